@@ -1,1 +1,15 @@
-return 0;
+using System.Runtime.InteropServices;
+using Spectre.Console;
+using TcpKv.Cli;
+
+using var interrupted = new CancellationTokenSource();
+using var onCtrlC = PosixSignalRegistration.Create(PosixSignal.SIGINT, Interrupt);
+using var onTerminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Interrupt);
+return await CommandCatalog.RunAsync(args, AnsiConsole.Console, Console.Error, interrupted.Token);
+
+// The first signal lets the command finish its report; a second one ends the process.
+void Interrupt(PosixSignalContext signal)
+{
+    signal.Cancel = !interrupted.IsCancellationRequested;
+    interrupted.Cancel();
+}

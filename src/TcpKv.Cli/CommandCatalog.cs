@@ -1,0 +1,76 @@
+using System.Globalization;
+using System.Net.Sockets;
+using Spectre.Console;
+using Spectre.Console.Cli;
+
+namespace TcpKv.Cli;
+
+/// <summary>The tool's commands, and how their errors become messages and exit statuses.</summary>
+internal static partial class CommandCatalog
+{
+    /// <summary>Runs a command line. A command gets <paramref name="console"/> by asking for it in its constructor.</summary>
+    public static async Task<int> RunAsync(
+        IReadOnlyList<string> args, IAnsiConsole console, TextWriter error, CancellationToken cancellation)
+    {
+        var app = new CommandApp();
+        app.Configure(config => Configure(config.ConfigureConsole(console)));
+        try
+        {
+            return await app.RunAsync(args, cancellation);
+        }
+        catch (OperationCanceledException) when (cancellation.IsCancellationRequested)
+        {
+            return ExitCodes.Interrupted;
+        }
+        catch (Exception exception) when (ForUser(exception, args) is { } failure)
+        {
+            await error.WriteLineAsync($"tcpkv: {failure.Message}");
+            return failure.ExitCode;
+        }
+    }
+
+    private static void Configure(IConfigurator config)
+    {
+        config.SetApplicationName("tcpkv")
+            .SetApplicationCulture(CultureInfo.InvariantCulture)
+            .UseAssemblyInformationalVersion()
+            .CaseSensitivity(CaseSensitivity.None)
+            .UseStrictParsing()
+            .PropagateExceptions();
+
+        AddCompareCommands(config);
+        AddServeCommand(config);
+        AddClientCommands(config);
+        AddIngestCommands(config);
+    }
+
+    static partial void AddCompareCommands(IConfigurator config);
+
+    static partial void AddServeCommand(IConfigurator config);
+
+    static partial void AddClientCommands(IConfigurator config);
+
+    static partial void AddIngestCommands(IConfigurator config);
+
+    /// <summary>Null for a fault of the tool's own, which keeps its stack trace.</summary>
+    private static CliException? ForUser(Exception exception, IReadOnlyList<string> args) => exception switch
+    {
+        CliException known => known,
+        CommandParseException or CommandRuntimeException => CliException.Usage(NameTheFlag(exception.Message, args)),
+        IOException or UnauthorizedAccessException or SocketException => new CliException(exception.Message),
+        _ => null,
+    };
+
+    // The parser quotes a value that it can't convert, but doesn't say which flag had it.
+    private static string NameTheFlag(string message, IReadOnlyList<string> args)
+    {
+        string[] words = [.. args.SelectMany(arg => IsFlag(arg) ? arg.Split('=', 2) : [arg])];
+        string? flag = words.Zip(words.Skip(1))
+            .Where(pair => IsFlag(pair.First) && message.Contains($"convert '{pair.Second}'", StringComparison.Ordinal))
+            .Select(pair => pair.First)
+            .FirstOrDefault();
+        return flag is null ? message : $"{flag}: {message}";
+
+        static bool IsFlag(string word) => word.StartsWith("--", StringComparison.Ordinal);
+    }
+}

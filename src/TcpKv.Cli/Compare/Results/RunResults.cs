@@ -1,0 +1,114 @@
+namespace TcpKv.Cli.Compare;
+
+/// <summary>
+/// All that a comparison measured, as saved in results.json. It holds each round's raw figures and no conclusion:
+/// medians, ties and verdicts are worked out when a report is drawn.
+/// </summary>
+internal sealed record RunResults
+{
+    public const int CurrentVersion = 1;
+
+    public int Version { get; init; } = CurrentVersion;
+
+    public required string Command { get; init; }
+
+    public required DateTimeOffset StartedAt { get; init; }
+
+    public double ElapsedSeconds { get; set; }
+
+    /// <summary>False while the run goes on, and for good if it was interrupted or killed.</summary>
+    public bool Completed { get; set; }
+
+    /// <summary>Facts about the machine, by the label under which they are shown.</summary>
+    public OrderedDictionary<string, string> Machine { get; init; } = [];
+
+    public List<string> Warnings { get; init; } = [];
+
+    /// <summary>Every metric that a round names, so that the file explains itself.</summary>
+    public List<Metric> Metrics { get; init; } = [];
+
+    public required List<SuiteResult> Suites { get; init; }
+
+    public Metric MetricOf(string key) => Metrics.First(metric => metric.Key == key);
+
+    public IEnumerable<ScenarioResult> AllScenarios() => Suites.SelectMany(suite => suite.Scenarios);
+
+    public void Declare(IEnumerable<Metric> metrics) =>
+        Metrics.AddRange([.. metrics.Distinct().ExceptBy(Metrics.Select(known => known.Key), metric => metric.Key)]);
+}
+
+internal sealed record SuiteResult
+{
+    public required string Name { get; init; }
+
+    public required string Description { get; init; }
+
+    public List<string> Notes { get; init; } = [];
+
+    public List<ScenarioResult> Scenarios { get; init; } = [];
+}
+
+/// <summary>One workload, and how each contender did on it.</summary>
+internal sealed record ScenarioResult
+{
+    /// <summary>Unique in its suite, and the same from run to run, so that two runs can be matched.</summary>
+    public required string Name { get; init; }
+
+    public required string Description { get; init; }
+
+    public SweepPoint? Sweep { get; init; }
+
+    /// <summary>Whether this is the scenario that speaks for its sweep or suite in a verdict.</summary>
+    public bool Headline { get; init; }
+
+    /// <summary>The key of the metric that orders the entries.</summary>
+    public required string RankBy { get; set; }
+
+    /// <summary>The name of the entry that the others are given as a ratio to.</summary>
+    public string? Baseline { get; init; }
+
+    /// <summary>The keys of the metrics that tables show.</summary>
+    public required List<string> Columns { get; init; }
+
+    /// <summary>The keys of the metrics that get a chart.</summary>
+    public List<string> Charts { get; init; } = [];
+
+    public List<string> Notes { get; init; } = [];
+
+    public List<Entry> Entries { get; init; } = [];
+}
+
+/// <summary>Places a scenario on an axis. Scenarios with the same title are drawn as one set of lines.</summary>
+internal sealed record SweepPoint(string Title, string Axis, double X);
+
+internal enum ContenderKind
+{
+    Model,
+    Kestrel,
+    Target,
+}
+
+internal sealed record Entry
+{
+    public required string Name { get; init; }
+
+    public ContenderKind Kind { get; init; }
+
+    /// <summary>The server's command line, or a target's address.</summary>
+    public string? Server { get; set; }
+
+    /// <summary>Values by metric key. The entries of a scenario are paired by their position in this list.</summary>
+    public List<Dictionary<string, double>> Rounds { get; init; } = [];
+
+    public List<string> Notes { get; init; } = [];
+
+    public string? Failure { get; set; }
+
+    /// <summary>Why this system can't run the contender, which is not a failure.</summary>
+    public string? Unavailable { get; set; }
+
+    public bool Works() => Failure is null && Unavailable is null;
+
+    public double[] Values(string metricKey) =>
+        [.. Rounds.Where(round => round.ContainsKey(metricKey)).Select(round => round[metricKey])];
+}

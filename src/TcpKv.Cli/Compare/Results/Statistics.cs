@@ -1,0 +1,90 @@
+using MathNet.Numerics.Distributions;
+using MathNet.Numerics.Statistics;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>A median with its 95% confidence interval. A single value has no interval.</summary>
+internal readonly record struct Estimate(double Median, double Low, double High, int Count)
+{
+    public bool HasInterval => Count > 1;
+}
+
+internal enum Outcome
+{
+    /// <summary>Too few rounds to tell a difference from noise.</summary>
+    Unknown,
+    Tie,
+    Better,
+    Worse,
+}
+
+/// <summary>How many times better one entry is than another, whichever direction is better for the metric.</summary>
+internal readonly record struct Advantage(Estimate Ratio, Outcome Outcome);
+
+internal static class Statistics
+{
+    /// <summary>
+    /// Two processes of one server differ a little for life, by the luck of their memory layout and compilation.
+    /// More rounds don't average that out, so a difference counts only if its whole interval is beyond this margin.
+    /// </summary>
+    public const double TieMargin = 0.02;
+
+    private const double TailProbability = 0.025;
+
+    public static Estimate? Estimate(this Entry entry, Metric metric) => Estimate(entry.Values(metric.Key));
+
+    public static Estimate? Estimate(IEnumerable<double> values)
+    {
+        double[] sorted = [.. values.Order()];
+        if (sorted.Length == 0)
+            return null;
+
+        (double low, double high) = sorted.Length == 1 ? (sorted[0], sorted[0]) : RankInterval(sorted) ?? SmallSampleInterval(sorted);
+        return new Estimate(sorted.Median(), low, high, sorted.Length);
+    }
+
+    /// <summary>Compares two entries round by round, which cancels whatever slowed the whole machine in a round.</summary>
+    public static Advantage? Compare(Entry entry, Entry other, Metric metric)
+    {
+        var pairs = entry.Rounds.Zip(other.Rounds)
+            .Where(pair => pair.First.ContainsKey(metric.Key) && pair.Second.ContainsKey(metric.Key))
+            .Select(pair => (pair.First[metric.Key], pair.Second[metric.Key]));
+        return Compare(pairs, metric.Better);
+    }
+
+    public static Advantage? Compare(IEnumerable<(double Own, double Other)> pairs, Better better)
+    {
+        var ratios = pairs.Select(pair => better == Better.Lower ? Ratio(pair.Other, pair.Own) : Ratio(pair.Own, pair.Other));
+        if (Estimate(ratios) is not { } ratio)
+            return null;
+
+        Outcome outcome = !ratio.HasInterval ? Outcome.Unknown
+            : ratio.Low > 1 + TieMargin ? Outcome.Better
+            : ratio.High < 1 / (1 + TieMargin) ? Outcome.Worse
+            : Outcome.Tie;
+        return new Advantage(ratio, outcome);
+    }
+
+    /// <summary>A quotient that stays finite and positive when either side is zero, so that it can be ordered and logged.</summary>
+    public static double Ratio(double numerator, double denominator) =>
+        numerator == denominator ? 1 : Math.Clamp(numerator / denominator, 1e-6, 1e6);
+
+    /// <summary>The sign test's interval, which assumes nothing about the noise. It needs six values to reach 95%.</summary>
+    private static (double, double)? RankInterval(double[] sorted)
+    {
+        int rank = 0;
+        while (Binomial.CDF(0.5, sorted.Length, rank) <= TailProbability)
+            rank++;
+        return rank == 0 ? null : (sorted[rank - 1], sorted[^rank]);
+    }
+
+    /// <summary>Student's t interval, on logarithms since noise is proportional, and never narrower than the values' range.</summary>
+    private static (double, double) SmallSampleInterval(double[] sorted)
+    {
+        bool positive = sorted[0] > 0;
+        (double mean, double deviation) = (positive ? sorted.Select(value => Math.Log(value)) : sorted).MeanStandardDeviation();
+        double reach = StudentT.InvCDF(0, 1, sorted.Length - 1, 1 - TailProbability) * deviation / Math.Sqrt(sorted.Length);
+        (double low, double high) = positive ? (Math.Exp(mean - reach), Math.Exp(mean + reach)) : (Math.Max(0, mean - reach), mean + reach);
+        return (Math.Min(low, sorted[0]), Math.Max(high, sorted[^1]));
+    }
+}

@@ -1,0 +1,93 @@
+using TcpKv.Client;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>A server to measure: one that the comparison starts, or a target that is already running.</summary>
+internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<string> Arguments)
+{
+    /// <summary>Where a target listens.</summary>
+    public ServerAddress? Address { get; init; }
+
+    /// <summary>The system may lack what this model needs, and the server then refuses to start.</summary>
+    public bool NeedsSystemSupport { get; init; }
+
+    /// <summary>A model with a known weakness, which is a finding to report and not a failure.</summary>
+    public bool IsTextbook { get; init; }
+
+    /// <summary>It uses a core even when idle, so it must not be running during another contender's turn.</summary>
+    public bool RunsAlone { get; init; }
+
+    public string Program => Kind == ContenderKind.Kestrel ? "TcpKv.KestrelBaseline" : "TcpKv.Server";
+
+    /// <summary>The same server under another name, with more options.</summary>
+    public Contender With(string name, params string[] arguments) => this with { Name = name, Arguments = [.. Arguments, .. arguments] };
+
+    public override string ToString() => Address?.ToString() ?? string.Join(' ', [Program, .. Arguments]);
+}
+
+internal static class Contenders
+{
+    public static readonly Contender Auto = Model("Auto");
+    public static readonly Contender ThreadPerConnection = Model("ThreadPerConnection");
+    public static readonly Contender EventLoop = Model("EventLoop");
+    public static readonly Contender EventLoopInline = EventLoop.With("EventLoop inline", "--InlineCompletions", "true");
+    public static readonly Contender MultiLoop = Model("MultiLoop") with { NeedsSystemSupport = true };
+    public static readonly Contender IoUring = Model("IoUring") with { NeedsSystemSupport = true };
+    public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []);
+    public static readonly Contender KestrelInline = Kestrel.With("Kestrel inline", "--InlineCompletions", "true");
+
+    public static readonly IReadOnlyList<Contender> Production =
+        [ThreadPerConnection, EventLoop, EventLoopInline, MultiLoop, IoUring, Kestrel, KestrelInline];
+
+    /// <summary>Each design once, and both Kestrels: the field of a suite that has many workloads.</summary>
+    public static readonly IReadOnlyList<Contender> OnePerDesign =
+        [ThreadPerConnection, EventLoopInline, MultiLoop, IoUring, Kestrel, KestrelInline];
+
+    public static readonly IReadOnlyList<Contender> Textbook =
+    [
+        Model("Sequential") with { IsTextbook = true },
+        Model("ThreadPool") with { IsTextbook = true },
+        Model("BusyPoll") with { IsTextbook = true, RunsAlone = true },
+    ];
+
+    private static readonly Contender[] Known = [.. Production, Auto, .. Textbook];
+
+    /// <summary>Reads a list such as <c>MultiLoop,KestrelInline</c>. A name given twice is two separate processes.</summary>
+    /// <exception cref="FormatException">A name is unknown.</exception>
+    public static List<Contender> ParseModels(IEnumerable<string> names)
+    {
+        List<Contender> chosen = [.. names.SelectMany(Named)];
+        return [.. chosen.Select((contender, index) => chosen.Take(index).Count(contender.Equals) is > 0 and int earlier
+            ? contender.With($"{contender.Name} #{earlier + 1}")
+            : contender)];
+    }
+
+    /// <summary>Reads <c>NAME=HOST:PORT</c>, with an IPv6 address in brackets.</summary>
+    /// <exception cref="FormatException">The text has another form.</exception>
+    public static Contender ParseTarget(string text)
+    {
+        const int MaxNameLength = 60;
+        int equals = text.LastIndexOf('=');
+        string name = text[..Math.Max(equals, 0)].Trim();
+        if (name.Length == 0)
+            throw new FormatException($"'{text}' has no name. Write NAME=HOST:PORT, such as mine=127.0.0.1:7000.");
+        if (name.Length > MaxNameLength || name.Any(char.IsControl))
+            throw new FormatException($"A name has at most {MaxNameLength} characters, and no control characters.");
+        return new Contender(name, ContenderKind.Target, []) { Address = ServerAddress.Parse(text[(equals + 1)..]) };
+    }
+
+    private static IEnumerable<Contender> Named(string name) => Squash(name) switch
+    {
+        "all" => [.. Production, .. Textbook],
+        "textbook" => Textbook,
+        "none" => [],
+        string squashed => [Array.Find(Known, known => Squash(known.Name) == squashed) ?? throw UnknownModel(name)],
+    };
+
+    private static FormatException UnknownModel(string name) => new(
+        $"There is no model '{name}'. Choose from {string.Join(", ", Known.Select(known => known.Name.Replace(" i", "I")))}, Textbook, All and None.");
+
+    private static string Squash(string name) => string.Concat(name.Where(char.IsLetterOrDigit)).ToLowerInvariant();
+
+    private static Contender Model(string name) => new(name, ContenderKind.Model, ["--Model", name]);
+}

@@ -1,0 +1,62 @@
+using System.Globalization;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>What Linux tells of itself under /proc and /sys. Each answer is null on other systems.</summary>
+internal static class KernelFiles
+{
+    /// <summary>The unit of times in /proc, which is the same on every architecture that .NET supports.</summary>
+    private static readonly TimeSpan Tick = TimeSpan.FromMilliseconds(10);
+
+    public static string? Read(string path)
+    {
+        try
+        {
+            return OperatingSystem.IsLinux() ? File.ReadAllText(path).Trim() : null;
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            return null;
+        }
+    }
+
+    /// <summary>The rest of the first line that starts with a label.</summary>
+    public static string? Field(string path, string label) =>
+        Read(path)?.Split('\n').FirstOrDefault(line => line.StartsWith(label, StringComparison.Ordinal))?[label.Length..].Trim(' ', '\t', ':');
+
+    /// <summary>The whole numbers among the words of a text.</summary>
+    public static long[] Numbers(string? text) =>
+    [
+        .. (text ?? "").Split((char[]?)null, StringSplitOptions.RemoveEmptyEntries)
+            .Select(word => long.TryParse(word, CultureInfo.InvariantCulture, out long number) ? number : (long?)null)
+            .OfType<long>(),
+    ];
+
+    public static long? OpenFileLimit() => Numbers(Field("/proc/self/limits", "Max open files")) is [long soft, ..] ? soft : null;
+
+    public static long? LocalPortCount() =>
+        Numbers(Read("/proc/sys/net/ipv4/ip_local_port_range")) is [long first, long last] ? last - first + 1 : null;
+
+    /// <summary>How many closed connections keep their port from being used again.</summary>
+    public static long PortsWaiting() =>
+        Read("/proc/sys/net/ipv4/tcp_tw_reuse") == "0" && Numbers(Field("/proc/net/sockstat", "TCP:")) is [_, _, long waiting, ..] ? waiting : 0;
+
+    /// <summary>Time that all processes, and other guests of the hypervisor, have had on the planned processors.</summary>
+    public static TimeSpan? MachineCpuTime(CorePlan cores)
+    {
+        string[] labels = cores.IsSeparate ? [.. cores.Server.Concat(cores.Load).Select(processor => $"cpu{processor}")] : ["cpu"];
+        long? ticks = Read("/proc/stat")?.Split('\n')
+            .Where(line => labels.Contains(line.Split(' ')[0]))
+            .Sum(line => Numbers(line) is [long user, long nice, long system, _, _, _, _, long stolen, ..] ? user + nice + system + stolen : 0);
+        return ticks * Tick;
+    }
+
+    /// <summary>CPU time of this process's children that have ended.</summary>
+    public static TimeSpan? EndedChildrenCpuTime()
+    {
+        // Counted from the parent's id, the first number after the name; the name may itself hold spaces and digits.
+        const int ChildrenUserTime = 12;
+        long[] fields = Numbers(Read("/proc/self/stat")?.Split(')')[^1]);
+        return fields.Length > ChildrenUserTime + 1 ? (fields[ChildrenUserTime] + fields[ChildrenUserTime + 1]) * Tick : null;
+    }
+}

@@ -1,0 +1,43 @@
+using System.Globalization;
+using TcpKv.Cli.Compare;
+
+namespace TcpKv.Cli.Reports;
+
+/// <summary>The passages that every form of the report shares.</summary>
+internal static class ReportText
+{
+    public const string Title = "TcpKv comparison";
+
+    public static readonly string[] Method =
+    [
+        "Each contender is a process of its own, warmed up before it is measured. In every round the contenders take turns, in a newly shuffled order.",
+        "Figures are medians over the rounds, and bold marks the best and all that tie with it. Whiskers on the charts are 95% confidence intervals.",
+        "Contenders are compared round by round. They tie unless the whole 95% interval of their ratio is more than "
+            + $"{Wording.Percent(Statistics.TieMargin)} away from 1. A tie means that this run could not tell them apart; more rounds may.",
+        "Server CPU per request counts user and kernel time. It ranks the contenders where the load client, not the server, set the pace.",
+    ];
+
+    public static string Subtitle(RunResults results)
+    {
+        string start = results.StartedAt.UtcDateTime.ToString("yyyy-MM-dd HH:mm", CultureInfo.InvariantCulture);
+        return $"Measured on {start} UTC, in {Wording.Duration(TimeSpan.FromSeconds(Math.Clamp(results.ElapsedSeconds, 0, 1e9)))}.";
+    }
+
+    public static IEnumerable<string> Warnings(RunResults results)
+    {
+        if (!results.Completed)
+            yield return "The run was interrupted. These are the rounds that it finished.";
+
+        string[] failed = [.. Entries(results).Where(entry => entry.Failure is not null).Select(entry => entry.Name).Distinct()];
+        if (failed.Length > 0)
+            yield return $"{Wording.List(failed)} failed. The cause is noted under the table.";
+        foreach (string warning in results.Warnings)
+            yield return warning;
+    }
+
+    /// <summary>How each contender was started, or where it was reached.</summary>
+    public static IEnumerable<KeyValuePair<string, string>> Servers(RunResults results) =>
+        Entries(results).Where(entry => entry.Server is not null).Select(entry => KeyValuePair.Create(entry.Name, entry.Server!)).Distinct();
+
+    private static IEnumerable<Entry> Entries(RunResults results) => results.AllScenarios().SelectMany(scenario => scenario.Entries);
+}

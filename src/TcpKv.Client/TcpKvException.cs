@@ -19,7 +19,10 @@ public sealed class TcpKvConnectionException(ServerAddress server, string messag
 /// <summary>No reply came in time. A write may have taken effect, or may still do so.</summary>
 public sealed class TcpKvTimeoutException(ServerAddress server, string message) : TcpKvException(server, message);
 
-/// <summary>The server sent something that the protocol doesn't allow, so the client dropped the connection.</summary>
+/// <summary>
+/// The server sent something that the protocol doesn't allow, which ends the connection, or a value over
+/// <see cref="KeyValueClientOptions.MaxValueBytes"/>, which fails only its own call.
+/// </summary>
 public sealed class TcpKvProtocolException(ServerAddress server, string message) : TcpKvException(server, message);
 
 /// <summary>The server refused the request, which had no effect. The message includes the server's reason.</summary>

@@ -1,0 +1,242 @@
+using System.Buffers;
+using System.Diagnostics.CodeAnalysis;
+using System.IO.Pipelines;
+using System.Net.Sockets;
+using System.Threading.Channels;
+
+namespace TcpKv.Client.Calls;
+
+/// <summary>
+/// One connection from the attempt to open it until its end, with a write loop, a read loop and a timer. A call belongs
+/// to one connection and ends with it, which is why nothing can be sent twice.
+/// </summary>
+[SuppressMessage("Design", "CA1001", Justification = "End disposes the timer, and a token source without one holds nothing.")]
+internal sealed class CallConnection
+{
+    private const int ReadBufferBytes = 128 * 1024;
+    private const int LinuxNotSentLowWater = 25;
+
+    private readonly Lock _gate = new();
+    private readonly ServerAddress _server;
+    private readonly KeyValueClientOptions _options;
+    private readonly Connector _connector;
+    private readonly CallTable _calls;
+    private readonly Codec _codec;
+    private readonly ITimer _timer;
+    private readonly Action<object?, CancellationToken> _cancel;
+    private readonly CancellationTokenSource _ended = new();
+    private readonly Channel<bool> _wakeWriter = Channel.CreateBounded<bool>(1);
+    private TimeSpan _timerDue = TimeSpan.MaxValue;
+    private bool _isWriterAsleep;
+    private bool _isConnected;
+    private bool _hasReplied;
+
+    public CallConnection(ServerAddress server, KeyValueClientOptions options, Connector connector, CodecFactory createCodec)
+    {
+        (_server, _options, _connector) = (server, options, connector);
+        _calls = new CallTable(server, options);
+        _codec = createCodec(_calls, options);
+        _timer = options.Time.CreateTimer(_ => ExpireCalls(), null, Timeout.InfiniteTimeSpan, Timeout.InfiniteTimeSpan);
+        _cancel = (call, token) => Cancel((Call)call!, token);
+    }
+
+    private bool HasEnded => _ended.IsCancellationRequested;
+
+    // The commonest cause of a first call going wrong is the server's other port.
+    private string Hint => _isConnected && !_hasReplied ? $" Is that its {_codec.ProtocolName} port?" : "";
+
+    /// <summary>Takes on a call, unless the connection has ended.</summary>
+    public bool TryStart(Call call, CancellationToken cancellationToken)
+    {
+        bool wakesWriter;
+        lock (_gate)
+        {
+            if (HasEnded)
+                return false;
+
+            if (_calls.Count >= _options.MaxCallsInFlight)
+            {
+                call.SetException(new TcpKvBusyException(_server, $"{_calls.Count} calls already wait for {_server}, which is MaxCallsInFlight."));
+                return true;
+            }
+
+            _calls.Add(call);
+            _codec.Enqueue(call);
+            call.Cancellation = cancellationToken.UnsafeRegister(_cancel, call);
+            ArmTimer(call.Deadline);
+            (wakesWriter, _isWriterAsleep) = (_isWriterAsleep, false);
+        }
+
+        // The writer wakes on the thread pool, behind the callers that are ready to run, so their calls leave in one send.
+        if (wakesWriter)
+            _wakeWriter.Writer.TryWrite(true);
+
+        return true;
+    }
+
+    /// <summary>Fails every waiting call and closes the socket. Only the first reason counts.</summary>
+    public void End(Func<Exception> createError)
+    {
+        lock (_gate)
+        {
+            if (HasEnded)
+                return;
+
+            // Asynchronously, so that the loops don't unwind inside the lock.
+            _ = _ended.CancelAsync();
+            _wakeWriter.Writer.Complete();
+            _timer.Dispose();
+            _calls.FailAll(createError);
+        }
+    }
+
+    public Task RunAsync() => EndOnErrorAsync(async () =>
+    {
+        using Socket socket = await _connector.ConnectAsync(_ended.Token).ConfigureAwait(false);
+        _isConnected = true;
+
+        // Otherwise the kernel queues megabytes of a large value, and a small request waits behind them.
+        if (OperatingSystem.IsLinux())
+            socket.SetRawSocketOption((int)SocketOptionLevel.Tcp, LinuxNotSentLowWater, BitConverter.GetBytes(Codec.BatchBytes));
+
+        using var stream = new NetworkStream(socket);
+        await Task.WhenAll(EndOnErrorAsync(() => WriteAsync(stream)), EndOnErrorAsync(() => ReadAsync(stream))).ConfigureAwait(false);
+    });
+
+    private async Task EndOnErrorAsync(Func<Task> work)
+    {
+        try
+        {
+            await work().ConfigureAwait(false);
+        }
+        catch (Exception error)
+        {
+            End(() => error switch
+            {
+                TcpKvConnectionException => new TcpKvConnectionException(_server, error.Message, error.InnerException),
+                InvalidDataException => new TcpKvProtocolException(_server, $"{_server} sent {error.Message}.{Hint}"),
+                _ => new TcpKvConnectionException(_server, $"Lost the connection to {_server}: {error.GetBaseException().Message.TrimEnd('.')}.{Hint}", error),
+            });
+        }
+    }
+
+    private async Task WriteAsync(Stream stream)
+    {
+        // Lets the read loop start even if there is no end of requests.
+        await Task.Yield();
+        var writer = PipeWriter.Create(stream, new StreamPipeWriterOptions(leaveOpen: true));
+        do
+        {
+            while (WriteRequests(writer))
+                await writer.FlushAsync(_ended.Token).ConfigureAwait(false);
+        }
+        while (await _wakeWriter.Reader.WaitToReadAsync().ConfigureAwait(false) && _wakeWriter.Reader.TryRead(out _));
+    }
+
+    private bool WriteRequests(PipeWriter writer)
+    {
+        lock (_gate)
+        {
+            _isWriterAsleep = HasEnded || !_codec.HasRequests;
+            if (!_isWriterAsleep)
+                writer.Advance(_codec.WriteRequests(writer.GetSpan(Codec.BatchBytes)));
+
+            return !_isWriterAsleep;
+        }
+    }
+
+    private async Task ReadAsync(Stream stream)
+    {
+        var reader = PipeReader.Create(stream, new StreamPipeReaderOptions(bufferSize: ReadBufferBytes, leaveOpen: true));
+        try
+        {
+            while (true)
+            {
+                ReadResult result = await reader.ReadAsync(_ended.Token).ConfigureAwait(false);
+                reader.AdvanceTo(ReadReplies(result.Buffer), result.Buffer.End);
+                if (result.IsCompleted)
+                    throw new EndOfStreamException("the server closed it");
+            }
+        }
+        finally
+        {
+            await reader.CompleteAsync().ConfigureAwait(false);
+        }
+    }
+
+    private SequencePosition ReadReplies(ReadOnlySequence<byte> input)
+    {
+        try
+        {
+            while (!input.IsEmpty)
+            {
+                int used = ReadReplies(input.FirstSpan);
+                if (used == 0 && !input.IsSingleSegment)
+                    used = ReadAcrossSegments(input.Slice(0, Math.Min(input.Length, _codec.MaxFrameBytes)));
+                if (used == 0)
+                    break;
+
+                input = input.Slice(used);
+            }
+
+            return input.Start;
+        }
+        finally
+        {
+            foreach ((Call call, byte[]? value) in _calls.Answered)
+                call.SetResult(value);
+
+            _calls.Answered.Clear();
+        }
+    }
+
+    private int ReadAcrossSegments(ReadOnlySequence<byte> input)
+    {
+        using IMemoryOwner<byte> joined = MemoryPool<byte>.Shared.Rent((int)input.Length);
+        input.CopyTo(joined.Memory.Span);
+        return ReadReplies(joined.Memory.Span[..(int)input.Length]);
+    }
+
+    private int ReadReplies(ReadOnlySpan<byte> input)
+    {
+        lock (_gate)
+        {
+            int used = HasEnded ? 0 : _codec.ReadReplies(input);
+            if (used > 0 && !_hasReplied)
+            {
+                _hasReplied = true;
+                _connector.ResetBackOff();
+            }
+
+            return used;
+        }
+    }
+
+    private void Cancel(Call call, CancellationToken token)
+    {
+        lock (_gate)
+            _calls.Cancel(call, token);
+    }
+
+    private void ExpireCalls()
+    {
+        lock (_gate)
+        {
+            _timerDue = TimeSpan.MaxValue;
+            if (_calls.Expire(Hint))
+                ArmTimer(_calls.NextDeadline);
+            else
+                End(() => new TcpKvConnectionException(_server, $"Gave up the connection to {_server}: a reply is long overdue."));
+        }
+    }
+
+    // A timer that is due too early fires in vain and is set again, so a busy connection sets it once per time-out.
+    private void ArmTimer(TimeSpan due)
+    {
+        if (due >= _timerDue)
+            return;
+
+        _timerDue = due;
+        _timer.Change(TimeSpan.FromMilliseconds(Math.Max(1, Math.Ceiling((due - _calls.Now).TotalMilliseconds))), Timeout.InfiniteTimeSpan);
+    }
+}

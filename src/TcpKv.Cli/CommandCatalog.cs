@@ -2,6 +2,7 @@ using System.Globalization;
 using System.Net.Sockets;
 using Spectre.Console;
 using Spectre.Console.Cli;
+using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli;
 
@@ -39,6 +40,10 @@ internal static partial class CommandCatalog
             .PropagateExceptions();
 
         AddCompareCommands(config);
+        config.AddCommand<LoadCommand>("load")
+            .WithDescription("Load a running server, check every reply, and report throughput and latency.")
+            .WithExample("load", "--Connections", "64", "--Pipeline", "32")
+            .WithExample("load", "--Rate", "20000", "--Json", "load.json");
         AddServeCommand(config);
         AddClientCommands(config);
         AddIngestCommands(config);

@@ -1,0 +1,173 @@
+using System.Buffers;
+using System.Net;
+
+namespace TcpKv.Cli.Load;
+
+/// <summary>Moves the bytes of many connections on one thread. A subclass decides when they connect and send.</summary>
+internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, SocketSet sockets) : IDisposable
+    where TConnection : Connection
+{
+    /// <summary>The longest wait, so that a cancellation is noticed.</summary>
+    private const long LongestWait = 50 * Clock.Millisecond;
+
+    // Several times the longest unfinished reply of any protocol, which is copied to its start before a receive.
+    private readonly byte[] _input = new byte[256 * 1024];
+
+    public Tally Tally { get; set; } = new();
+
+    protected TConnection[] Connections => connections;
+
+    /// <summary>Where a conversation writes the requests that <see cref="Send"/> then sends.</summary>
+    protected ArrayBufferWriter<byte> Output { get; } = new();
+
+    /// <summary>Resets the connections, so that the next run finds their ports free.</summary>
+    public void Dispose()
+    {
+        foreach (TConnection connection in connections)
+            Close(connection, reset: true);
+        sockets.Dispose();
+    }
+
+    /// <summary>The connection was made, got replies or has room to write: it may be able to send again.</summary>
+    protected abstract void OnReady(TConnection connection, long now);
+
+    /// <summary>The connection has been closed. The error is not yet in the tally.</summary>
+    protected abstract void OnFailed(TConnection connection, ErrorKind kind, string message);
+
+    /// <summary>Handles the sockets that are ready, waiting for one no later than <paramref name="wakeAt"/>.</summary>
+    protected void Poll(long wakeAt)
+    {
+        foreach (Readiness ready in sockets.Wait(Math.Clamp(wakeAt - Clock.Now, 0, LongestWait)))
+        {
+            TConnection connection = connections[ready.Slot];
+            if (connection.State == ConnectionState.Connecting)
+                Settle(connection, sockets.FinishConnect(ready.Slot, connection.Server!));
+            else if (connection.State == ConnectionState.Open && ready.CanRead)
+                Receive(connection);
+            else if (connection.State == ConnectionState.Open)
+                Resume(connection);
+        }
+    }
+
+    protected void Connect(TConnection connection, SocketAddress server, IPAddress? source = null)
+    {
+        connection.Server = server;
+        connection.State = ConnectionState.Connecting;
+        Settle(connection, sockets.Connect(connection.Slot, server, source));
+    }
+
+    /// <summary>Sends what is in <see cref="Output"/>. What the socket doesn't take, or can't yet, follows when it can.</summary>
+    protected void Send(TConnection connection)
+    {
+        ReadOnlySpan<byte> bytes = Output.WrittenSpan;
+        Output.ResetWrittenCount();
+        int sent = connection.State == ConnectionState.Open ? SendSome(connection, bytes) : 0;
+        if (sent == SocketSet.Failed || sent == bytes.Length)
+            return;
+
+        connection.Unsent = bytes[sent..].ToArray();
+        if (connection.State == ConnectionState.Open)
+            WatchWrites(connection, true);
+    }
+
+    /// <summary>Asks for <see cref="OnReady"/> whenever the socket has room.</summary>
+    protected void WatchWrites(TConnection connection, bool watch)
+    {
+        if (connection.IsWatchingWrites != watch)
+            sockets.WatchWrites(connection.Slot, connection.IsWatchingWrites = watch);
+    }
+
+    protected void Close(TConnection connection, bool reset = false)
+    {
+        sockets.Close(connection.Slot, reset);
+        connection.State = ConnectionState.Closed;
+        connection.Unsent = default;
+        connection.Unparsed = null;
+        connection.IsWatchingWrites = false;
+    }
+
+    protected void Fail(TConnection connection, ErrorKind kind, string message)
+    {
+        Close(connection, reset: true);
+        OnFailed(connection, kind, message);
+    }
+
+    /// <summary>Whether the connection wants <see cref="OnReady"/> for room to write even with nothing unsent.</summary>
+    protected virtual bool IsStreaming(TConnection connection) => false;
+
+    private void Settle(TConnection connection, int connectResult)
+    {
+        if (connectResult == SocketSet.Failed)
+        {
+            Fail(connection, ErrorKind.ConnectFailed, sockets.LastError);
+        }
+        else if (connectResult == SocketSet.WouldBlock)
+        {
+            WatchWrites(connection, true);
+        }
+        else
+        {
+            connection.State = ConnectionState.Open;
+            Resume(connection);
+        }
+    }
+
+    private void Resume(TConnection connection)
+    {
+        if (!connection.Unsent.IsEmpty)
+        {
+            int sent = SendSome(connection, connection.Unsent.Span);
+            if (sent == SocketSet.Failed)
+                return;
+            connection.Unsent = sent == connection.Unsent.Length ? default : connection.Unsent[sent..];
+        }
+
+        WatchWrites(connection, !connection.Unsent.IsEmpty || IsStreaming(connection));
+        OnReady(connection, Clock.Now);
+    }
+
+    private int SendSome(TConnection connection, ReadOnlySpan<byte> bytes)
+    {
+        int sent = sockets.Send(connection.Slot, bytes);
+        if (sent == SocketSet.Failed)
+            Fail(connection, ErrorKind.ConnectionLost, sockets.LastError);
+        return sent == SocketSet.WouldBlock ? 0 : sent;
+    }
+
+    private void Receive(TConnection connection)
+    {
+        int kept = connection.Unparsed?.Length ?? 0;
+        int received = sockets.Receive(connection.Slot, _input.AsSpan(kept));
+        long now = Clock.Now;
+        if (received > 0)
+        {
+            connection.Unparsed?.CopyTo(_input, 0);
+            Parse(connection, _input.AsSpan(0, kept + received), now);
+        }
+        else if (received == 0 && connection.Conversation.TryFinish(now, Tally))
+        {
+            Close(connection);
+            OnReady(connection, now);
+        }
+        else if (received != SocketSet.WouldBlock)
+        {
+            Fail(connection, ErrorKind.ConnectionLost, received == 0 ? "The server closed the connection" : sockets.LastError);
+        }
+    }
+
+    private void Parse(TConnection connection, ReadOnlySpan<byte> input, long now)
+    {
+        try
+        {
+            int used = connection.Conversation.ReadReplies(input, now, Tally);
+            connection.Unparsed = used == input.Length ? null : input[used..].ToArray();
+        }
+        catch (ReplyException error)
+        {
+            Fail(connection, error.Kind, error.Message);
+            return;
+        }
+
+        OnReady(connection, now);
+    }
+}

@@ -1,0 +1,39 @@
+using System.ComponentModel;
+using System.Net;
+using Spectre.Console;
+using Spectre.Console.Cli;
+
+namespace TcpKv.Cli.Load;
+
+internal sealed class LoadSettings : WorkloadSettings
+{
+    [CommandOption("--Host <HOST>")]
+    [Description("The server's name or address.")]
+    [DefaultValue("127.0.0.1")]
+    public required string Host { get; init; }
+
+    [CommandOption("--Port <PORT>")]
+    [Description("The server's port for the protocol. Default: 7000 for Kv, 9096 for Heartbeat.")]
+    public int? Port { get; init; }
+
+    [CommandOption("--DurationSeconds <N>")]
+    [Description("How long to measure.")]
+    [DefaultValue(10.0)]
+    public double DurationSeconds { get; init; }
+
+    [CommandOption("--WarmUpSeconds <N>")]
+    [Description("How long to load the server before measuring.")]
+    [DefaultValue(2.0)]
+    public double WarmUpSeconds { get; init; }
+
+    [CommandOption("--Json <FILE>")]
+    [Description("Also save the result as JSON.")]
+    public string? Json { get; init; }
+
+    public override ValidationResult Validate() =>
+        (Flag.Outside(Port, 1, IPEndPoint.MaxPort)
+            ?? Flag.Outside(DurationSeconds, 0.01, Workload.MaxSeconds)
+            ?? Flag.Outside(WarmUpSeconds, 0, Workload.MaxSeconds)) is { } problem
+            ? ValidationResult.Error(problem)
+            : ValidationResult.Success();
+}

@@ -1,0 +1,45 @@
+using System.Buffers;
+
+namespace TcpKv.Cli.Load;
+
+/// <summary>When one busy connection's requests fall due.</summary>
+internal abstract class Pace(Conversation conversation, Workload workload)
+{
+    private readonly int _maxInFlight = workload.MaxInFlight;
+
+    protected Conversation Conversation => conversation;
+
+    protected int Batch { get; } = workload.Pipeline;
+
+    /// <summary>How many more requests may be in flight.</summary>
+    protected int Room => _maxInFlight - conversation.InFlight;
+
+    /// <summary>The pace of the busy connection with this position among all the busy ones.</summary>
+    public static Pace For(Conversation conversation, Workload workload, int position) => workload switch
+    {
+        { Rate: { } rate } => new ScheduledPace(conversation, workload, position, rate),
+        { Workers: { } workers } => new WorkerPace(conversation, workload, (workers + workload.BusyConnections - 1 - position) / workload.BusyConnections),
+        _ => new BatchPace(conversation, workload),
+    };
+
+    /// <summary>Whether a write could follow at once, with no reply in between.</summary>
+    public abstract bool HasRequests { get; }
+
+    /// <summary>Writes the requests of one send. Only called when <see cref="HasRequests"/>.</summary>
+    public abstract void WriteRequests(ArrayBufferWriter<byte> output, long now);
+
+    /// <summary>A slice begins.</summary>
+    public virtual void Start(long now)
+    {
+    }
+
+    /// <summary>Called whenever replies may have come.</summary>
+    public virtual void Notice(long now)
+    {
+    }
+
+    /// <summary>The slice will send no more.</summary>
+    public virtual void Finish(long now, Tally tally)
+    {
+    }
+}

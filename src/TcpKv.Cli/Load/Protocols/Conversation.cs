@@ -1,0 +1,53 @@
+using System.Buffers;
+using System.Text;
+
+namespace TcpKv.Cli.Load;
+
+/// <summary>One connection's side of a protocol: it writes requests, and checks each reply against its request.</summary>
+internal abstract class Conversation
+{
+    /// <summary>Requests written and not yet answered.</summary>
+    public int InFlight { get; protected set; }
+
+    /// <summary>Requests answered so far, refusals included.</summary>
+    public long Replies { get; private set; }
+
+    public static Conversation For(Workload workload, KeySpace keys) => workload.Protocol switch
+    {
+        LoadProtocol.Kv => new KvLoadConversation(keys),
+        LoadProtocol.CoTcp => new CoTcpConversation(keys),
+        LoadProtocol.Ingest => new IngestConversation(keys),
+        _ => new HeartbeatConversation(keys, workload.KeepAlive),
+    };
+
+    /// <summary>Writes requests whose latency counts from <paramref name="dueAt"/>.</summary>
+    public abstract void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt);
+
+    /// <summary>Checks and tallies the whole replies at the start of the input, and gives the bytes that they took.</summary>
+    /// <exception cref="ReplyException">The connection can't go on.</exception>
+    public abstract int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally);
+
+    /// <summary>The server has closed the connection. Gives whether that is how the protocol ends a reply.</summary>
+    public virtual bool TryFinish(long now, Tally tally) => false;
+
+    /// <summary>A server's bytes as one line that is safe to print.</summary>
+    protected static string Quote(ReadOnlySpan<byte> bytes) =>
+        $"'{Reports.Wording.Plain(Encoding.UTF8.GetString(bytes[..Math.Min(bytes.Length, byte.MaxValue)]))}'";
+
+    protected static ReplyException WrongValue(ReadOnlySpan<byte> expected, ReadOnlySpan<byte> actual) =>
+        new($"Expected {Quote(expected)} and got {Quote(actual)}");
+
+    protected static ReplyException Unrequested() => new("A reply came that no request was waiting for");
+
+    protected void Retire(int count = 1)
+    {
+        InFlight -= count;
+        Replies += count;
+    }
+}
+
+/// <summary>A reply after which the connection is of no more use.</summary>
+internal sealed class ReplyException(string message, ErrorKind kind = ErrorKind.WrongReply) : Exception(message)
+{
+    public ErrorKind Kind => kind;
+}

@@ -1,0 +1,56 @@
+using System.Buffers;
+using TcpKv.Wire;
+
+namespace TcpKv.Cli.Load;
+
+/// <summary>Messages numbered from 0, whose acks must cover each of them exactly once.</summary>
+internal sealed class IngestConversation(KeySpace keys) : Conversation
+{
+    // Messages that were due together are one entry, since a million may be in flight. The newest run is not yet queued.
+    private readonly Queue<Run> _earlierRuns = new();
+    private Run _newestRun;
+
+    public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
+    {
+        ReadOnlySpan<byte> payload = keys.Value(0);
+        long firstId = _newestRun.EndId;
+        int messageBytes = IngestFrame.HeaderBytes + payload.Length;
+        Span<byte> messages = output.GetSpan(count * messageBytes);
+        for (int index = 0; index < count; index++)
+            IngestFrame.WriteMessage(messages.Slice(index * messageBytes, messageBytes), (ulong)(firstId + index), payload);
+        output.Advance(count * messageBytes);
+
+        if (dueAt != _newestRun.DueAt && InFlight > 0)
+            _earlierRuns.Enqueue(_newestRun);
+        _newestRun = new Run(firstId + count, dueAt);
+        InFlight += count;
+    }
+
+    public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
+    {
+        int used = 0;
+        for (; IngestFrame.TryReadAck(input[used..], out IngestAck ack); used += IngestFrame.AckBytes)
+        {
+            if (ack.Skipped >= InFlight || ack.Id != (ulong)Replies + ack.Skipped)
+                throw new ReplyException($"An ack had id {ack.Id} and skipped {ack.Skipped}, with {InFlight} messages waiting from id {Replies}");
+            Acknowledge(endId: (long)ack.Id + 1, now, tally);
+        }
+
+        return used;
+    }
+
+    private void Acknowledge(long endId, long now, Tally tally)
+    {
+        while (Replies < endId)
+        {
+            Run oldest = _earlierRuns.TryPeek(out Run earlier) ? earlier : _newestRun;
+            int count = (int)(Math.Min(oldest.EndId, endId) - Replies);
+            tally.Answer(oldest.DueAt, now, count);
+            Retire(count);
+            if (Replies == oldest.EndId)
+                _earlierRuns.TryDequeue(out _);
+        }
+    }
+
+    private readonly record struct Run(long EndId, long DueAt);
+}

@@ -1,0 +1,129 @@
+using TcpKv.Wire;
+
+namespace TcpKv.Cli.Load;
+
+/// <summary>The protocols that can be loaded, named as the server names its listeners.</summary>
+internal enum LoadProtocol
+{
+    Kv,
+    CoTcp,
+    Ingest,
+    Heartbeat,
+}
+
+/// <summary>What load to make. <see cref="WorkloadSettings"/> has a flag of the same name for each property, and explains it.</summary>
+internal sealed record Workload
+{
+    public const int MaxConnections = 10_000_000;
+    public const int MaxRate = 100_000_000;
+    public const int MaxSeconds = 30 * 24 * 60 * 60;
+
+    private const int MaxPipeline = 1 << 16;
+    private const int MaxWorkers = 1_000_000;
+    private const int MaxWindow = 1 << 24;
+    private const int MaxLargeValueBytes = 64 << 20;
+    private const int MaxBytesInFlight = 1 << 30;
+
+    public LoadProtocol Protocol { get; init; }
+
+    public int Connections { get; init; } = 64;
+
+    public int Pipeline { get; init; } = 1;
+
+    public int? Workers { get; init; }
+
+    public double? Rate { get; init; }
+
+    public double ReadShare { get; init; } = 0.5;
+
+    public int Keys { get; init; } = 100_000;
+
+    public int KeyBytes { get; init; } = 32;
+
+    public int ValueBytes { get; init; } = 32;
+
+    public int Window { get; init; } = 1 << 20;
+
+    public bool KeepAlive { get; init; }
+
+    public int BusyEvery { get; init; } = 1;
+
+    public double? ConnectRate { get; init; }
+
+    public int Threads { get; init; } = 1;
+
+    public double TimeoutSeconds { get; init; } = 10;
+
+    public bool UsesStore => Protocol is LoadProtocol.Kv or LoadProtocol.CoTcp;
+
+    public bool ConnectsPerRequest => Protocol == LoadProtocol.Heartbeat && !KeepAlive;
+
+    /// <summary>How many of the connections send requests.</summary>
+    public int BusyConnections => Math.Min(Workers ?? int.MaxValue, ((Connections - 1) / BusyEvery) + 1);
+
+    /// <summary>The most requests that one connection leaves unanswered.</summary>
+    public int MaxInFlight => Protocol switch
+    {
+        LoadProtocol.Ingest => Window,
+        LoadProtocol.CoTcp when Workers is { } workers => ((workers - 1) / BusyConnections) + 1,
+        _ => Pipeline,
+    };
+
+    /// <summary>Why the workload can't be run, in terms of its flags; null if it can.</summary>
+    public string? Problem() =>
+        Flag.Outside(Connections, 1, MaxConnections)
+        ?? Flag.Outside(Pipeline, 1, MaxPipeline)
+        ?? Flag.Outside(Workers, 1, MaxWorkers)
+        ?? Flag.Outside(Rate, 0.001, MaxRate)
+        ?? Flag.Outside(ReadShare, 0, 1)
+        ?? Flag.Outside(Keys, 1, int.MaxValue)
+        ?? Flag.Outside(KeyBytes, 1, KvFrame.MaxKeyBytes)
+        ?? Flag.Outside(ValueBytes, 0, Protocol == LoadProtocol.Kv ? KvFrame.MaxValueBytes : MaxLargeValueBytes)
+        ?? Flag.Outside(Window, 1, MaxWindow)
+        ?? Flag.Outside(BusyEvery, 1, MaxConnections)
+        ?? Flag.Outside(ConnectRate, 1, MaxRate)
+        ?? Flag.Outside(Threads, 1, 1024)
+        ?? Flag.Outside(TimeoutSeconds, 0.01, MaxSeconds)
+        ?? Conflict();
+
+    /// <summary>The workload in a line, for a heading.</summary>
+    public string Describe()
+    {
+        string?[] parts =
+        [
+            $"{Protocol}, {Connections:N0} connection{(Connections == 1 ? "" : "s")}",
+            BusyEvery > 1 ? $"one in {BusyEvery} busy" : null,
+            Workers is null ? null : $"{Workers:N0} workers",
+            Rate is null ? null : $"{Rate:#,0.###} requests a second",
+            Pipeline > 1 && Protocol != LoadProtocol.Ingest ? $"pipeline {Pipeline:N0}" : null,
+            Protocol switch
+            {
+                LoadProtocol.Ingest when Window == 1 => $"{ValueBytes:N0}-byte messages in lock step",
+                LoadProtocol.Ingest => $"{ValueBytes:N0}-byte messages, {Pipeline:N0} to a write",
+                LoadProtocol.Heartbeat => $"{(KeepAlive ? "kept alive" : "a new one per request")}, {Keys:N0} devices",
+                _ => $"{ReadShare:0.#%} reads, {Keys:N0} keys of {KeyBytes} bytes, values of {ValueBytes:N0}",
+            },
+        ];
+        return string.Join(", ", parts.OfType<string>());
+    }
+
+    private string? Conflict()
+    {
+        if (Workers is not null && Rate is not null)
+            return "--Workers wait for each reply and --Rate keeps to a schedule. Give one of them.";
+        if (Workers is not null && Protocol == LoadProtocol.CoTcp && Pipeline > 1)
+            return "On CoTcp, --Workers sets how many requests are in flight. Leave --Pipeline out.";
+        if (ConnectsPerRequest && (Pipeline > 1 || BusyEvery > 1))
+            return $"--{(Pipeline > 1 ? nameof(Pipeline) : nameof(BusyEvery))} needs --KeepAlive: without it a connection carries one heartbeat.";
+        if (Protocol == LoadProtocol.Ingest && Pipeline > Window)
+            return $"--Pipeline {Pipeline} doesn't fit in --Window {Window}.";
+        if (UsesStore && Keys > KeySpace.DistinctKeys(KeyBytes))
+            return $"--KeyBytes {KeyBytes} allows at most {KeySpace.DistinctKeys(KeyBytes)} --Keys.";
+
+        // A request that the socket hasn't taken yet is held in this process.
+        long requests = (long)BusyConnections * (Protocol == LoadProtocol.Ingest ? Pipeline : MaxInFlight);
+        return requests * (double)(KeyBytes + ValueBytes) > MaxBytesInFlight
+            ? $"{requests:N0} requests of {KeyBytes + ValueBytes:N0} bytes in flight exceed 1 GiB. Lower --Connections, --Pipeline, --Workers or --ValueBytes."
+            : null;
+    }
+}

@@ -96,14 +96,19 @@ internal sealed class Changes
 
     private IEnumerable<Row> CompareEntry(Entry before, Entry after, List<Metric> metrics, string[] decisive)
     {
-        if (before.Works() && after.Failure is not null)
-            return [Changed(after.Name, ["status", "ran", "failed", ""], isBetter: false, isDecisive: true)];
-        if (before.Failure is not null && after.Works())
-            return [Changed(after.Name, ["status", "failed", "ran", ""], isBetter: true, isDecisive: true)];
-        return before.Works() && after.Works()
-            ? metrics.Select(metric => CompareMetric(before, after, metric, decisive.Contains(metric.Key))).OfType<Row>()
-            : [];
+        if (before.Unavailable is not null || after.Unavailable is not null)
+            return [];
+
+        return (Fault(before), Fault(after)) switch
+        {
+            (null, null) => metrics.Select(metric => CompareMetric(before, after, metric, decisive.Contains(metric.Key))).OfType<Row>(),
+            (null, { } now) => [Changed(after.Name, ["status", "ran", now, ""], isBetter: false, isDecisive: true)],
+            ({ } then, null) => [Changed(after.Name, ["status", then, "ran", ""], isBetter: true, isDecisive: true)],
+            _ => [],
+        };
     }
+
+    private static string? Fault(Entry entry) => entry.Failure is not null ? "failed" : Ranking.LeftClientsUnserved(entry) ? "left clients unserved" : null;
 
     /// <summary>Rounds of different runs can't be paired, so a change is two intervals with a gap between them.</summary>
     private Row? CompareMetric(Entry before, Entry after, Metric metric, bool isDecisive)

@@ -21,7 +21,6 @@ internal sealed class Charts(Palette palette)
 
     private static readonly OxyColor Ink = OxyColor.Parse("#1F2933");
     private static readonly OxyColor Grid = OxyColor.Parse("#E4E7EB");
-    private static readonly (Metric Metric, string Name)[] Percentiles = [(Metrics.P50, "p50"), (Metrics.P90, "p90"), (Metrics.P99, "p99"), (Metrics.P999, "p99.9")];
 
     public List<Chart> Of(Section section) =>
     [
@@ -64,9 +63,9 @@ internal sealed class Charts(Palette palette)
         PlotModel plot = NewPlot(Metrics.P99 with { Label = "latency percentiles" });
         List<Entry> served = new Ranking(scenario, Metrics.P99).Ranked;
         foreach (Entry entry in scenario.Entries.Intersect(served))
-            AddLine(plot, entry.Name, Percentiles.Select((percentile, index) => ((double)index, entry.Estimate(percentile.Metric))), whiskers: false);
+            AddLine(plot, entry.Name, Metrics.Percentiles.Select((percentile, index) => ((double)index, entry.Estimate(percentile.Metric))), whiskers: false);
 
-        plot.Axes.Add(new PointAxis([.. Percentiles.Select((percentile, index) => ((double)index, percentile.Name))]) { Title = "Percentile of requests" });
+        plot.Axes.Add(new PointAxis([.. Metrics.Percentiles.Select((percentile, index) => ((double)index, percentile.Metric.Heading!))]) { Title = "Percentile of requests" });
         return ExportLines(plot, Metrics.P99);
     }
 

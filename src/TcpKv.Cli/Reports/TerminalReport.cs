@@ -41,10 +41,12 @@ internal sealed class TerminalReport
     {
         if (results.AllScenarios().Any(scenario => scenario.Entries.Count > 1))
             WriteLine($"{BestMark} marks the best, and all that tie with it.", Dim);
-        WriteList(ReportText.Warnings(results).Select(warning => $"Warning: {warning}"), Caution);
+        WriteWarnings(ReportText.Warnings(results));
         _console.WriteLine();
         WriteLine(Verdict.Of(results), Bold);
     }
+
+    public void WriteWarnings(IEnumerable<string> warnings) => WriteList(warnings.Select(warning => $"Warning: {warning}"), Caution);
 
     public void WriteTable(TextTable table)
     {

@@ -24,6 +24,8 @@ internal static class Metrics
     public static readonly Metric P99 = new("p99Microseconds", "p99 latency", "µs", Better.Lower, "p99");
     public static readonly Metric P999 = new("p999Microseconds", "p99.9 latency", "µs", Better.Lower, "p99.9");
 
+    public static readonly (Metric Metric, double Percentile)[] Percentiles = [(P50, 50), (P90, 90), (P99, 99), (P999, 99.9)];
+
     public static readonly Metric CpuPerRequest =
         new("serverCpuMicrosecondsPerRequest", "server CPU per request", "µs", Better.Lower, "CPU/req");
 

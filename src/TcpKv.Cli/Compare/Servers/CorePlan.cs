@@ -21,6 +21,8 @@ internal sealed partial record CorePlan(IReadOnlyList<int> Server, IReadOnlyList
 
     public int LoadCount => IsSeparate ? Load.Count : Math.Max(1, Environment.ProcessorCount / 2);
 
+    public int MachineCount => IsSeparate ? Server.Count + Load.Count : Environment.ProcessorCount;
+
     /// <summary>Halves the processors that this process may use, where the system lets it choose.</summary>
     public static CorePlan ForThisMachine() => Split(AllowedProcessors(), PhysicalCoreOf);
 
@@ -113,7 +115,7 @@ internal sealed partial record CorePlan(IReadOnlyList<int> Server, IReadOnlyList
         }
         else if (sched_setaffinity(0, MaxProcessors / 8, MaskOf(processors)) != 0)
         {
-            throw new IOException($"Cannot choose processors ({Marshal.GetLastPInvokeErrorMessage()}). Run with --Pin false.");
+            throw new IOException($"Cannot choose processors ({Marshal.GetLastPInvokeErrorMessage()}). Run with --NoPinning.");
         }
     }
 

@@ -34,7 +34,7 @@ internal sealed partial class ServerProcess : IDisposable
 
     private readonly Process _process;
     private readonly string[] _listeners;
-    private readonly ConcurrentDictionary<string, IPEndPoint> _endPoints = new();
+    private readonly ConcurrentDictionary<string, IPEndPoint> _endPoints = new(StringComparer.OrdinalIgnoreCase);
     private readonly ConcurrentQueue<string> _log = new();
     private readonly ConcurrentQueue<string> _errors = new();
     private readonly TaskCompletionSource _listening = new(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -103,6 +103,10 @@ internal sealed partial class ServerProcess : IDisposable
             : Inspect(process => new ServerSample(CpuTime(), process.WorkingSet64, process.Threads.Count));
     }
 
+    /// <summary>CPU time by thread id, as coarse as the system's scheduler counts it.</summary>
+    public Dictionary<int, TimeSpan> ThreadCpuTimes() =>
+        Inspect(process => process.Threads.Cast<ProcessThread>().ToDictionary(thread => thread.Id, CpuTimeOf));
+
     /// <summary>The exit status and last words of a server that has exited.</summary>
     public string DescribeExit() => $"The server exited with status {_process.ExitCode}. {LastWords()}".Trim();
 
@@ -111,6 +115,19 @@ internal sealed partial class ServerProcess : IDisposable
         _process.Kill();
         _process.WaitForExit();
         _process.Dispose();
+    }
+
+    private static TimeSpan CpuTimeOf(ProcessThread thread)
+    {
+        try
+        {
+            return thread.TotalProcessorTime;
+        }
+        catch (InvalidOperationException)
+        {
+            // The runtime's own threads come and go.
+            return default;
+        }
     }
 
     private static Process Launch(string program, string[] arguments, CorePlan cores)

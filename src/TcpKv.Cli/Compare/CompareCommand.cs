@@ -1,0 +1,88 @@
+using System.Text.RegularExpressions;
+using Spectre.Console;
+using Spectre.Console.Cli;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary><c>tcpkv compare</c>: runs the chosen suites, and reports on them.</summary>
+internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncCommand<CompareSettings>
+{
+    private readonly TerminalReport _terminal = new(console);
+    private readonly ProgressLine _progress = new(console);
+
+    public override async Task<int> ExecuteAsync(CommandContext context, CompareSettings settings, CancellationToken cancellationToken)
+    {
+        var run = new CompareRun(settings, string.Join(' ', context.Arguments.Select(Quote).Prepend("tcpkv")), _progress);
+        Announce(run);
+
+        run.Cores.PinLoad();
+        try
+        {
+            foreach (ISuite suite in run.Suites)
+                await RunSuiteAsync(suite, run, cancellationToken);
+            run.Results.Completed = true;
+        }
+        catch (OperationCanceledException) when (cancellationToken.IsCancellationRequested)
+        {
+            // The rounds that were finished are reported below.
+        }
+        finally
+        {
+            run.Cores.Unpin();
+        }
+
+        return Conclude(run);
+    }
+
+    /// <summary>A word as a POSIX shell reads it back unchanged.</summary>
+    internal static string Quote(string word) => PlainWord().IsMatch(word) ? word : $"'{word.Replace("'", @"'\''", StringComparison.Ordinal)}'";
+
+    /// <summary>Refuses whatever would go wrong later, and says how long the run will take.</summary>
+    private void Announce(CompareRun run)
+    {
+        var time = TimeSpan.FromSeconds(run.Suites.Sum(suite => suite.Estimate(run).TotalSeconds));
+        var planned = run.Suites.OfType<Suite>().SelectMany(suite => suite.Plan(run)).SelectMany(scenario => scenario.Entrants);
+        if (run.Targets.Count > 0 && !planned.Any(entrant => entrant.Contender.Kind == ContenderKind.Target))
+            throw CliException.Usage("--Target can't join a suite that sets the server's options. Leave --Suite out, and describe the workload with --Protocol.");
+        if (run.Settings.Output is { } directory)
+            ReportFiles.Prepare(directory);
+
+        _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which takes about {Wording.Duration(time)}. Ctrl+C keeps the finished rounds.");
+        _terminal.WriteLine($"{run.Results.Machine[MachineFacts.Processor]}; {run.Cores}.");
+        Hazards.ReviewMachine(run);
+        _terminal.WriteWarnings(run.Results.Warnings);
+    }
+
+    private async Task RunSuiteAsync(ISuite suite, CompareRun run, CancellationToken cancellation)
+    {
+        var result = new SuiteResult { Name = suite.Name, Description = suite.Description };
+        run.Results.Suites.Add(result);
+        try
+        {
+            await suite.RunAsync(run, result, cancellation);
+        }
+        finally
+        {
+            _progress.Clear();
+            result.Scenarios.RemoveAll(scenario => scenario.Entries.TrueForAll(entry => entry.Works() && entry.Rounds.Count == 0));
+            run.Save();
+            _terminal.WriteSuite(result, run.Results);
+        }
+    }
+
+    private int Conclude(CompareRun run)
+    {
+        run.Save();
+        _terminal.WriteConclusion(run.Results);
+        _terminal.WriteLine(run.Settings.Output is { } directory ? ReportFiles.Draw(run.Results, directory) : "Add --Output DIR for a report with charts.");
+
+        List<Entry> entries = [.. run.Results.AllScenarios().SelectMany(scenario => scenario.Entries)];
+        return !run.Results.Completed ? ExitCodes.Interrupted
+            : entries.Exists(entry => entry.Failure is not null) || entries.TrueForAll(entry => entry.Rounds.Count == 0) ? ExitCodes.Failure
+            : ExitCodes.Success;
+    }
+
+    [GeneratedRegex(@"^[\w./:=,+-]+\z")]
+    private static partial Regex PlainWord();
+}

@@ -1,0 +1,53 @@
+namespace TcpKv.Cli.Compare;
+
+/// <summary>A row of a table: a server, and what is done to it in each of its turns.</summary>
+internal sealed record Entrant(Contender Contender, Trial Trial)
+{
+    public string Name { get; init; } = Contender.Name;
+}
+
+/// <summary>How many turns each entrant gets, and how long each is.</summary>
+internal readonly record struct Schedule(int Rounds, double TurnSeconds);
+
+/// <summary>The plan of one table.</summary>
+internal sealed record Scenario(string Name, string Description, IReadOnlyList<Entrant> Entrants, Schedule Schedule)
+{
+    public SweepPoint? Sweep { get; init; }
+
+    public bool Headline { get; init; }
+
+    /// <summary>Null ranks by rate, or by server CPU per request where the load client set the pace.</summary>
+    public Metric? RankBy { get; init; }
+
+    /// <summary>The name of the entrant that the others are held against. The first stands in if it isn't there.</summary>
+    public string Baseline { get; init; } = Contenders.Kestrel.Name;
+
+    public Metric[] Columns { get; init; } = [Metrics.Rate, Metrics.P50, Metrics.P99, Metrics.CpuPerRequest, Metrics.Memory, Metrics.Threads];
+
+    public Metric[] Charts { get; init; } = [Metrics.Rate, Metrics.CpuPerRequest];
+
+    public bool HasTextbookModels => Entrants.Any(entrant => entrant.Contender.IsTextbook);
+
+    /// <summary>The same trial for each contender.</summary>
+    public static Scenario Of(string name, Trial trial, IEnumerable<Contender> field, Schedule schedule) =>
+        new(name, trial.Description, [.. field.Select(contender => new Entrant(contender, trial))], schedule);
+
+    public ScenarioResult NewResult(RunResults results)
+    {
+        Metric rankBy = RankBy ?? Metrics.Rate;
+        Metric[] columns = HasTextbookModels ? [.. Columns, Metrics.Unserved, Metrics.IdleCpu] : Columns;
+        results.Declare([rankBy, .. columns, .. Charts]);
+        return new ScenarioResult
+        {
+            Name = Name,
+            Description = Description,
+            Sweep = Sweep,
+            Headline = Headline,
+            RankBy = rankBy.Key,
+            Baseline = Entrants.Any(entrant => entrant.Name == Baseline) ? Baseline : Entrants[0].Name,
+            Columns = [.. columns.Select(metric => metric.Key)],
+            Charts = [.. Charts.Select(metric => metric.Key)],
+            Entries = [.. Entrants.Select(entrant => new Entry { Name = entrant.Name, Kind = entrant.Contender.Kind, Server = entrant.Contender.ToString() })],
+        };
+    }
+}

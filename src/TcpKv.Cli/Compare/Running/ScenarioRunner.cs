@@ -1,0 +1,147 @@
+using System.Net.Sockets;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>Measures one scenario: starts its servers, warms them up, and gives them turns in shuffled rounds.</summary>
+internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations stations, CancellationToken cancellation)
+{
+    private static readonly TimeSpan IdleWatch = TimeSpan.FromSeconds(0.2);
+    private static readonly TimeSpan CauseDelay = TimeSpan.FromSeconds(0.2);
+
+    private readonly ScenarioResult _result = scenario.NewResult(run.Results);
+
+    public async Task<ScenarioResult> RunAsync(SuiteResult suite)
+    {
+        suite.Scenarios.Add(_result);
+        Lane[] lanes = [.. scenario.Entrants.Zip(_result.Entries, (entrant, entry) => new Lane(entrant, entry))];
+        foreach (Lane lane in lanes)
+            lane.Entry.Unavailable = Hazards.WhyNotRunnable(lane.Entrant.Trial, run);
+
+        await RaceAsync([.. lanes.Where(lane => !lane.Entrant.Contender.RunsAlone)]);
+        foreach (Lane lane in lanes.Where(lane => lane.Entrant.Contender.RunsAlone))
+        {
+            lane.Entry.Notes.Add("It would slow the others' turns, so its rounds came after theirs.");
+            await RaceAsync([lane]);
+            stations.Close(lane.Entrant);
+        }
+
+        Hazards.Review(_result, run);
+        run.Save();
+        return _result;
+    }
+
+    private async Task RaceAsync(Lane[] lanes)
+    {
+        stations.KeepOnly(lanes.Select(lane => lane.Entrant));
+        if (!run.Settings.NoWarmUp)
+            await WarmUpAsync([.. lanes.Where(lane => !lane.Entrant.Trial.NeedsNewServer)]);
+
+        for (int round = 1; round <= scenario.Schedule.Rounds; round++)
+        {
+            var readings = new List<(Entry, Reading)>();
+            foreach (Lane lane in lanes.Where(lane => lane.IsRacing).Shuffle())
+            {
+                run.Status($"{scenario.Name}: round {round} of {scenario.Schedule.Rounds}, {lane.Entry.Name}");
+                if (await TakeTurnAsync(lane, TimeSpan.FromSeconds(scenario.Schedule.TurnSeconds), isWarmUp: false) is { } reading)
+                    readings.Add((lane.Entry, reading));
+            }
+
+            // Only a whole round is kept: entries are compared by their position in it.
+            foreach ((Entry entry, Reading reading) in readings)
+                Record(entry, reading);
+            if (scenario.RankBy is null)
+                Hazards.ChooseRanking(_result);
+            run.Save();
+        }
+    }
+
+    private async Task WarmUpAsync(Lane[] lanes)
+    {
+        var cold = lanes.Where(lane => lane.IsRacing && stations.Find(lane.Entrant) is not { IsWarm: true }).ToDictionary(lane => lane, _ => new WarmUp());
+        while (cold.Count > 0)
+        {
+            Task interval = Task.Delay(WarmUp.Interval, cancellation);
+            foreach ((Lane lane, WarmUp warmUp) in cold.ToList())
+            {
+                run.Status($"{scenario.Name}: warming up {lane.Entry.Name}");
+                Reading? reading = await TakeTurnAsync(lane, WarmUp.Turn, isWarmUp: true);
+                if (reading is not null)
+                    warmUp.Add(reading);
+
+                // A server that leaves clients waiting gets no rank, and each of its turns waits them out.
+                if (reading is null || reading.GetValueOrDefault(Metrics.Unserved) > 0)
+                    cold.Remove(lane);
+                else if (warmUp.IsOver)
+                    Finish(lane, warmUp);
+            }
+
+            if (cold.Count > 0)
+                await interval;
+        }
+
+        void Finish(Lane lane, WarmUp warmUp)
+        {
+            cold.Remove(lane);
+            stations.Find(lane.Entrant)?.IsWarm = true;
+            if (!warmUp.HasSettled)
+                lane.Entry.Notes.Add("It was still getting faster when its warm-up ran out.");
+        }
+    }
+
+    /// <returns>Null if the contender failed, which its entry then says.</returns>
+    private async Task<Reading?> TakeTurnAsync(Lane lane, TimeSpan duration, bool isWarmUp)
+    {
+        Trial trial = lane.Entrant.Trial;
+        Station? station = null;
+        try
+        {
+            station = await stations.GetAsync(lane.Entrant, cancellation);
+            double idleShare = scenario.HasTextbookModels && !isWarmUp ? await WatchIdleAsync(station) : double.NaN;
+            Reading reading = await trial.RunAsync(new Turn(station, duration, run.Cores, isWarmUp), cancellation);
+            cancellation.ThrowIfCancellationRequested();
+            reading[Metrics.IdleCpu] = 100 * idleShare;
+
+            // Clients that were never served may still fill its queue, and would be served in its next turn.
+            if (trial.NeedsNewServer || reading.GetValueOrDefault(Metrics.Unserved) > 0)
+                stations.Close(lane.Entrant);
+            else
+                await station.RestAsync(cancellation);
+            return reading;
+        }
+        catch (Exception error) when (error is ContenderException or CliException or SocketException or IOException)
+        {
+            // A closed socket is noticed before its cause: a crash, or a Ctrl+C, which reaches the servers too and is no failure.
+            await Task.Delay(CauseDelay, cancellation);
+            string cause = station?.Process is { HasExited: true } process ? process.DescribeExit() : error.Message;
+            if (error is ContenderException { IsUnavailable: true })
+                lane.Entry.Unavailable = cause;
+            else
+                lane.Entry.Failure = cause;
+            stations.Close(lane.Entrant);
+            return null;
+        }
+    }
+
+    private async Task<double> WatchIdleAsync(Station station)
+    {
+        using var silent = new Socket(SocketType.Stream, ProtocolType.Tcp);
+        await silent.ConnectAsync(station.EndPoint, cancellation);
+        return await station.CpuShareAsync(IdleWatch, cancellation);
+    }
+
+    private void Record(Entry entry, Reading reading)
+    {
+        run.Results.Declare(reading.Keys);
+        entry.Rounds.Add(reading.ByKey());
+    }
+
+    private sealed class Lane(Entrant entrant, Entry entry)
+    {
+        public Entrant Entrant => entrant;
+
+        public Entry Entry => entry;
+
+        public bool IsRacing => entry.Works() && !Ranking.LeftClientsUnserved(entry);
+    }
+}

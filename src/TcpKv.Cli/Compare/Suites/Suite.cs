@@ -1,0 +1,64 @@
+using TcpKv.Cli.Load;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>A suite that is only a list of scenarios, which <see cref="ScenarioRunner"/> measures in order.</summary>
+internal abstract class Suite : ISuite
+{
+    private const double StartSeconds = 0.5;
+
+    public abstract string Name { get; }
+
+    public abstract string Description { get; }
+
+    /// <exception cref="CliException">A flag doesn't fit this suite.</exception>
+    public abstract IEnumerable<Scenario> Plan(CompareRun run);
+
+    public virtual TimeSpan Estimate(CompareRun run) => Estimate(Plan(run), run);
+
+    public virtual async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
+    {
+        using var stations = new Stations(run.Cores);
+        foreach (Scenario scenario in Plan(run).Where(scenario => scenario.Entrants.Count > 0))
+        {
+            if (!GoesOnAfter(await new ScenarioRunner(run, scenario, stations, cancellation).RunAsync(result)))
+                break;
+        }
+    }
+
+    protected virtual bool GoesOnAfter(ScenarioResult scenario) => true;
+
+    /// <summary>The points of a sweep, which a flag narrows to its one value.</summary>
+    protected static T[] Points<T>(T? given, params T[] points)
+        where T : struct => given is { } only ? [only] : points;
+
+    protected static TimeSpan Estimate(IEnumerable<Scenario> plan, CompareRun run)
+    {
+        double seconds = 0;
+        IReadOnlyList<Entrant> running = [];
+        foreach (Scenario scenario in plan)
+        {
+            int cold = scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(Stations.KeyOf), Stations.KeyOf).Count();
+            seconds += (cold * StartSeconds) + (cold > 0 && !run.Settings.NoWarmUp ? WarmUp.EstimateSeconds(cold) : 0);
+            seconds += scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.TurnSeconds));
+            running = scenario.Entrants;
+        }
+
+        return TimeSpan.FromSeconds(seconds);
+    }
+
+    /// <summary>A suite's workload with the user's flags on top.</summary>
+    protected Workload WorkloadOf(Workload defaults, CompareRun run)
+    {
+        if (run.Settings.Protocol is { } protocol && protocol != defaults.Protocol)
+            throw CliException.Usage($"--Protocol {protocol} doesn't fit the {Name} suite. Leave --Suite out to describe a workload of your own.");
+        return run.Settings.ApplyTo(defaults with { Threads = run.Cores.LoadCount });
+    }
+
+    /// <summary>Refuses a flag whose value the suite would override.</summary>
+    protected void Refuse(string flag, bool isGiven)
+    {
+        if (isGiven)
+            throw CliException.Usage($"The {Name} suite sets --{flag} itself. Leave --Suite out to describe a workload of your own.");
+    }
+}

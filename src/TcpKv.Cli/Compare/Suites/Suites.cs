@@ -1,0 +1,34 @@
+using TcpKv.Cli.Load;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>The suites that <c>--Suite</c> can name.</summary>
+internal static partial class Suites
+{
+    private const string All = "All";
+
+    /// <exception cref="CliException">A name is unknown.</exception>
+    public static List<ISuite> Choose(IReadOnlyList<string> names, LoadProtocol? protocol)
+    {
+        if (names.Count == 0)
+            return [new WorkloadSuite(protocol ?? LoadProtocol.Kv)];
+
+        List<ISuite> usual =
+        [
+            new WorkloadSuite(LoadProtocol.Kv), new ConnectionsSuite(), new PipeliningSuite(), new OptionsSuite(),
+            new LatencySuite(), new CoTcpSuite(), new IngestSuite(), new HeartbeatSuite(),
+        ];
+
+        // Scale takes gigabytes and most of the machine's ports, so it runs only when asked for by name.
+        List<ISuite> known = [.. usual];
+        AddScale(known);
+        return [.. names.SelectMany(name => Is(name, All) ? usual : [known.Find(suite => Is(name, suite.Name)) ?? throw Unknown(name, known)]).Distinct()];
+    }
+
+    static partial void AddScale(List<ISuite> suites);
+
+    private static bool Is(string given, string name) => given.Equals(name, StringComparison.OrdinalIgnoreCase);
+
+    private static CliException Unknown(string name, List<ISuite> known) =>
+        CliException.Usage($"--Suite: there is no suite '{name}'. Choose from {string.Join(", ", known.Select(suite => suite.Name))} and {All}.");
+}

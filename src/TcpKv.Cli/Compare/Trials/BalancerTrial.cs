@@ -1,0 +1,26 @@
+using TcpKv.Cli.Load;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>How evenly a server spreads busy connections over its loops. Unlike the rate, that shows on any number of cores.</summary>
+internal sealed class BalancerTrial(Workload workload) : LoadTrial(workload)
+{
+    public static readonly Metric BusiestLoop = new("busiestLoopPercent", "share of the work on one loop", "%", Better.Lower, "Busiest loop");
+
+    private readonly double _connectSeconds = workload.Connections / workload.ConnectRate ?? 0;
+
+    public override double EstimateSeconds(double turnSeconds) => base.EstimateSeconds(turnSeconds) + _connectSeconds;
+
+    protected override async Task<Reading> MeasureAsync(LoadSession session, Turn turn, CancellationToken cancellation)
+    {
+        ServerProcess server = turn.Station.Process!;
+        Dictionary<int, TimeSpan> before = server.ThreadCpuTimes();
+        Reading reading = await base.MeasureAsync(session, turn, cancellation);
+        double[] spent = [.. server.ThreadCpuTimes().Select(thread => Math.Max(0, (thread.Value - before.GetValueOrDefault(thread.Key)).TotalSeconds))];
+        reading[BusiestLoop] = 100 * spent.Max() / spent.Sum();
+
+        // Placement is what is measured, so each round places its connections anew.
+        turn.Station.Disconnect();
+        return reading;
+    }
+}

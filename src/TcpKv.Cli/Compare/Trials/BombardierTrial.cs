@@ -1,0 +1,89 @@
+using System.ComponentModel;
+using System.Diagnostics;
+using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>Heartbeats from Bombardier, with the flags of the published experiment.</summary>
+/// <param name="program">The path of the executable.</param>
+/// <param name="connections">How many requests are in flight at once.</param>
+/// <param name="keepAlive">False for a new connection per request.</param>
+/// <param name="warmUp">Stands in during warm-up, whose turns are shorter than Bombardier can run.</param>
+internal sealed class BombardierTrial(string program, int connections, bool keepAlive, Trial warmUp) : Trial
+{
+    public const double MinTurnSeconds = 1;
+
+    private static readonly TimeSpan Patience = TimeSpan.FromSeconds(15);
+
+    public override string Description => $"bombardier {string.Join(' ', Flags)}, which sends an empty chunked body.";
+
+    public override LoadProtocol Protocol => LoadProtocol.Heartbeat;
+
+    public override int Connections => connections;
+
+    // Its default client ignores -a, and silently retries a request whose connection was dropped.
+    private string[] Flags => ["-c", $"{connections}", "-m", "PUT", "-H", "Device-Id:1234", "--http1", .. keepAlive ? (string[])[] : ["-a"]];
+
+    /// <summary>The path that the user gave, or else the first Bombardier on the PATH.</summary>
+    public static string? Find(string? given)
+    {
+        if (given is not null)
+            return File.Exists(given) ? Path.GetFullPath(given) : throw CliException.Usage($"--Bombardier: there is no file '{given}'.");
+
+        return (Environment.GetEnvironmentVariable("PATH") ?? "").Split(Path.PathSeparator)
+            .Where(Path.IsPathFullyQualified)
+            .Select(directory => Path.Combine(directory, OperatingSystem.IsWindows() ? "bombardier.exe" : "bombardier"))
+            .FirstOrDefault(File.Exists);
+    }
+
+    public override double EstimateSeconds(double turnSeconds) => base.EstimateSeconds(Math.Max(turnSeconds, MinTurnSeconds));
+
+    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    {
+        if (turn.IsWarmUp)
+            return await warmUp.RunAsync(turn, cancellation);
+
+        var duration = TimeSpan.FromSeconds(Math.Max(turn.Duration.TotalSeconds, MinTurnSeconds));
+        string[] arguments = [.. Flags, "-d", $"{(long)duration.TotalMilliseconds}ms", "-l", "-p", "r", "-o", "json", $"http://{turn.Station.EndPoint}"];
+        CpuMeter meter = turn.NewMeter();
+        meter.Start();
+        string printed = await RunToEndAsync(arguments, duration + Patience, cancellation);
+        meter.Stop();
+
+        BombardierOutput output = BombardierOutput.Parse(printed);
+        return meter.AddTo(output.ToReading(), output.Req2xx);
+    }
+
+    private async Task<string> RunToEndAsync(string[] arguments, TimeSpan timeout, CancellationToken cancellation)
+    {
+        using Process process = Start(arguments);
+        try
+        {
+            Task<string>[] streams = [process.StandardOutput.ReadToEndAsync(cancellation), process.StandardError.ReadToEndAsync(cancellation)];
+            string[] printed = await Task.WhenAll(streams).WaitAsync(timeout, cancellation);
+            return string.IsNullOrWhiteSpace(printed[0]) ? printed[1] : printed[0];
+        }
+        catch (TimeoutException)
+        {
+            throw new ContenderException($"Bombardier did not end within {Wording.Duration(timeout)}.");
+        }
+        finally
+        {
+            process.Kill();
+            await process.WaitForExitAsync(CancellationToken.None);
+        }
+    }
+
+    private Process Start(string[] arguments)
+    {
+        try
+        {
+            return Process.Start(new ProcessStartInfo(program, arguments) { RedirectStandardOutput = true, RedirectStandardError = true })!;
+        }
+        catch (Win32Exception error)
+        {
+            throw new ContenderException(error.Message);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+using TcpKv.Cli.Load;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>One contender's time on the machine.</summary>
+internal sealed record Turn(Station Station, TimeSpan Duration, CorePlan Cores, bool IsWarmUp)
+{
+    public CpuMeter NewMeter() => new(Station.Process, Cores);
+}
+
+/// <summary>What is done to a server in a turn, and how that is measured.</summary>
+internal abstract class Trial
+{
+    /// <summary>A sentence that tells the trial from any other: two runs are compared only where it is the same.</summary>
+    public abstract string Description { get; }
+
+    public virtual LoadProtocol Protocol => LoadProtocol.Kv;
+
+    /// <summary>The most connections that are open at once.</summary>
+    public abstract int Connections { get; }
+
+    /// <summary>Whether what a server did before would spoil the figures.</summary>
+    public virtual bool NeedsNewServer => false;
+
+    /// <summary>About how long a turn takes, with connecting and closing.</summary>
+    public virtual double EstimateSeconds(double turnSeconds) => turnSeconds + 0.05 + (Connections / 15_000.0);
+
+    /// <exception cref="ContenderException">The server gave a wrong reply, or lost a connection.</exception>
+    public abstract Task<Reading> RunAsync(Turn turn, CancellationToken cancellation);
+}

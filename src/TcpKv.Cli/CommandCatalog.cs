@@ -2,6 +2,7 @@ using System.Globalization;
 using System.Net.Sockets;
 using Spectre.Console;
 using Spectre.Console.Cli;
+using TcpKv.Cli.Hold;
 using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli;
@@ -44,6 +45,10 @@ internal static partial class CommandCatalog
             .WithDescription("Load a running server, check every reply, and report throughput and latency.")
             .WithExample("load", "--Connections", "64", "--Pipeline", "32")
             .WithExample("load", "--Rate", "20000", "--Json", "load.json");
+        config.AddCommand<HoldCommand>("hold")
+            .WithDescription("Hold many connections, each doing one checked operation a second.")
+            .WithExample("hold", "--Connections", "19000", "--DurationSeconds", "60");
+        config.AddCommand<HoldWorkerCommand>(HoldWorkerCommand.Name).IsHidden();
         AddServeCommand(config);
         AddClientCommands(config);
         AddIngestCommands(config);

@@ -25,7 +25,9 @@ internal sealed class LoadSession : IDisposable
     {
         if (workload.Problem() is { } problem)
             throw CliException.Usage(problem);
-        SystemLimits.Current.Require(workload.Connections, mostToOneServer: workload.Connections, sourceAddresses: null);
+        SystemLimits limits = SystemLimits.Current;
+        limits.RequireFiles(workload.Connections);
+        limits.RequirePorts(workload.Connections, sourceAddresses: null);
         SocketAddress address = await PrepareAsync(server, workload, cancellation);
 
         // Threads take turns by busy connection, so that each gets its share of the work.

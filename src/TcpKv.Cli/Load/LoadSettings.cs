@@ -30,10 +30,8 @@ internal sealed class LoadSettings : WorkloadSettings
     [Description("Also save the result as JSON.")]
     public string? Json { get; init; }
 
-    public override ValidationResult Validate() =>
-        (Flag.Outside(Port, 1, IPEndPoint.MaxPort)
-            ?? Flag.Outside(DurationSeconds, 0.01, Workload.MaxSeconds)
-            ?? Flag.Outside(WarmUpSeconds, 0, Workload.MaxSeconds)) is { } problem
-            ? ValidationResult.Error(problem)
-            : ValidationResult.Success();
+    public override ValidationResult Validate() => Flag.Verdict(
+        Flag.Outside(Port, 1, IPEndPoint.MaxPort)
+        ?? Flag.Outside(DurationSeconds, 0.01, Workload.MaxSeconds)
+        ?? Flag.Outside(WarmUpSeconds, 0, Workload.MaxSeconds));
 }

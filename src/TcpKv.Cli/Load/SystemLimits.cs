@@ -10,11 +10,8 @@ internal sealed record SystemLimits(long? OpenFiles, long? LocalPorts)
 
     public static SystemLimits Current => new(KernelFiles.OpenFileLimit(), KernelFiles.LocalPortCount());
 
-    /// <summary>Refuses a run that would hit a limit, and names the setting to change.</summary>
-    /// <param name="connections">All that the process opens.</param>
-    /// <param name="mostToOneServer">A local port serves once for each server.</param>
-    /// <param name="sourceAddresses">How many it connects from; null for a command that can't choose them.</param>
-    public void Require(int connections, int mostToOneServer, int? sourceAddresses)
+    /// <exception cref="CliException">The message names the setting to change.</exception>
+    public void RequireFiles(int connections)
     {
         long files = (long)connections + ReservedFiles;
         if (files > OpenFiles)
@@ -23,7 +20,13 @@ internal sealed record SystemLimits(long? OpenFiles, long? LocalPorts)
                 $"{connections:N0} connections need {files:N0} open files, and this process may have {OpenFiles:N0}. Raise the hard limit " +
                 $"(ulimit -n {files}; LimitNOFILE in systemd; ulimits.nofile in Docker), or share --Connections among several processes.");
         }
+    }
 
+    /// <param name="mostToOneServer">A local port serves once for each server.</param>
+    /// <param name="sourceAddresses">How many were given; null for a command that takes none.</param>
+    /// <exception cref="CliException">The message names the setting to change.</exception>
+    public void RequirePorts(int mostToOneServer, int? sourceAddresses)
+    {
         long? ports = LocalPorts * Math.Max(1, sourceAddresses ?? 1);
         if (mostToOneServer > ports)
         {

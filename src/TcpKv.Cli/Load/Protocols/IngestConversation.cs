@@ -1,4 +1,6 @@
 using System.Buffers;
+using System.Buffers.Binary;
+using System.Runtime.CompilerServices;
 using TcpKv.Wire;
 
 namespace TcpKv.Cli.Load;
@@ -12,13 +14,10 @@ internal sealed class IngestConversation(KeySpace keys) : Conversation
 
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
-        ReadOnlySpan<byte> payload = keys.Value(0);
         long firstId = _newestRun.EndId;
-        int messageBytes = IngestFrame.HeaderBytes + payload.Length;
-        Span<byte> messages = output.GetSpan(count * messageBytes);
-        for (int index = 0; index < count; index++)
-            IngestFrame.WriteMessage(messages.Slice(index * messageBytes, messageBytes), (ulong)(firstId + index), payload);
-        output.Advance(count * messageBytes);
+        int bytes = count * (IngestFrame.HeaderBytes + keys.ValueBytes);
+        WriteMessages(output.GetSpan(bytes)[..bytes], firstId, keys.Value(0));
+        output.Advance(bytes);
 
         if (dueAt != _newestRun.DueAt && InFlight > 0)
             _earlierRuns.Enqueue(_newestRun);
@@ -37,6 +36,17 @@ internal sealed class IngestConversation(KeySpace keys) : Conversation
         }
 
         return used;
+    }
+
+    // The messages differ only in their ids, and copying the rest in bulk is several times faster than formatting each.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
+    private static void WriteMessages(Span<byte> messages, long id, ReadOnlySpan<byte> payload)
+    {
+        int messageBytes = IngestFrame.WriteMessage(messages, (ulong)id, payload);
+        for (int filled = messageBytes; filled < messages.Length; filled *= 2)
+            messages[..Math.Min(filled, messages.Length - filled)].CopyTo(messages[filled..]);
+        for (int at = messageBytes; at < messages.Length; at += messageBytes)
+            BinaryPrimitives.WriteInt64LittleEndian(messages[at..], ++id);
     }
 
     private void Acknowledge(long endId, long now, Tally tally)

@@ -1,0 +1,73 @@
+using System.ComponentModel;
+using System.Net;
+using Spectre.Console;
+using Spectre.Console.Cli;
+using TcpKv.Cli.Load;
+using TcpKv.Client;
+
+namespace TcpKv.Cli.Keys;
+
+internal enum KeyProtocol
+{
+    Kv,
+    CoTcp,
+}
+
+/// <summary>The flags that <c>get</c>, <c>set</c> and <c>delete</c> share.</summary>
+internal class KeySettings : CommandSettings
+{
+    public const string UseCoTcp = "Add --Protocol CoTcp, and give the server's CoTcpPort as --Port.";
+
+    private const int DefaultKvPort = 7000;
+
+    // Optional for the parser only, so that it may also come after `--`.
+    [CommandArgument(0, "[KEY]")]
+    [Description("Up to 255 bytes of UTF-8. Put -- before a key or value that starts with a hyphen.")]
+    public string? Key { get; init; }
+
+    [CommandOption("--Host <HOST>")]
+    [Description("The server's name or address, or host:port,host:port,... of servers that share the keys.")]
+    [DefaultValue("127.0.0.1")]
+    public required string Host { get; init; }
+
+    [CommandOption("--Port <PORT>")]
+    [Description("The server's Port, by default 7000, or with --Protocol CoTcp its CoTcpPort.")]
+    public int? Port { get; init; }
+
+    [CommandOption("--Protocol <PROTOCOL>")]
+    [Description("Kv, or CoTcp for deletes and for values over 255 bytes.")]
+    [DefaultValue(KeyProtocol.Kv)]
+    public KeyProtocol Protocol { get; init; }
+
+    [CommandOption("--TimeoutSeconds <SECONDS>")]
+    [Description("How long to wait for the reply.")]
+    [DefaultValue(10.0)]
+    public double TimeoutSeconds { get; init; }
+
+    /// <summary>The words before any <c>--</c> that aren't flags.</summary>
+    public virtual IEnumerable<string?> Arguments => [Key];
+
+    public override ValidationResult Validate() =>
+        (Flag.Outside(Port, 1, IPEndPoint.MaxPort)
+            ?? Flag.Outside(TimeoutSeconds, 0.001, TimeSpan.SecondsPerDay)
+            ?? (Enum.IsDefined(Protocol) ? null : "--Protocol must be Kv or CoTcp.")) is { } problem
+            ? ValidationResult.Error(problem)
+            : ValidationResult.Success();
+
+    public KeyValueClient CreateClient()
+    {
+        int? port = Port ?? (Protocol == KeyProtocol.Kv ? DefaultKvPort : null);
+        var options = new KeyValueClientOptions { Timeout = TimeSpan.FromSeconds(TimeoutSeconds) };
+        try
+        {
+            IReadOnlyList<ServerAddress> servers = ServerAddress.ParseList(Host, port);
+            return Protocol == KeyProtocol.Kv ? new KvClient(servers, options) : new CoTcpClient(servers, options);
+        }
+        catch (Exception error) when (error is FormatException or ArgumentException)
+        {
+            throw CliException.Usage(port is null && !Host.Contains(':')
+                ? "--Protocol CoTcp has no usual port. Give the server's --CoTcpPort as --Port."
+                : $"--Host: {error.Message}");
+        }
+    }
+}

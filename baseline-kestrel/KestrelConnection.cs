@@ -1,0 +1,151 @@
+using System.Buffers;
+using System.IO.Pipelines;
+using Microsoft.AspNetCore.Connections;
+using Microsoft.AspNetCore.Connections.Features;
+using Microsoft.AspNetCore.Http.Features;
+using TcpKv.Engine;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Models;
+using TcpKv.Engine.Models.Guarded;
+
+namespace TcpKv.KestrelBaseline;
+
+/// <summary>The engine's connection on Kestrel's two pipes. Handlers read from the one and write into the other, with no copy between.</summary>
+internal sealed class KestrelConnection : GuardedConnection
+{
+    private const int LongestPollMs = 50;
+
+    private static readonly Task<bool> Read = Task.FromResult(true);
+    private static readonly Task<bool> Stop = Task.FromResult(false);
+
+    private readonly ConnectionContext _context;
+    private readonly PipeWriter _output;
+    private TaskCompletionSource<bool>? _pausedReader;
+    private long _bytesFlushed;
+
+    public KestrelConnection(KestrelModel model, Listener listener, ConnectionContext context)
+        : base(model, listener, context.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket)
+    {
+        _context = context;
+        DirectOutput = _output = context.Transport.Output;
+    }
+
+    private bool IsOutputInKernel => Socket.ReadTcpInfo() is not { IsClosed: false } info || info.BytesTaken >= _bytesFlushed;
+
+    /// <summary>The result says whether to read: it waits while input is paused, and is false once the connection has closed.</summary>
+    public Task<bool> Begin()
+    {
+        lock (Gate)
+        {
+            Worker worker = Server.Workers.ForCurrentThread();
+            Open(worker);
+            return AdvanceForReader(worker);
+        }
+    }
+
+    /// <summary>Returns what <see cref="Begin"/> does. Past the bounds it leaves input in the pipe, so that Kestrel stops reading.</summary>
+    public Task<bool> Consume(in ReadResult read, out long used)
+    {
+        lock (Gate)
+        {
+            Worker worker = Server.Workers.ForCurrentThread();
+            used = 0;
+            foreach (ReadOnlyMemory<byte> segment in read.Buffer)
+            {
+                if (!WantsInput) break;
+                if (!segment.IsEmpty) Receive(worker, segment.Span);
+                used += segment.Length;
+            }
+            if (read.IsCompleted && used == read.Buffer.Length) ReceiveEnd();
+            return AdvanceForReader(worker);
+        }
+    }
+
+    public void Lose() => EndSend(isLost: true);
+
+    protected override void Continue(Worker worker)
+    {
+        Advance(worker);
+        if (WantsInput) ResumeReader(true);
+    }
+
+    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    {
+        sent = bytes.Count;
+        if (sent > 0) _output.Write(bytes);
+        _bytesFlushed += _output.UnflushedBytes;
+
+        ValueTask<FlushResult> flush = _output.FlushAsync();
+        if (flush.IsCompletedSuccessfully)
+        {
+            FlushResult result = flush.Result;
+            if (result.IsCompleted) _ = EndSendAfterAsync(Task.FromResult(result));
+            return !result.IsCompleted;
+        }
+        _ = EndSendAfterAsync(flush.AsTask());
+        return false;
+    }
+
+    // Kestrel has no half-close, and doesn't say when its pipe is empty. Linux's count of the bytes that it has taken does.
+    // Elsewhere, completing the pipe is all there is: Kestrel sends the rest and closes, without lingering.
+    protected override bool TryShutdownSend()
+    {
+        if (!OperatingSystem.IsLinux())
+        {
+            _output.Complete();
+            return true;
+        }
+        if (IsOutputInKernel) return base.TryShutdownSend();
+
+        _ = EndSendOnceInKernelAsync();
+        return false;
+    }
+
+    // Kestrel closes the socket when the read loop returns.
+    protected override void ReleaseSocket(bool reset)
+    {
+        if (reset) _context.Abort();
+        _context.Transport.Input.CancelPendingRead();
+        ResumeReader(false);
+    }
+
+    private Task<bool> AdvanceForReader(Worker worker)
+    {
+        Advance(worker);
+        if (WantsInput) return Read;
+
+        return State == ConnectionState.Closed ? Stop : (_pausedReader = new(TaskCreationOptions.RunContinuationsAsynchronously)).Task;
+    }
+
+    private void ResumeReader(bool shouldRead)
+    {
+        _pausedReader?.SetResult(shouldRead);
+        _pausedReader = null;
+    }
+
+    private async Task EndSendAfterAsync(Task<FlushResult> flush)
+    {
+        // The yield keeps the end of a send out of the call that began it.
+        await ((Task)flush).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing | ConfigureAwaitOptions.ForceYielding);
+        EndSend(isLost: !flush.IsCompletedSuccessfully || flush.Result.IsCompleted);
+    }
+
+    private async Task EndSendOnceInKernelAsync()
+    {
+        await Task.Yield();
+        for (int delayMs = 1; State != ConnectionState.Closed && !IsOutputInKernel; delayMs = Math.Min(2 * delayMs, LongestPollMs))
+            await Task.Delay(delayMs);
+        EndSend(isLost: false);
+    }
+
+    private void EndSend(bool isLost)
+    {
+        lock (Gate)
+        {
+            Worker worker = Server.Workers.ForCurrentThread();
+            if (isLost) Abort(worker, CloseReason.ConnectionLost);
+            SendCompleted(worker, 0);
+            Continue(worker);
+        }
+    }
+}

@@ -1,0 +1,38 @@
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+
+namespace TcpKv.Engine.Diagnostics;
+
+/// <summary>One thread's share of the metrics: plain additions, summed only when somebody looks.</summary>
+// The spare room at each end keeps the busy counters off any cache line that another thread's object shares.
+[StructLayout(LayoutKind.Explicit, Size = 256)]
+internal struct Counters
+{
+    [FieldOffset(64)] public long Requests;
+    [FieldOffset(72)] public long BytesReceived;
+    [FieldOffset(80)] public long BytesSent;
+    [FieldOffset(88)] public long Accepted;
+
+    /// <summary>May be negative, since a connection can pause on one thread and resume on another.</summary>
+    [FieldOffset(96)] public long Paused;
+
+    [FieldOffset(104)] public ByReason Closed;
+
+    public void Add(in Counters other)
+    {
+        Requests += other.Requests;
+        BytesReceived += other.BytesReceived;
+        BytesSent += other.BytesSent;
+        Accepted += other.Accepted;
+        Paused += other.Paused;
+        for (int reason = 0; reason < ByReason.Length; reason++) Closed[reason] += other.Closed[reason];
+    }
+
+    [InlineArray(Length)]
+    internal struct ByReason
+    {
+        public const int Length = (int)CloseReason.OutOfResources + 1;
+
+        private long _first;
+    }
+}

@@ -1,0 +1,82 @@
+using System.Net;
+using Microsoft.Extensions.Logging;
+
+namespace TcpKv.Engine.Diagnostics;
+
+/// <summary>Everything that the engine logs. Whatever a client can cause is throttled, each kind by itself.</summary>
+internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
+{
+    private readonly ILogger _logger = logger;
+    private readonly Throttle _refusals = new(time);
+    private readonly Throttle _acceptFailures = new(time);
+    private readonly Throttle _handlerFailures = new(time);
+    private readonly Throttle _blockedHandlers = new(time);
+
+    public void Refused(string cause)
+    {
+        if (_refusals.TryPass(out long skipped)) LogRefused(cause, skipped);
+    }
+
+    public void AcceptFailed(string cause)
+    {
+        if (_acceptFailures.TryPass(out long skipped)) LogAcceptFailed(cause, skipped);
+    }
+
+    public void HandlerFailed(string listener, Exception error)
+    {
+        if (_handlerFailures.TryPass(out long skipped)) LogHandlerFailed(listener, skipped, error);
+    }
+
+    public void HandlerBlocks(Type handler, string? thread, TimeSpan atLeast)
+    {
+        if (_blockedHandlers.TryPass(out long skipped)) LogHandlerBlocks(handler, thread, atLeast.TotalMilliseconds, skipped);
+    }
+
+    [LoggerMessage(1, LogLevel.Information, "{Name} listening on {EndPoint}")]
+    public partial void Listening(string name, IPEndPoint endPoint);
+
+    [LoggerMessage(2, LogLevel.Information, "Model {Model}, for up to {MaxConnections} connections")]
+    public partial void ModelInUse(string model, int maxConnections);
+
+    [LoggerMessage(3, LogLevel.Information, "Auto chose {Model}: {Why}")]
+    public partial void AutoChose(IoModel model, string why);
+
+    [LoggerMessage(4, LogLevel.Warning, "MaxConnections is lowered from {Asked} to {Room} to fit the open-file limit of {Limit}; raise that with ulimit -n")]
+    public partial void MaxConnectionsLowered(int asked, int room, int limit);
+
+    [LoggerMessage(5, LogLevel.Information, "Draining {Connections} connections")]
+    public partial void Draining(int connections);
+
+    [LoggerMessage(6, LogLevel.Warning, "The drain ran out of time: resetting {Connections} connections")]
+    public partial void DrainCutShort(int connections);
+
+    [LoggerMessage(8, LogLevel.Warning, "Refused a connection: {Cause} ({Skipped} more since the last such message)")]
+    private partial void LogRefused(string cause, long skipped);
+
+    [LoggerMessage(9, LogLevel.Warning, "Accepting is paused for a moment: {Cause} ({Skipped} more since the last such message)")]
+    private partial void LogAcceptFailed(string cause, long skipped);
+
+    [LoggerMessage(10, LogLevel.Error, "A {Name} handler failed, and its connection is closed ({Skipped} more since the last such message)")]
+    private partial void LogHandlerFailed(string name, long skipped, Exception error);
+
+    [LoggerMessage(11, LogLevel.Warning, "{Handler} has blocked the thread '{Thread}' for over {Milliseconds} ms, and other connections wait for it; give slow work to Outbox.WriteWhenReady ({Skipped} more since the last such message)")]
+    private partial void LogHandlerBlocks(Type handler, string? thread, double milliseconds, long skipped);
+
+    /// <summary>Lets one message through every ten seconds, and counts the rest.</summary>
+    private sealed class Throttle(TimeProvider time)
+    {
+        private const int QuietSeconds = 10;
+
+        private long _opensAt = long.MinValue;
+        private long _skipped;
+
+        public bool TryPass(out long skipped)
+        {
+            long now = time.GetTimestamp(), opensAt = Volatile.Read(ref _opensAt);
+            bool passes = now >= opensAt
+                && Interlocked.CompareExchange(ref _opensAt, now + QuietSeconds * time.TimestampFrequency, opensAt) == opensAt;
+            skipped = passes ? Interlocked.Exchange(ref _skipped, 0) : Interlocked.Increment(ref _skipped);
+            return passes;
+        }
+    }
+}

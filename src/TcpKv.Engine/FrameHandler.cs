@@ -1,0 +1,42 @@
+namespace TcpKv.Engine;
+
+/// <summary>
+/// A protocol's side of one connection. The engine makes one handler per connection and never calls it from two
+/// threads at once. A call must not block, since its thread may serve thousands of other connections.
+/// An exception closes this connection alone, after the replies already written.
+/// </summary>
+/// <remarks>A handler that is <see cref="IDisposable"/> is disposed after <see cref="OnClose"/>.</remarks>
+public abstract class FrameHandler
+{
+    /// <summary>Called first, before any input. A greeting is written here.</summary>
+    public virtual void OnConnect(ref Outbox outbox) { }
+
+    /// <summary>Handles one frame, or a bounded batch, from the start of <paramref name="input"/>.</summary>
+    /// <param name="input">Every byte received and not yet used. Never empty, and valid only during this call.</param>
+    /// <param name="outbox">Where replies go.</param>
+    /// <returns>The number of bytes used. 0 asks for more input, which then comes joined to these bytes.</returns>
+    public abstract int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox);
+
+    /// <summary>The time given to <see cref="Outbox.SetTimer"/> has passed. Held back while the outbox is full.</summary>
+    public virtual void OnTimer(ref Outbox outbox) { }
+
+    /// <summary>
+    /// The socket has taken the earlier output, and <see cref="Outbox.RequestWritable"/> asked for this call.
+    /// Write the next part of a large reply: up to about 64 KiB leaves room for reading to go on.
+    /// </summary>
+    public virtual void OnWritable(ref Outbox outbox) { }
+
+    /// <summary>
+    /// <see cref="ConnectionHandle.Wake"/> was called, once or several times. Held back while the outbox is full.
+    /// </summary>
+    public virtual void OnWake(ref Outbox outbox) { }
+
+    /// <summary>
+    /// No more input will come: called once before every orderly close, whether the peer, the handler, a time-out or
+    /// a drain began it. The close waits for owed replies, so the other calls go on until there are none.
+    /// </summary>
+    public virtual void OnFinish(ref Outbox outbox) { }
+
+    /// <summary>Called last, exactly once, however the connection ended.</summary>
+    public virtual void OnClose(CloseInfo info) { }
+}

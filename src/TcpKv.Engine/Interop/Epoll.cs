@@ -1,0 +1,72 @@
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+
+namespace TcpKv.Engine.Interop;
+
+[Flags]
+internal enum EpollEvents : uint
+{
+    In = 0x1,
+    Urgent = 0x2,
+    Out = 0x4,
+    Error = 0x8,
+    HangUp = 0x10,
+    PeerHangUp = 0x2000,
+    Exclusive = 1u << 28,
+    EdgeTriggered = 1u << 31,
+}
+
+/// <summary>An epoll instance, and the events of its latest wait. One thread uses it.</summary>
+internal sealed unsafe partial class Epoll : IDisposable
+{
+    private const int MaxEvents = 256;
+    private const int ControlAdd = 1;
+    private const int ControlDelete = 2;
+
+    // struct epoll_event is packed on x64 only.
+    private static readonly int EventBytes = RuntimeInformation.ProcessArchitecture == Architecture.X64 ? 12 : 16;
+
+    private readonly int _descriptor = Errno.ThrowIfFailed(Errno.Or(epoll_create1(Libc.CloseOnExec)), "epoll_create1");
+    private readonly byte* _events = (byte*)NativeMemory.Alloc(MaxEvents, (nuint)EventBytes);
+
+    public (EpollEvents Events, int Token) this[int index]
+    {
+        get
+        {
+            byte* entry = _events + index * EventBytes;
+            return (*(EpollEvents*)entry, Unsafe.ReadUnaligned<int>(entry + EventBytes - sizeof(long)));
+        }
+    }
+
+    public int Add(int descriptor, EpollEvents events, int token)
+    {
+        byte* entry = stackalloc byte[16];
+        *(EpollEvents*)entry = events;
+        Unsafe.WriteUnaligned(entry + EventBytes - sizeof(long), token);
+        return Errno.Or(epoll_ctl(_descriptor, ControlAdd, descriptor, entry));
+    }
+
+    public void Remove(int descriptor) => _ = epoll_ctl(_descriptor, ControlDelete, descriptor, null);
+
+    /// <summary>Returns the number of events. A signal, such as the one with which the runtime stops threads, gives none.</summary>
+    public int Wait(bool mayBlock)
+    {
+        int count = Errno.Or(epoll_wait(_descriptor, _events, MaxEvents, mayBlock ? -1 : 0));
+        return count == Errno.Interrupted ? 0 : Errno.ThrowIfFailed(count, "epoll_wait");
+    }
+
+    public void Dispose()
+    {
+        Libc.Close(_descriptor);
+        NativeMemory.Free(_events);
+    }
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial int epoll_create1(int flags);
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial int epoll_ctl(int epoll, int operation, int descriptor, byte* entry);
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial int epoll_wait(int epoll, byte* entries, int maxEntries, int timeoutMs);
+}

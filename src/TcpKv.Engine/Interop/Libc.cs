@@ -1,0 +1,84 @@
+using System.Runtime.InteropServices;
+
+namespace TcpKv.Engine.Interop;
+
+/// <summary>Descriptors, clocks and limits. The numbers are the same on x64 and arm64 Linux. Errors return as <see cref="Errno"/>.</summary>
+internal static unsafe partial class Libc
+{
+    public const string Library = "libc";
+    public const int CloseOnExec = 0x80000;
+    public const int NonBlocking = 0x800;
+
+    private const int ClockMonotonic = 1;
+
+    public static bool IsSupportedLinux =>
+        OperatingSystem.IsLinux() && RuntimeInformation.ProcessArchitecture is Architecture.X64 or Architecture.Arm64;
+
+    /// <summary>The process's limit on descriptors, or <see cref="int.MaxValue"/> where there is none.</summary>
+    public static int OpenFileLimit()
+    {
+        if (!OperatingSystem.IsLinux() && !OperatingSystem.IsMacOS()) return int.MaxValue;
+
+        nuint* limits = stackalloc nuint[2];
+        int openFiles = OperatingSystem.IsLinux() ? 7 : 8;
+        return getrlimit(openFiles, limits) == 0 ? (int)Math.Min(limits[0], int.MaxValue) : int.MaxValue;
+    }
+
+    public static void Close(int descriptor) => _ = close(descriptor);
+
+    public static int CreateEvent() => Errno.ThrowIfFailed(Errno.Or(eventfd(0, CloseOnExec | NonBlocking)), "eventfd");
+
+    public static void Signal(int eventDescriptor) => _ = eventfd_write(eventDescriptor, 1);
+
+    public static int CreateTimer() =>
+        Errno.ThrowIfFailed(Errno.Or(timerfd_create(ClockMonotonic, CloseOnExec | NonBlocking)), "timerfd_create");
+
+    public static void SetTimer(int timer, long delayTicks)
+    {
+        // A delay of zero would disarm it.
+        (long seconds, long ticks) = Math.DivRem(Math.Max(delayTicks, 1), TimeSpan.TicksPerSecond);
+        long* intervalThenDelay = stackalloc long[] { 0, 0, seconds, ticks * TimeSpan.NanosecondsPerTick };
+        Errno.ThrowIfFailed(Errno.Or(timerfd_settime(timer, 0, intervalThenDelay, null)), "timerfd_settime");
+    }
+
+    /// <summary>A clock of the calling thread's CPU time, which any thread may give to <see cref="ReadClockTicks"/>.</summary>
+    public static int CurrentThreadCpuClock()
+    {
+        int clock;
+        Errno.ThrowIfFailed(-pthread_getcpuclockid(pthread_self(), &clock), "pthread_getcpuclockid");
+        return clock;
+    }
+
+    public static long ReadClockTicks(int clock)
+    {
+        long* time = stackalloc long[2];
+        return clock_gettime(clock, time) == 0 ? time[0] * TimeSpan.TicksPerSecond + time[1] / TimeSpan.NanosecondsPerTick : 0;
+    }
+
+    [LibraryImport(Library)]
+    private static partial int getrlimit(int resource, nuint* limits);
+
+    [LibraryImport(Library)]
+    private static partial int close(int descriptor);
+
+    [LibraryImport(Library, SetLastError = true)]
+    private static partial int eventfd(uint initial, int flags);
+
+    [LibraryImport(Library)]
+    private static partial int eventfd_write(int descriptor, ulong value);
+
+    [LibraryImport(Library, SetLastError = true)]
+    private static partial int timerfd_create(int clock, int flags);
+
+    [LibraryImport(Library, SetLastError = true)]
+    private static partial int timerfd_settime(int descriptor, int flags, long* value, long* previous);
+
+    [LibraryImport(Library)]
+    private static partial nint pthread_self();
+
+    [LibraryImport(Library)]
+    private static partial int pthread_getcpuclockid(nint thread, int* clock);
+
+    [LibraryImport(Library)]
+    private static partial int clock_gettime(int clock, long* time);
+}

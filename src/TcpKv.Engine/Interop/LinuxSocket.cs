@@ -1,0 +1,81 @@
+using System.Buffers.Binary;
+using System.Net;
+using System.Net.Sockets;
+using System.Runtime.InteropServices;
+
+namespace TcpKv.Engine.Interop;
+
+/// <summary>Socket calls on a bare descriptor, none of which blocks. Errors return as <see cref="Errno"/>.</summary>
+internal static unsafe partial class LinuxSocket
+{
+    public const int DontWait = 0x40;
+    public const int WaitAll = 0x100;
+    public const int NoSignal = 0x4000;
+    public const int More = 0x8000;
+
+    private const int SocketLevel = 1;
+    private const int Linger = 13;
+    private const int PeerName = 28;
+    private const int ShutRead = 0;
+    private const int ShutWrite = 1;
+
+    public static int Accept(int listener) => Errno.Or(accept4(listener, null, null, Libc.CloseOnExec));
+
+    public static int Receive(int socket, Span<byte> buffer)
+    {
+        fixed (byte* bytes = buffer) return Errno.Or(recv(socket, bytes, (nuint)buffer.Length, DontWait));
+    }
+
+    /// <summary>With <paramref name="isLast"/>, the kernel holds the bytes for the FIN that follows, and sends one packet.</summary>
+    public static int Send(int socket, ReadOnlySpan<byte> buffer, bool isLast)
+    {
+        fixed (byte* bytes = buffer) return Errno.Or(send(socket, bytes, (nuint)buffer.Length, DontWait | NoSignal | (isLast ? More : 0)));
+    }
+
+    public static void ShutdownSend(int socket) => _ = shutdown(socket, ShutWrite);
+
+    /// <summary>Frees the port at once, while the descriptor stays valid for the loops that still watch it.</summary>
+    public static void StopListening(int listener) => _ = shutdown(listener, ShutRead);
+
+    public static void ResetOnClose(int socket)
+    {
+        int* onWithNoTime = stackalloc int[] { 1, 0 };
+        _ = setsockopt(socket, SocketLevel, Linger, onWithNoTime, 2 * sizeof(int));
+    }
+
+    // Unlike getpeername, SO_PEERNAME still answers after a reset. It wants the address's exact size.
+    public static IPEndPoint? RemoteEndPoint(int socket, AddressFamily family)
+    {
+        bool isV4 = family == AddressFamily.InterNetwork;
+        Span<byte> address = stackalloc byte[isV4 ? 16 : 28];
+        if (!TryGetOption(socket, SocketLevel, PeerName, address)) return null;
+
+        IPAddress host = isV4 ? new IPAddress(address[4..8]) : new IPAddress(address[8..24], MemoryMarshal.Read<uint>(address[24..]));
+        return new IPEndPoint(host, BinaryPrimitives.ReadUInt16BigEndian(address[2..]));
+    }
+
+    /// <summary>True if the kernel filled all of <paramref name="value"/>.</summary>
+    public static bool TryGetOption(int socket, int level, int name, Span<byte> value)
+    {
+        int length = value.Length;
+        fixed (byte* bytes = value) return getsockopt(socket, level, name, bytes, &length) == 0 && length == value.Length;
+    }
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial int accept4(int listener, void* address, int* length, int flags);
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial nint recv(int socket, byte* bytes, nuint length, int flags);
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial nint send(int socket, byte* bytes, nuint length, int flags);
+
+    [LibraryImport(Libc.Library)]
+    private static partial int shutdown(int socket, int how);
+
+    [LibraryImport(Libc.Library)]
+    private static partial int setsockopt(int socket, int level, int name, void* value, int length);
+
+    [LibraryImport(Libc.Library)]
+    private static partial int getsockopt(int socket, int level, int name, void* value, int* length);
+}

@@ -1,0 +1,40 @@
+namespace TcpKv.Engine;
+
+/// <summary>Settings for one port, which depend on the protocol that it speaks.</summary>
+public sealed record ListenerOptions
+{
+    /// <summary>What the log calls this port.</summary>
+    public string Name { get; init; } = "TCP";
+
+    /// <summary>The longest frame that the engine gathers for a handler that keeps asking for more. Past it, the connection closes.</summary>
+    public int MaxFrameBytes { get; init; } = 4 << 20;
+
+    /// <summary>
+    /// How many tasks given to <see cref="Outbox.WriteWhenReady"/> may be waiting before reading pauses.
+    /// 1 runs a connection's requests one after another.
+    /// </summary>
+    public int MaxPendingReplies { get; init; } = 256;
+
+    /// <summary>How many bytes from <see cref="ConnectionHandle.TrySend"/> may wait for a slow peer before it is disconnected.</summary>
+    public int MaxPushBytes { get; init; } = 4 << 20;
+
+    /// <summary>
+    /// Says that connections here carry one request and close. A loop then serves the ones that it accepts,
+    /// since handing one to another thread would cost more than serving it.
+    /// </summary>
+    public bool ShortLived { get; init; }
+
+    /// <summary>
+    /// Caps the unsent bytes that the kernel queues for a connection, on Linux. A protocol that interleaves replies sets
+    /// it, so that a small reply doesn't wait behind megabytes of a large one.
+    /// </summary>
+    public int? KernelSendQueueBytes { get; init; }
+
+    internal void Validate()
+    {
+        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxFrameBytes);
+        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxPendingReplies);
+        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxPushBytes);
+        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(KernelSendQueueBytes ?? 1, nameof(KernelSendQueueBytes));
+    }
+}

@@ -1,0 +1,55 @@
+using TcpKv.Engine.Core;
+
+namespace TcpKv.Engine.Models.Blocking;
+
+/// <summary>
+/// The textbook pool: each client is a work item that blocks its thread until the client leaves.
+/// Once all the threads are taken, further clients wait in the listen queue.
+/// </summary>
+internal sealed class ThreadPoolModel(ServerContext server) : BlockingModel(server)
+{
+    public const int ThreadsPerPort = 32;
+
+    private static readonly Lock PoolSettings = new();
+
+    public override void Dispose()
+    {
+        base.Dispose();
+        AddPoolThreads(-ThreadsPerPort * Listeners.Count);
+    }
+
+    protected override void StartAccepting()
+    {
+        // Without threads of their own, blocked clients would also starve timers, the admin port and the shutdown.
+        AddPoolThreads(ThreadsPerPort * Listeners.Count);
+        base.StartAccepting();
+    }
+
+    protected override void Accept(Listener listener)
+    {
+        var freeThreads = new SemaphoreSlim(ThreadsPerPort);
+        while (Server.Phase == ServerPhase.Running)
+        {
+            freeThreads.Wait();
+            if (listener.AcceptAndAdmit() is { } socket)
+                ThreadPool.UnsafeQueueUserWorkItem(Serve, new BlockingConnection(this, listener, socket), preferLocal: false);
+            else
+                freeThreads.Release();
+        }
+
+        void Serve(BlockingConnection connection)
+        {
+            connection.Serve();
+            freeThreads.Release();
+        }
+    }
+
+    private static void AddPoolThreads(int change)
+    {
+        lock (PoolSettings)
+        {
+            ThreadPool.GetMinThreads(out int workers, out int completionPorts);
+            ThreadPool.SetMinThreads(workers + change, completionPorts);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+using System.Net.Sockets;
+using TcpKv.Engine.Core;
+
+namespace TcpKv.Engine.Models.EventLoop;
+
+/// <summary>Accepts on one listener, again and again, until the server stops.</summary>
+internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkItem
+{
+    private const int AcceptsPerTurn = 64;
+
+    private readonly EventLoopModel _model;
+    private readonly Listener _listener;
+    private readonly Timer _pause;
+
+    public AcceptOperation(EventLoopModel model, Listener listener) : base(unsafeSuppressExecutionContextFlow: true)
+    {
+        (_model, _listener) = (model, listener);
+        _pause = new Timer(_ => Execute());
+    }
+
+    // Through the timer, which starts the runtime's timer thread: with descriptors exhausted, that would fail.
+    public void Begin() => _pause.Change(1, Timeout.Infinite);
+
+    public void Execute()
+    {
+        try
+        {
+            for (int budget = AcceptsPerTurn; budget > 0; budget--)
+            {
+                if (_listener.Socket.AcceptAsync(this) || !Finish()) return;
+            }
+            ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+        }
+        catch (ObjectDisposedException) when (_model.Server.Phase != ServerPhase.Running)
+        {
+            _pause.Dispose();
+            Dispose();
+        }
+    }
+
+    protected override void OnCompleted(SocketAsyncEventArgs e)
+    {
+        if (Finish()) Execute();
+    }
+
+    /// <summary>Returns whether to accept again at once.</summary>
+    private bool Finish()
+    {
+        Socket? socket = AcceptSocket;
+        AcceptSocket = null;
+        if (SocketError == SocketError.Success)
+        {
+            if (socket!.TryAdmit(_model.Server)) new EventLoopConnection(_model, _listener, socket!).Begin();
+            return true;
+        }
+
+        socket?.Dispose();
+        if (SocketError.IsPeersFault() || _model.Server.Phase != ServerPhase.Running) return true;
+
+        _model.Server.Log.AcceptFailed(new SocketException((int)SocketError).Message);
+        _pause.Change(Model.AcceptPause, Timeout.InfiniteTimeSpan);
+        return false;
+    }
+}

@@ -1,0 +1,115 @@
+using System.Net.Sockets;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Models.Guarded;
+
+namespace TcpKv.Engine.Models.EventLoop;
+
+internal sealed class EventLoopConnection(EventLoopModel model, Listener listener, Socket socket) : GuardedConnection(model, listener, socket)
+{
+    // A receive that finds data finishes without a callback, so a fast peer could keep the thread for ever.
+    private const int ReceivesPerTurn = 16;
+
+    private SocketOperations? _operations;
+    private bool _isReceiving;
+    private bool _isSending;
+    private bool _hasSendFailed;
+
+    public void Begin()
+    {
+        lock (Gate)
+        {
+            _operations = model.Rent();
+            _operations.Owner = this;
+            Worker worker = Server.Workers.ForCurrentThread();
+            Open(worker);
+            Continue(worker);
+        }
+    }
+
+    public void OnReceived()
+    {
+        lock (Gate)
+        {
+            Worker worker = Server.Workers.ForCurrentThread();
+            FinishReceive(worker);
+            Continue(worker);
+        }
+    }
+
+    public void OnSent()
+    {
+        lock (Gate)
+        {
+            Worker worker = Server.Workers.ForCurrentThread();
+            FinishSend(worker);
+            Continue(worker);
+        }
+    }
+
+    protected override void Continue(Worker worker)
+    {
+        for (int budget = ReceivesPerTurn; ; budget--)
+        {
+            Advance(worker);
+            if (_hasSendFailed) FinishSend(worker);
+            if (_isReceiving || !WantsInput) break;
+            if (budget == 0)
+            {
+                RequestTurn();
+                break;
+            }
+            if (StartReceive()) break;
+            FinishReceive(worker);
+        }
+
+        // Only now has the runtime let go of them: another connection would get this one's bytes.
+        if (State == ConnectionState.Closed && !_isReceiving && !_isSending && _operations is not null)
+        {
+            model.Return(_operations);
+            _operations = null;
+        }
+    }
+
+    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    {
+        SocketAsyncEventArgs send = _operations!.Send;
+        send.SetBuffer(bytes.AsMemory());
+        bool isPending = Socket.SendAsync(send);
+        _hasSendFailed = !isPending && send.SocketError != SocketError.Success;
+        _isSending = isPending || _hasSendFailed;
+        sent = _isSending ? 0 : send.BytesTransferred;
+        if (!_isSending) send.SetBuffer(default);
+        return !_isSending;
+    }
+
+    protected override void ReleaseSocket(bool reset) => Socket.Close(reset, _isReceiving);
+
+    /// <summary>Returns whether it is pending.</summary>
+    private bool StartReceive()
+    {
+        SocketAsyncEventArgs receive = _operations!.Receive;
+        byte[] buffer = _operations.Buffer.Take(Socket);
+        if (receive.Buffer != buffer) receive.SetBuffer(buffer, 0, buffer.Length);
+        _isReceiving = true;
+        return Socket.ReceiveAsync(receive);
+    }
+
+    private void FinishReceive(Worker worker)
+    {
+        SocketAsyncEventArgs receive = _operations!.Receive;
+        _isReceiving = false;
+        if (receive.SocketError != SocketError.Success) Abort(worker, CloseReason.ConnectionLost);
+        else if (receive.BytesTransferred == 0) ReceiveEnd();
+        else Receive(worker, receive.Buffer.AsSpan(0, receive.BytesTransferred));
+        _operations.Buffer.Release(receive.BytesTransferred);
+    }
+
+    private void FinishSend(Worker worker)
+    {
+        SocketAsyncEventArgs send = _operations!.Send;
+        _isSending = _hasSendFailed = false;
+        send.SetBuffer(default);
+        if (send.SocketError != SocketError.Success) Abort(worker, CloseReason.ConnectionLost);
+        SendCompleted(worker, send.BytesTransferred);
+    }
+}

@@ -1,0 +1,42 @@
+using System.Collections.Concurrent;
+using System.Net.Sockets;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Models.Guarded;
+
+namespace TcpKv.Engine.Models.EventLoop;
+
+/// <summary><see cref="SocketAsyncEventArgs"/> on the runtime's own event loop.</summary>
+internal sealed class EventLoopModel(ServerContext server) : GuardedModel(WithRuntimeConfigured(server))
+{
+    // About 5 MB. More would only keep the memory of a past peak.
+    private const int MaxPooled = 1024;
+
+    private readonly ConcurrentQueue<SocketOperations> _pool = new();
+
+    public SocketOperations Rent() => _pool.TryDequeue(out SocketOperations? operations) ? operations : new SocketOperations();
+
+    /// <summary>Neither operation may be in flight.</summary>
+    public void Return(SocketOperations operations)
+    {
+        operations.Owner = null;
+        if (Server.Options.SocketPooling && _pool.Count < MaxPooled) _pool.Enqueue(operations);
+        else operations.Dispose();
+    }
+
+    public override void Dispose()
+    {
+        base.Dispose();
+        while (_pool.TryDequeue(out SocketOperations? operations)) operations.Dispose();
+    }
+
+    protected override void StartAccepting()
+    {
+        foreach (Listener listener in Listeners) new AcceptOperation(this, listener).Begin();
+    }
+
+    private static ServerContext WithRuntimeConfigured(ServerContext server)
+    {
+        RuntimeSockets.Configure(server.Options.InlineCompletions, server.Options.Loops);
+        return server;
+    }
+}

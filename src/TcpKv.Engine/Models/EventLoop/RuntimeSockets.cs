@@ -1,0 +1,50 @@
+using System.Globalization;
+using System.Net;
+using System.Net.Sockets;
+
+namespace TcpKv.Engine.Models.EventLoop;
+
+/// <summary>Settings of the runtime's own event loop, which it reads from the environment once, at the process's first socket.</summary>
+internal static class RuntimeSockets
+{
+    private const string InlineVariable = "DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS";
+    private const string ThreadCountVariable = "DOTNET_SYSTEM_NET_SOCKETS_THREAD_COUNT";
+
+    /// <exception cref="TcpServerStartException">Inline completions were asked for too late.</exception>
+    public static void Configure(bool inlineCompletions, int? threadCount)
+    {
+        if (threadCount is { } count) Environment.SetEnvironmentVariable(ThreadCountVariable, count.ToString(CultureInfo.InvariantCulture));
+        if (!inlineCompletions) return;
+
+        string? before = Environment.GetEnvironmentVariable(InlineVariable);
+        Environment.SetEnvironmentVariable(InlineVariable, "1");
+        // On Windows the threads that poll for completions belong to the pool, so the probe can't tell.
+        if (OperatingSystem.IsWindows()) return;
+
+        bool isInline = CompletesInline();
+        // The runtime has read it by now, and child processes shouldn't inherit it.
+        Environment.SetEnvironmentVariable(InlineVariable, before);
+        if (!isInline)
+        {
+            throw new TcpServerStartException(
+                "InlineCompletions came too late: it holds for the whole process, and the first socket has already fixed it. " +
+                $"Start this server before anything else makes a socket, or run the process with {InlineVariable}=1.");
+        }
+    }
+
+    // The runtime ignores a late change without a word, so the only way to know is to see which thread completes a receive.
+    private static bool CompletesInline()
+    {
+        using var socket = new Socket(AddressFamily.InterNetwork, SocketType.Dgram, ProtocolType.Udp);
+        socket.Bind(new IPEndPoint(IPAddress.Loopback, 0));
+        socket.Connect(socket.LocalEndPoint!);
+
+        var isInline = new TaskCompletionSource<bool>();
+        using var receive = new SocketAsyncEventArgs();
+        receive.SetBuffer(new byte[1]);
+        receive.Completed += (_, _) => isInline.SetResult(!Thread.CurrentThread.IsThreadPoolThread);
+        socket.ReceiveAsync(receive);
+        socket.Send([0]);
+        return isInline.Task.Wait(TimeSpan.FromSeconds(5)) && isInline.Task.Result;
+    }
+}

@@ -1,0 +1,55 @@
+using System.Net;
+using System.Net.Sockets;
+using TcpKv.Engine.Core;
+
+namespace TcpKv.Engine.Models.Guarded;
+
+/// <summary>A connection on a <see cref="System.Net.Sockets.Socket"/> that any thread may drive while it holds <see cref="Gate"/>.</summary>
+internal abstract class GuardedConnection(GuardedModel model, Listener listener, Socket socket) : Connection(listener), IThreadPoolWorkItem
+{
+    protected Socket Socket { get; } = socket;
+
+    /// <summary>The connection is its own lock, which costs no object. Nothing outside the models can reach it.</summary>
+    protected object Gate => this;
+
+    void IThreadPoolWorkItem.Execute()
+    {
+        lock (Gate)
+        {
+            BeginRequestedTurn();
+            Continue(Server.Workers.ForCurrentThread());
+        }
+    }
+
+    /// <summary>Starts the connection. The caller holds <see cref="Gate"/>.</summary>
+    protected void Open(Worker worker)
+    {
+        model.Add(this);
+        Start(worker);
+    }
+
+    /// <summary>Calls <see cref="Connection.Advance"/>, and starts whatever that has made possible. The caller holds <see cref="Gate"/>.</summary>
+    protected abstract void Continue(Worker worker);
+
+    protected abstract void ReleaseSocket(bool reset);
+
+    protected sealed override void CloseSocket(bool reset)
+    {
+        model.Remove(this);
+        ReleaseSocket(reset);
+    }
+
+    protected override bool TryShutdownSend()
+    {
+        Socket.ShutdownSend();
+        return true;
+    }
+
+    protected sealed override void ScheduleTurn() => ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+
+    protected sealed override void ArmDeadline(long due) => model.Deadlines.Set(this, due);
+
+    protected sealed override IPEndPoint? FindRemoteEndPoint() => Socket.FindRemoteEndPoint();
+
+    protected sealed override TimeSpan? TimeSincePeerRead() => Socket.ReadTcpInfo()?.TimeSincePeerRead;
+}

@@ -1,0 +1,152 @@
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Loops;
+
+namespace TcpKv.Engine.Models.IoUring;
+
+/// <summary>At most one receive and one send are in the ring. The descriptor and the slot outlive the last completion of both.</summary>
+internal sealed class RingConnection(RingLoop loop, Listener listener, int socket) : LoopConnection(listener, socket)
+{
+    private ReceiveState _receive;
+    private SendState _send;
+    private int _sendLength;
+    private bool _awaitsConfirmation;
+    private bool _isPeerBehind;
+    private bool _isReleased;
+
+    // A multishot receive has no back-pressure, so a peer that streams gets one receive at a time.
+    // So does a short-lived connection, which then has nothing to cancel when it closes.
+    private bool _receivesSingly = listener.Options.ShortLived;
+
+    private enum ReceiveState : byte
+    {
+        Idle,
+        Single,
+        Multishot,
+        Cancelling,
+        Starved,
+    }
+
+    private enum SendState : byte
+    {
+        Idle,
+
+        /// <summary>Posts no completion unless it falls short.</summary>
+        Quiet,
+        AwaitingCompletion,
+    }
+
+    protected override Loop Loop => loop;
+
+    private ulong ReceiveToken => new RingToken(RingOperation.Receive, Slot).Bits;
+
+    private ulong SendToken => new RingToken(RingOperation.Send, Slot).Bits;
+
+    public void OnReceived(Completion completion)
+    {
+        int result = completion.Result;
+        if (!completion.HasMore) _receive = ReceiveState.Idle;
+        if (result > 0)
+        {
+            int bufferBytes = loop.Buffers.BufferBytes;
+            _receivesSingly = result >= (_receivesSingly ? bufferBytes / 16 : bufferBytes / 2);
+            Receive(loop.Worker, loop.Buffers.Read(completion.BufferId, result));
+        }
+        else if (result == 0)
+        {
+            ReceiveEnd();
+        }
+        else if (result == Errno.NoBuffers)
+        {
+            _receive = ReceiveState.Starved;
+            loop.AwaitBuffer(this);
+        }
+        else if (result is not (Errno.Canceled or Errno.WouldBlock))
+        {
+            Abort(loop.Worker, CloseReason.ConnectionLost);
+        }
+
+        if (completion.HasBuffer) loop.Buffers.GiveBack(completion.BufferId);
+        Continue();
+    }
+
+    public void EndStarvation()
+    {
+        (_receive, _receivesSingly) = (ReceiveState.Idle, true);
+        Continue();
+    }
+
+    public void ExpectSendCompletion() => _send = SendState.AwaitingCompletion;
+
+    public void ConfirmQuietSend()
+    {
+        _awaitsConfirmation = false;
+        if (_send != SendState.Quiet) return;
+
+        _send = SendState.Idle;
+        bool wasWaiting = IsWaitingOnSend;
+        SendCompleted(loop.Worker, _sendLength);
+        if (wasWaiting) Continue();
+    }
+
+    public void OnSent(int result)
+    {
+        (_send, _isPeerBehind) = (SendState.Idle, result < _sendLength);
+        if (result < 0 && result != Errno.WouldBlock) Abort(loop.Worker, CloseReason.ConnectionLost);
+        SendCompleted(loop.Worker, Math.Max(result, 0));
+        Continue();
+    }
+
+    protected override void Continue()
+    {
+        Advance(loop.Worker);
+        if (_send == SendState.Quiet && IsWaitingOnSend) loop.MustNotBlock = true;
+
+        bool wantsInput = WantsInput;
+        if (_receive == ReceiveState.Multishot)
+        {
+            if (!wantsInput || _receivesSingly) CancelReceive();
+        }
+        else if (_receive == ReceiveState.Idle && wantsInput)
+        {
+            _receive = _receivesSingly ? ReceiveState.Single : ReceiveState.Multishot;
+            loop.Ring.Receive(Socket, !_receivesSingly, ReceiveToken);
+        }
+        if (State == ConnectionState.Closed) ReleaseOnceIdle();
+    }
+
+    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    {
+        (_send, _sendLength, sent) = (_isPeerBehind ? SendState.AwaitingCompletion : SendState.Quiet, bytes.Count, 0);
+        loop.Ring.Send(Socket, bytes, isQuiet: !_isPeerBehind, isLast, SendToken);
+        if (_send == SendState.Quiet && !_awaitsConfirmation)
+        {
+            _awaitsConfirmation = true;
+            loop.AwaitConfirmation(this);
+        }
+        return false;
+    }
+
+    protected override void CloseSocket(bool reset)
+    {
+        if (reset) LinuxSocket.ResetOnClose(Socket);
+        if (_receive is ReceiveState.Single or ReceiveState.Multishot) CancelReceive();
+        if (_send == SendState.AwaitingCompletion) loop.Ring.Cancel(SendToken);
+    }
+
+    private void CancelReceive()
+    {
+        _receive = ReceiveState.Cancelling;
+        loop.Ring.Cancel(ReceiveToken);
+    }
+
+    // An operation keeps its socket open whatever happens to the descriptor, and its completion still names this slot.
+    private void ReleaseOnceIdle()
+    {
+        if (_isReleased || _receive != ReceiveState.Idle || _send != SendState.Idle) return;
+
+        _isReleased = true;
+        loop.Ring.Close(Socket);
+        LeaveLoop();
+    }
+}

@@ -1,0 +1,147 @@
+using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Loops;
+
+namespace TcpKv.Engine.Models.IoUring;
+
+/// <summary>A loop on io_uring: one system call per round sends every reply and collects the next requests.</summary>
+internal sealed class RingLoop : Loop
+{
+    private readonly RingSizes _sizes;
+    private readonly Queue<RingConnection> _starved = new();
+    private List<RingConnection> _quietSenders = [];
+    private List<RingConnection> _confirming = [];
+    private AcceptState[] _accepts = [];
+
+    public RingLoop(LoopModel model, RingSizes sizes) : base(model)
+    {
+        _sizes = sizes;
+        try
+        {
+            Ring = new Ring(sizes.Submissions, sizes.Completions);
+            Buffers = new ProvidedBuffers(Ring, sizes.Buffers, sizes.BufferBytes);
+        }
+        catch
+        {
+            Ring?.Dispose();
+            base.Dispose();
+            throw;
+        }
+        WatchSignal(Signals.WakeDescriptor);
+        WatchSignal(Signals.TimerDescriptor);
+    }
+
+    private enum AcceptState
+    {
+        Idle,
+        Single,
+        Multishot,
+        Cancelling,
+    }
+
+    public Ring Ring { get; }
+
+    public ProvidedBuffers Buffers { get; }
+
+    /// <summary>Set when something waits for a quiet send, whose success wakes nobody.</summary>
+    public bool MustNotBlock { get; set; }
+
+    /// <summary>Has <see cref="RingConnection.ConfirmQuietSend"/> called once the kernel has had its say.</summary>
+    public void AwaitConfirmation(RingConnection connection) => _quietSenders.Add(connection);
+
+    /// <summary>Has <see cref="RingConnection.EndStarvation"/> called in turn, so that no connection loses every race for a buffer.</summary>
+    public void AwaitBuffer(RingConnection connection) => _starved.Enqueue(connection);
+
+    public override void Dispose()
+    {
+        // The last closes may still be queued.
+        Ring.Enter(mayBlock: false);
+        Buffers.Dispose();
+        Ring.Dispose();
+        base.Dispose();
+    }
+
+    protected override void Poll(bool mayBlock)
+    {
+        for (int fed = 0; fed < _sizes.Buffers && _starved.TryDequeue(out RingConnection? starved); fed++) starved.EndStarvation();
+        Ring.Enter(mayBlock && !MustNotBlock && _starved.Count == 0);
+        MustNotBlock = false;
+        Worker.Now = Server.ReadClock();
+
+        int count = Ring.CompletionCount;
+        if (_quietSenders.Count > 0) SettleQuietSends(count);
+        for (int index = 0; index < count; index++) Dispatch(Ring.CompletionAt(index));
+        Ring.ReleaseCompletions(count);
+    }
+
+    protected override void WatchPorts()
+    {
+        Array.Resize(ref _accepts, Ports.Length);
+        for (int index = 0; index < Ports.Length; index++) WatchPort(index);
+    }
+
+    protected override LoopConnection CreateConnection(Listener listener, int socket) => new RingConnection(this, listener, socket);
+
+    private RingConnection ConnectionAt(int slot) => (RingConnection)Connections[slot]!;
+
+    private void SettleQuietSends(int completions)
+    {
+        for (int index = 0; index < completions; index++)
+        {
+            var token = RingToken.From(Ring.CompletionAt(index).Token);
+            if (token.Operation == RingOperation.Send) ConnectionAt(token.Index).ExpectSendCompletion();
+        }
+
+        // Silence proves nothing while the kernel still holds completions back.
+        MustNotBlock = Ring.HasOverflowed;
+        if (MustNotBlock) return;
+
+        (_confirming, _quietSenders) = (_quietSenders, _confirming);
+        foreach (RingConnection connection in _confirming) connection.ConfirmQuietSend();
+        _confirming.Clear();
+    }
+
+    private void Dispatch(Completion completion)
+    {
+        (RingOperation operation, int index) = RingToken.From(completion.Token);
+        switch (operation)
+        {
+            case RingOperation.Receive:
+                ConnectionAt(index).OnReceived(completion);
+                break;
+            case RingOperation.Send:
+                ConnectionAt(index).OnSent(completion.Result);
+                break;
+            case RingOperation.Accept:
+                if (!completion.HasMore) _accepts[index] = AcceptState.Idle;
+                OnAccepted(Ports[index].Listener, completion.Result);
+                WatchPort(index);
+                break;
+            case RingOperation.Signal when !completion.HasMore:
+                WatchSignal(index);
+                break;
+        }
+    }
+
+    private void WatchSignal(int descriptor) => Ring.Watch(descriptor, new RingToken(RingOperation.Signal, descriptor).Bits);
+
+    private void WatchPort(int index)
+    {
+        ulong token = new RingToken(RingOperation.Accept, index).Bits;
+        bool multishot = IsAccepting && SuitsMultishotAccept(Ports[index].Listener);
+        if (_accepts[index] == AcceptState.Idle && IsAccepting)
+        {
+            Ring.Accept(Ports[index].Descriptor, multishot, token);
+            _accepts[index] = multishot ? AcceptState.Multishot : AcceptState.Single;
+        }
+        else if (_accepts[index] == AcceptState.Multishot && !multishot)
+        {
+            Ring.Cancel(token);
+            _accepts[index] = AcceptState.Cancelling;
+        }
+    }
+
+    // A multishot accept takes the whole listen queue before the limit can refuse any of it, so it needs that many spare
+    // descriptors. It also stays first in line, which would leave one loop with all the short-lived connections.
+    private bool SuitsMultishotAccept(Listener listener) =>
+        Server.Admission.DescriptorRoom - Server.Admission.Open > Server.Options.Backlog && (IsOnlyLoop || !listener.Options.ShortLived);
+}

@@ -1,0 +1,52 @@
+using System.Net;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Interop;
+
+namespace TcpKv.Engine.Models.Loops;
+
+/// <summary>A connection on a bare descriptor, which only its loop's thread touches.</summary>
+internal abstract class LoopConnection(Listener listener, int socket) : Connection(listener)
+{
+    private const int NoSlot = -1;
+
+    protected abstract Loop Loop { get; }
+
+    protected int Socket { get; } = socket;
+
+    protected int Slot { get; private set; } = NoSlot;
+
+    /// <summary>The first turn starts the connection, so one that another loop accepted needs no other hand-over.</summary>
+    public void TakeTurn()
+    {
+        if (Slot == NoSlot)
+        {
+            Slot = Loop.Connections.Add(this);
+            Start(Loop.Worker);
+        }
+        if (State != ConnectionState.Closed) Continue();
+    }
+
+    /// <summary>Calls <see cref="Connection.Advance"/>, with whatever the model must do around it.</summary>
+    protected abstract void Continue();
+
+    /// <summary>Gives the slot up, once the kernel will name it no more.</summary>
+    protected void LeaveLoop()
+    {
+        Loop.Connections.Remove(Slot);
+        Loop.Load.AddConnections(-1);
+    }
+
+    protected sealed override bool TryShutdownSend()
+    {
+        LinuxSocket.ShutdownSend(Socket);
+        return true;
+    }
+
+    protected sealed override void ScheduleTurn() => Loop.ScheduleTurn(this);
+
+    protected sealed override void ArmDeadline(long due) => Loop.Deadlines.Set(this, due);
+
+    protected sealed override IPEndPoint? FindRemoteEndPoint() => LinuxSocket.RemoteEndPoint(Socket, Listener.EndPoint.AddressFamily);
+
+    protected sealed override TimeSpan? TimeSincePeerRead() => TcpInfo.Read(Socket)?.TimeSincePeerRead;
+}

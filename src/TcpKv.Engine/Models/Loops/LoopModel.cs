@@ -1,0 +1,86 @@
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Interop;
+
+namespace TcpKv.Engine.Models.Loops;
+
+/// <summary>Loops of the engine's own, on epoll or io_uring. Every loop accepts, and the balancer says which one serves.</summary>
+internal sealed class LoopModel : Model
+{
+    private static readonly TimeSpan JoinTimeout = TimeSpan.FromSeconds(1);
+
+    private readonly List<Loop> _loops = [];
+    private readonly LoopBalancer _balancer;
+
+    /// <exception cref="IOException">The system refused something that a loop needs.</exception>
+    public LoopModel(ServerContext server, Func<LoopModel, Loop> createLoop) : base(server)
+    {
+        try
+        {
+            for (int index = 0; index < (server.Options.Loops ?? Environment.ProcessorCount); index++) _loops.Add(StartLoop(index, createLoop));
+        }
+        catch
+        {
+            Dispose();
+            throw;
+        }
+        Loads = [.. _loops.Select(loop => loop.Load)];
+        _balancer = new LoopBalancer(server.Options.Balancer, Loads);
+    }
+
+    public override IReadOnlyList<LoopLoad> Loads { get; }
+
+    /// <summary>Picks the loop for a connection that <paramref name="acceptor"/> accepted. Any loop may call it.</summary>
+    public Loop Place(Listener listener, Loop acceptor)
+    {
+        Loop loop = listener.Options.ShortLived ? acceptor : _loops[_balancer.Pick()];
+        loop.Load.AddConnections(1);
+        return loop;
+    }
+
+    public override void StopAccepting()
+    {
+        foreach (Listener listener in Listeners) LinuxSocket.StopListening((int)listener.Socket.Handle);
+    }
+
+    public override void NudgeConnections() => _loops.ForEach(loop => loop.Post(loop.NudgeConnections));
+
+    public override void Dispose()
+    {
+        _loops.ForEach(loop => loop.Post(loop.Stop));
+        // A loop that a handler has stuck is left behind; it is a background thread.
+        _loops.ForEach(loop => loop.Worker.Thread.Join(JoinTimeout));
+    }
+
+    protected override void StartAccepting()
+    {
+        foreach (Listener listener in Listeners) listener.Socket.Blocking = false;
+        Port[] ports = [.. Listeners.Select(listener => new Port(listener, (int)listener.Socket.Handle))];
+        _loops.ForEach(loop => loop.Post(() => loop.StartAccepting(ports)));
+    }
+
+    // A loop is made on its own thread, because a ring belongs to the thread that made it.
+    private Loop StartLoop(int index, Func<LoopModel, Loop> createLoop)
+    {
+        var created = new TaskCompletionSource<Loop>();
+        new Thread(Run) { Name = $"TcpKv loop {index}", IsBackground = true }.UnsafeStart();
+        return created.Task.GetAwaiter().GetResult();
+
+        void Run()
+        {
+            try
+            {
+                created.SetResult(createLoop(this));
+            }
+            catch (IOException error)
+            {
+                created.SetException(error);
+                return;
+            }
+            using Loop loop = created.Task.Result;
+            loop.Run();
+        }
+    }
+}
+
+internal readonly record struct Port(Listener Listener, int Descriptor);

@@ -1,0 +1,38 @@
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Diagnostics;
+
+namespace TcpKv.Engine.Models;
+
+/// <summary>An I/O model: it accepts sockets, and moves bytes and time for a <see cref="Connection"/> on each.</summary>
+internal abstract class Model(ServerContext server) : IDisposable
+{
+    /// <summary>A connection that can't be accepted stays queued, so trying again at once would spin.</summary>
+    public static readonly TimeSpan AcceptPause = TimeSpan.FromMilliseconds(100);
+
+    public ServerContext Server { get; } = server;
+
+    public virtual IReadOnlyList<LoopLoad> Loads => [];
+
+    protected IReadOnlyList<Listener> Listeners { get; private set; } = [];
+
+    /// <summary>Starts accepting on listeners that are already bound.</summary>
+    public void Start(IReadOnlyList<Listener> listeners)
+    {
+        Listeners = listeners;
+        StartAccepting();
+    }
+
+    /// <summary>Frees the ports.</summary>
+    public virtual void StopAccepting()
+    {
+        foreach (Listener listener in Listeners) listener.Unbind();
+    }
+
+    /// <summary>Gives every connection a turn, in which it sees the server's new phase.</summary>
+    public abstract void NudgeConnections();
+
+    /// <summary>Ends the model's threads, once its connections have closed.</summary>
+    public abstract void Dispose();
+
+    protected abstract void StartAccepting();
+}

@@ -1,0 +1,99 @@
+using TcpKv.Engine.Core;
+
+namespace TcpKv.Engine;
+
+/// <summary>
+/// What a <see cref="FrameHandler"/> can do to its connection during one call.
+/// Everything written in answer to one receive leaves in one send.
+/// </summary>
+public readonly ref struct Outbox
+{
+    private readonly Connection _connection;
+
+    internal Outbox(Connection connection) => _connection = connection;
+
+    /// <summary>
+    /// Whether the unsent output has reached its bound, 128 KiB. Writing still succeeds, but the engine stops reading
+    /// until the peer catches up, and a handler that loops over frames should return.
+    /// </summary>
+    public bool IsFull => _connection.IsOutputFull;
+
+    /// <summary>A monotonic clock: the time since the server was made.</summary>
+    public TimeSpan Now => new(_connection.Server.ReadClock());
+
+    /// <summary>A handle to this connection that any thread may keep and use.</summary>
+    public ConnectionHandle Connection => _connection.Handle;
+
+    /// <summary>Why the connection is closing, or null while it is open.</summary>
+    public CloseReason? CloseReason => _connection.State == ConnectionState.Open ? null : _connection.Reason;
+
+    /// <summary>
+    /// Set while the handler has replies still to write from a later call. The connection then isn't idle, and an
+    /// orderly close waits. <see cref="WriteWhenReady"/> and <see cref="RequestWritable"/> count by themselves.
+    /// </summary>
+    public bool OwesReplies
+    {
+        get => _connection.HandlerOwesReplies;
+        set => _connection.HandlerOwesReplies = value;
+    }
+
+    internal int MaxFrameBytes => _connection.Listener.Options.MaxFrameBytes;
+
+    /// <summary>Room for at least <paramref name="minimumLength"/> bytes. Fill it, then call <see cref="Advance"/>.</summary>
+    public Span<byte> GetSpan(int minimumLength) => _connection.ReserveOutput(minimumLength);
+
+    /// <summary>Sends the first <paramref name="count"/> bytes of the span that <see cref="GetSpan"/> just gave.</summary>
+    public void Advance(int count) => _connection.CommitOutput(count);
+
+    /// <summary>Sends a copy of <paramref name="bytes"/>.</summary>
+    public void Write(ReadOnlySpan<byte> bytes) => _connection.WriteOutput(bytes);
+
+    /// <summary>
+    /// Keeps a place in the output for the result of asynchronous work: whatever is written later waits behind it.
+    /// Reading pauses at <see cref="ListenerOptions.MaxPendingReplies"/>. A task that fails closes the connection after
+    /// the replies before it, and the result for a connection that has gone is dropped.
+    /// </summary>
+    public void WriteWhenReady(Task<byte[]> reply)
+    {
+        ArgumentNullException.ThrowIfNull(reply);
+        _connection.WriteWhenReady(reply);
+    }
+
+    /// <summary>Adds to the <c>tcpkv.requests</c> metric.</summary>
+    public void CountRequests(int count) => _connection.CountRequests(count);
+
+    /// <summary>Asks for one <see cref="FrameHandler.OnTimer"/> call, never early, in place of any asked for before.</summary>
+    public void SetTimer(TimeSpan delay) => _connection.SetTimer(delay);
+
+    /// <summary>Withdraws the timer.</summary>
+    public void CancelTimer() => _connection.CancelTimer();
+
+    /// <summary>Asks for one <see cref="FrameHandler.OnWritable"/> call.</summary>
+    public void RequestWritable() => _connection.RequestWritable();
+
+    /// <summary>Stops <see cref="FrameHandler.OnReceive"/> calls, and reading, until <see cref="ResumeInput"/>.</summary>
+    public void PauseInput() => _connection.IsInputPaused = true;
+
+    /// <summary>Undoes <see cref="PauseInput"/>. Input that was left unused is offered again.</summary>
+    public void ResumeInput() => _connection.IsInputPaused = false;
+
+    /// <summary>
+    /// Says that the bytes which this <see cref="FrameHandler.OnReceive"/> call uses end in the middle of a frame,
+    /// so that the frame time-out keeps running.
+    /// </summary>
+    public void ContinueFrame() => _connection.ContinueFrame();
+
+    /// <summary>
+    /// Ends the input and closes in order: the peer reads every reply and then the end of the stream,
+    /// even if it is still sending.
+    /// </summary>
+    public void Close() => _connection.RefuseInput(Engine.CloseReason.HandlerClosed);
+
+    /// <summary>
+    /// Like <see cref="Close"/>, but cheaper, for a peer that is known to have nothing more to send: the engine doesn't
+    /// wait for it to close its side. If more bytes do turn up in time, it waits after all.
+    /// </summary>
+    public void CloseWithoutLinger() => _connection.CloseWithoutLinger();
+
+    internal void RefuseLargeFrame() => _connection.RefuseInput(Engine.CloseReason.FrameTooLarge);
+}

@@ -1,0 +1,149 @@
+using System.Diagnostics.Metrics;
+using System.Net;
+using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Logging.Abstractions;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Models;
+
+namespace TcpKv.Engine;
+
+/// <summary>
+/// A TCP server: one I/O model, and a handler for each port. Call <see cref="Listen"/> for each port, then
+/// <see cref="Start"/>. It runs once: make a new one to start again.
+/// </summary>
+public sealed class TcpServer : IAsyncDisposable, IDisposable
+{
+    // A reset needs only a turn of the connection's thread, so this runs out only if a handler is stuck.
+    private static readonly TimeSpan AbortTimeout = TimeSpan.FromSeconds(2);
+
+    private readonly Lock _gate = new();
+    private readonly ServerContext _context;
+    private readonly IMeterFactory? _meterFactory;
+    private readonly List<Listener> _listeners = [];
+    private Running? _running;
+    private Task? _stopped;
+
+    /// <summary>Makes a server that isn't listening yet.</summary>
+    /// <param name="options">The settings, or null for the defaults.</param>
+    /// <param name="loggerFactory">Where to log, or null for nowhere.</param>
+    /// <param name="meterFactory">What makes the <c>TcpKv.Engine</c> meter, or null for a meter of the server's own.</param>
+    /// <exception cref="ArgumentException">An option is out of range.</exception>
+    public TcpServer(TcpServerOptions? options = null, ILoggerFactory? loggerFactory = null, IMeterFactory? meterFactory = null)
+    {
+        ILogger logger = (loggerFactory ?? NullLoggerFactory.Instance).CreateLogger<TcpServer>();
+        _context = new ServerContext((options ?? new()).ValidatedCopy(), logger, TimeProvider.System);
+        _meterFactory = meterFactory;
+    }
+
+    /// <summary>The ports, in the order they were added.</summary>
+    public IReadOnlyList<Listener> Listeners => _listeners;
+
+    /// <summary>Whether the server has started and hasn't begun to stop: the answer for a readiness probe.</summary>
+    public bool IsAccepting => _running is not null && _context.Phase == ServerPhase.Running;
+
+    /// <summary>False while a loop, or another thread that connections share, is stuck: the answer for a liveness probe.</summary>
+    public bool IsHealthy => _running?.Watchdog.IsHealthy ?? true;
+
+    /// <summary>The model in use. Once the server has started, <see cref="IoModel.Auto"/> has become the one that it chose.</summary>
+    public IoModel Model => _context.Options.Model;
+
+    internal ServerContext Context => _context;
+
+    /// <summary>Adds a port.</summary>
+    /// <param name="port">The port, or 0 for any free one.</param>
+    /// <param name="createHandler">Makes the handler for each new connection. It may be called by several threads at once.</param>
+    /// <param name="options">The port's settings, or null for the defaults.</param>
+    public Listener Listen(int port, Func<FrameHandler> createHandler, ListenerOptions? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(createHandler);
+        ArgumentOutOfRangeException.ThrowIfNegative(port);
+        ArgumentOutOfRangeException.ThrowIfGreaterThan(port, IPEndPoint.MaxPort);
+        options?.Validate();
+        lock (_gate)
+        {
+            ThrowIfUsed();
+            _listeners.Add(new Listener(_context, port, createHandler, options ?? new()));
+            return _listeners[^1];
+        }
+    }
+
+    /// <summary>Binds every port and starts serving.</summary>
+    /// <exception cref="TcpServerStartException">A port can't be bound, or this system can't run the model.</exception>
+    public void Start()
+    {
+        lock (_gate)
+        {
+            ThrowIfUsed();
+            // The model comes before the first socket, which fixes the runtime's socket settings for good.
+            Model model = ModelSelector.Create(_context);
+            try
+            {
+                _listeners.ForEach(listener => listener.Bind());
+                model.Start(_listeners);
+            }
+            catch
+            {
+                _context.Phase = ServerPhase.Aborting;
+                Release(model);
+                _stopped = Task.CompletedTask;
+                throw;
+            }
+            _running = new Running(model, new Watchdog(_context, model.Loads), new EngineMetrics(_context, model.Loads, _meterFactory));
+            _listeners.ForEach(listener => _context.Log.Listening(listener.Options.Name, listener.EndPoint));
+        }
+    }
+
+    /// <summary>
+    /// Drains: stops accepting, answers the requests already read, and closes each connection in order.
+    /// The ones that remain after <see cref="TcpServerOptions.DrainTimeoutSeconds"/> are reset.
+    /// </summary>
+    /// <param name="cancellationToken">Cuts the drain short, as if its time had run out.</param>
+    public Task StopAsync(CancellationToken cancellationToken = default)
+    {
+        lock (_gate) return _stopped ??= _running is null ? Task.CompletedTask : DrainAsync(_running, cancellationToken);
+    }
+
+    /// <summary>Stops the server, as <see cref="StopAsync"/> does.</summary>
+    public ValueTask DisposeAsync() => new(StopAsync());
+
+    /// <summary>Stops the server, as <see cref="StopAsync"/> does, and waits for that.</summary>
+    public void Dispose() => StopAsync().GetAwaiter().GetResult();
+
+    private async Task DrainAsync(Running running, CancellationToken cancellationToken)
+    {
+        _context.Phase = ServerPhase.Draining;
+        running.Model.StopAccepting();
+        _context.Log.Draining(_context.Admission.Open);
+        running.Model.NudgeConnections();
+
+        Task empty = _context.Admission.CloseAndWaitUntilEmpty();
+        await empty.WaitAsync(TimeSpan.FromSeconds(_context.Options.DrainTimeoutSeconds), cancellationToken)
+            .ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        if (!empty.IsCompleted)
+        {
+            _context.Log.DrainCutShort(_context.Admission.Open);
+            _context.Phase = ServerPhase.Aborting;
+            running.Model.NudgeConnections();
+            await empty.WaitAsync(AbortTimeout, CancellationToken.None).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        }
+
+        running.Watchdog.Dispose();
+        running.Metrics.Dispose();
+        await Task.Run(() => Release(running.Model), CancellationToken.None).ConfigureAwait(false);
+    }
+
+    private void Release(Model model)
+    {
+        model.Dispose();
+        _listeners.ForEach(listener => listener.Unbind());
+    }
+
+    private void ThrowIfUsed()
+    {
+        if (_running is not null || _stopped is not null)
+            throw new InvalidOperationException("The server has already been started or stopped.");
+    }
+
+    private sealed record Running(Model Model, Watchdog Watchdog, EngineMetrics Metrics);
+}

@@ -1,1 +1,4 @@
-return 0;
+using TcpKv.KestrelBaseline;
+using TcpKv.Services.Hosting;
+
+return await ServerProgram.RunAsync(args, BaselineCatalog.AddAll);

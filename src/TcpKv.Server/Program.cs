@@ -1,1 +1,3 @@
-return 0;
+using TcpKv.Services.Hosting;
+
+return await ServerProgram.RunAsync(args);

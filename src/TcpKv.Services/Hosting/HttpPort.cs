@@ -1,0 +1,88 @@
+using System.Net;
+using System.Net.Sockets;
+using Microsoft.AspNetCore.Builder;
+using Microsoft.AspNetCore.Hosting;
+using Microsoft.AspNetCore.Server.Kestrel.Core;
+using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.Hosting;
+using Microsoft.Extensions.Logging;
+using TcpKv.Engine;
+
+namespace TcpKv.Services.Hosting;
+
+/// <summary>An ASP.NET Core app on one port, started and stopped with the server.</summary>
+/// <remarks>
+/// Each port has a Kestrel of its own, so that settings meant for one (inline scheduling) don't reach another, and a
+/// server with no HTTP port loads none of ASP.NET.
+/// </remarks>
+internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider services) : IHostedLifecycleService, IAsyncDisposable
+{
+    private readonly ILogger _logger = services.GetRequiredService<ILogger<HttpPort>>();
+    private WebApplication? _app;
+    private Task? _stopping;
+
+    public async Task StartAsync(CancellationToken cancellationToken)
+    {
+        ListenOptions? listener = null;
+        WebApplicationBuilder builder = CreateBuilder();
+        builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(setup.EndPoint, bound => listener = bound));
+        setup.Configure(builder, services);
+        _app = builder.Build();
+        setup.Map(_app, services);
+        try
+        {
+            await _app.StartAsync(cancellationToken);
+        }
+        catch (Exception error) when (error is IOException or SocketException)
+        {
+            throw new TcpServerStartException($"{setup.Name} can't listen on {setup.EndPoint}: {error.GetBaseException().Message}", error);
+        }
+
+        LogListening(setup.Name, listener!.IPEndPoint!);
+    }
+
+    public Task StoppingAsync(CancellationToken cancellationToken)
+    {
+        // Not awaited here, so that this port and the engine drain side by side.
+        if (!setup.OutlastsDrain)
+            _stopping ??= _app?.StopAsync(cancellationToken);
+
+        return Task.CompletedTask;
+    }
+
+    public Task StoppedAsync(CancellationToken cancellationToken) => _stopping ??= _app?.StopAsync(cancellationToken) ?? Task.CompletedTask;
+
+    public Task StartingAsync(CancellationToken cancellationToken) => Task.CompletedTask;
+
+    public Task StartedAsync(CancellationToken cancellationToken) => Task.CompletedTask;
+
+    public Task StopAsync(CancellationToken cancellationToken) => Task.CompletedTask;
+
+    public ValueTask DisposeAsync() => _app?.DisposeAsync() ?? ValueTask.CompletedTask;
+
+    private WebApplicationBuilder CreateBuilder()
+    {
+        WebApplicationBuilder builder = WebApplication.CreateEmptyBuilder(new() { ContentRootPath = AppContext.BaseDirectory });
+        builder.WebHost.UseKestrelCore();
+        builder.Services.AddRoutingCore();
+        builder.Services.AddSingleton(services.GetRequiredService<ILoggerFactory>());
+        builder.Services.AddSingleton<IHostLifetime, OwnedLifetime>();
+        builder.Services.Configure<HostOptions>(host => host.ShutdownTimeout = setup.ShutdownTimeout);
+        return builder;
+    }
+
+    [LoggerMessage(LogLevel.Information, "{Name} listening on {EndPoint}")]
+    private partial void LogListening(string name, IPEndPoint endPoint);
+}
+
+/// <summary>Describes an <see cref="HttpPort"/>. The callbacks get the server's services, which the app doesn't share.</summary>
+internal sealed record HttpPortSetup(
+    string Name,
+    IPEndPoint EndPoint,
+    TimeSpan ShutdownTimeout,
+    Action<WebApplicationBuilder, IServiceProvider> Configure,
+    Action<WebApplication, IServiceProvider> Map)
+{
+    /// <summary>Keeps the port open until everything else has stopped.</summary>
+    public bool OutlastsDrain { get; init; }
+}

@@ -1,0 +1,53 @@
+using System.Diagnostics;
+using System.Reflection;
+using Microsoft.Extensions.Hosting;
+using Microsoft.Extensions.Logging;
+using TcpKv.Engine;
+using TcpKv.Services.Options;
+
+namespace TcpKv.Services.Hosting;
+
+/// <summary>Logs the options in force. It starts after the engine, which alone knows what <c>Auto</c> has picked.</summary>
+internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server, ILogger<StartupLog> logger) : IHostedService
+{
+    public Task StartAsync(CancellationToken cancellationToken)
+    {
+        IoModel? model = parsed.IsBaseline ? null : server.Model;
+        string inForce = string.Join(' ', OptionsInForce(model));
+        LogOptions(inForce);
+
+        string contender = model?.ToString() ?? "the Kestrel baseline";
+        foreach (Option option in parsed.Given.Where(option => !option.IsUsedBy(model)))
+            LogUnused(option.Name, contender);
+        if (parsed.ForeignVariables.Count > 0)
+            LogForeignVariables(parsed.ForeignVariables);
+        if (!IsOptimized(typeof(TcpServer).Assembly) || !IsOptimized(typeof(StartupLog).Assembly))
+            LogUnoptimized();
+
+        return Task.CompletedTask;
+    }
+
+    public Task StopAsync(CancellationToken cancellationToken) => Task.CompletedTask;
+
+    private IEnumerable<string> OptionsInForce(IoModel? model) =>
+        from option in OptionTable.All
+        where option.IsUsedBy(model)
+        let value = option.Show(parsed.Options)
+        where value is not null
+        select $"{option.Name}={value}";
+
+    private static bool IsOptimized(Assembly assembly) =>
+        assembly.GetCustomAttribute<DebuggableAttribute>() is not { IsJITOptimizerDisabled: true };
+
+    [LoggerMessage(LogLevel.Information, "Options: {Options}")]
+    private partial void LogOptions(string options);
+
+    [LoggerMessage(LogLevel.Warning, "{Option} is ignored: {Model} has no use for it")]
+    private partial void LogUnused(string option, string model);
+
+    [LoggerMessage(LogLevel.Warning, "These variables set no option, and are ignored: {Variables}")]
+    private partial void LogForeignVariables(IReadOnlyList<string> variables);
+
+    [LoggerMessage(LogLevel.Warning, "This build isn't optimized, so its speed means nothing. Build without -p:Optimize=false")]
+    private partial void LogUnoptimized();
+}

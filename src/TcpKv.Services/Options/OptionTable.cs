@@ -1,0 +1,123 @@
+using System.Net;
+using TcpKv.Engine;
+using static TcpKv.Services.Options.ValueSyntax;
+
+namespace TcpKv.Services.Options;
+
+/// <summary>Every option, once. Parsing, validation, help and the start-up log all read this table.</summary>
+internal static class OptionTable
+{
+    private const int Mb = 1024 * 1024;
+    private const int MsPerHour = 3_600_000;
+
+    public static Option Config { get; } = new Option<string?>("Config", ValueSyntax.File, o => o.Config, (o, v) => o.Config = v,
+        "A JSON file of options: one flat object, with comments if you like.")
+    { DefaultText = "none" };
+
+    public static Option Model { get; } = new Option<IoModel>("Model", OneOf<IoModel>(), o => o.Engine.Model, (o, v) => o.Engine.Model = v,
+        $"The I/O model: {OneOf<IoModel>().Expected}. Auto picks the fastest that this system permits.")
+    { InBaseline = false };
+
+    public static IReadOnlyList<(string Title, Option[] Options)> Groups { get; } =
+    [
+        ("Ports", Ports()),
+        ("I/O model", ModelOptions()),
+        ("Connection limits", ConnectionLimits()),
+        ("Services", ServiceOptions()),
+        ("Process", ProcessOptions()),
+    ];
+
+    public static IEnumerable<Option> All => Groups.SelectMany(group => group.Options);
+
+    public static Option? Find(string name) => All.FirstOrDefault(option =>
+        name.Equals(option.Name, StringComparison.OrdinalIgnoreCase) || name.Equals(option.Alias, StringComparison.OrdinalIgnoreCase));
+
+    private static Option[] Ports() =>
+    [
+        new Option<int>("Port", Port, o => o.Port, (o, v) => o.Port = v,
+            "The KV protocol. Here and below, 0 picks a free port, which the log gives."),
+        new Option<int>("CoTcpPort", Port, o => o.CoTcpPort, (o, v) => o.CoTcpPort = v,
+            "CoTCP: concurrent requests on one connection, on the same store.") { DefaultText = "off" },
+        new Option<int>("IngestPort", Port, o => o.IngestPort, (o, v) => o.IngestPort = v,
+            "The ingest stream.") { DefaultText = "off" },
+        new Option<int>("HeartbeatPort", Port, o => o.HeartbeatPort, (o, v) => o.HeartbeatPort = v,
+            "HTTP heartbeats from devices; by convention 9096.") { DefaultText = "off" },
+        new Option<IPAddress>("Address", Address, o => o.Engine.Address, (o, v) => o.Engine.Address = v.ToString(),
+            "The IPv4 or IPv6 address of the ports above; 0.0.0.0 opens them to other machines."),
+        new Option<int>("AdminPort", Port, o => o.AdminPort, (o, v) => o.AdminPort = v,
+            "HTTP: /healthz, /readyz, /metrics and /devices.") { DefaultText = "off" },
+        new Option<IPAddress>("AdminAddress", Address, o => o.AdminAddress, (o, v) => o.AdminAddress = v,
+            "The address of the admin port."),
+    ];
+
+    private static Option[] ModelOptions() =>
+    [
+        Model,
+        new Option<bool>("InlineCompletions", ValueSyntax.Boolean, o => o.Engine.InlineCompletions, (o, v) => o.Engine.InlineCompletions = v,
+            "EventLoop: run callbacks on the runtime's socket threads. Baseline: that, and Kestrel's inline scheduling.")
+        { Models = [IoModel.EventLoop] },
+        new Option<bool>("SocketPooling", ValueSyntax.Boolean, o => o.Engine.SocketPooling, (o, v) => o.Engine.SocketPooling = v,
+            "EventLoop: reuse SocketAsyncEventArgs between connections.")
+        { Alias = "SocketPolling", Models = [IoModel.EventLoop], InBaseline = false },
+        new Option<int>("Loops", Whole(1, 1024), o => o.Engine.Loops, (o, v) => o.Engine.Loops = v,
+            "MultiLoop, IoUring: the number of loops. EventLoop: the runtime's socket threads, when given.")
+        { DefaultText = "one per core", Models = [IoModel.EventLoop, IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
+        new Option<Balancer>("Balancer", OneOf<Balancer>(), o => o.Engine.Balancer, (o, v) => o.Engine.Balancer = v,
+            $"MultiLoop, IoUring: which loop gets a new connection; {OneOf<Balancer>().Expected}.")
+        { Models = [IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
+        new Option<int>("MaxThreads", Whole(1), o => o.Engine.MaxThreads, (o, v) => o.Engine.MaxThreads = v,
+            "ThreadPerConnection: past this many threads, a new connection is closed at once.")
+        { Models = [IoModel.ThreadPerConnection], InBaseline = false },
+    ];
+
+    private static Option[] ConnectionLimits() =>
+    [
+        new Option<int>("Backlog", Whole(1), o => o.Engine.Backlog, (o, v) => o.Engine.Backlog = v,
+            "The length of each listen queue."),
+        new Option<int>("MaxConnections", Whole(1), o => o.Engine.MaxConnections, (o, v) => o.Engine.MaxConnections = v,
+            "Past this many, a new connection is closed at once, and counted.") { DefaultText = "the open-file limit less a reserve" },
+        new Option<double>("IdleTimeoutSeconds", Seconds, o => o.Engine.IdleTimeoutSeconds, (o, v) => o.Engine.IdleTimeoutSeconds = v,
+            "Close a connection that has sent nothing for this long and is owed no reply; 0 for never."),
+        new Option<double>("FrameTimeoutSeconds", Seconds, o => o.Engine.FrameTimeoutSeconds, (o, v) => o.Engine.FrameTimeoutSeconds = v,
+            "The time allowed from a frame's first byte to its last; 0 for no limit."),
+        new Option<double>("SendTimeoutSeconds", Seconds, o => o.Engine.SendTimeoutSeconds, (o, v) => o.Engine.SendTimeoutSeconds = v,
+            "Close a connection that has taken none of its waiting output for this long; 0 for never."),
+        new Option<double>("DrainTimeoutSeconds", Seconds, o => o.Engine.DrainTimeoutSeconds, (o, v) => o.Engine.DrainTimeoutSeconds = v,
+            "On SIGTERM or Ctrl+C, the time allowed for answering the requests already read."),
+    ];
+
+    private static Option[] ServiceOptions() =>
+    [
+        new Option<int>("MaxMemoryMb", Whole(1), o => o.MaxMemoryMb, (o, v) => o.MaxMemoryMb = v,
+            "The store's bound. When it is full, writes that need room are refused; nothing is evicted.")
+        { DefaultText = "half of the memory available to the runtime" },
+        new Option<int>("MaxValueBytes", Whole(1, 256 * Mb), o => o.MaxValueBytes, (o, v) => o.MaxValueBytes = v,
+            "The largest CoTCP value or ingest payload."),
+        new Option<int>("ResponseDelayMs", Whole(0, MsPerHour), o => o.ResponseDelayMs, (o, v) => o.ResponseDelayMs = v,
+            "Simulated work before each reply: one after another on KV, side by side on CoTCP."),
+        new Option<int>("AckIntervalMs", Whole(0, MsPerHour), o => o.AckIntervalMs, (o, v) => o.AckIntervalMs = v,
+            "Ingest: the time between acknowledgements; 0 acknowledges every message."),
+        new Option<string?>("IngestLog", ValueSyntax.File, o => o.IngestLog, (o, v) => o.IngestLog = v,
+            "Ingest: put messages on disk here before acknowledging them. Without it they are counted and dropped.")
+        { DefaultText = "none" },
+        new Option<int>("IngestLogRotateMb", Whole(0), o => o.IngestLogRotateMb, (o, v) => o.IngestLogRotateMb = v,
+            "Ingest: start a new log file once it has reached this size; 0 for never."),
+        new Option<bool>("HeartbeatKeepAlive", ValueSyntax.Boolean, o => o.HeartbeatKeepAlive, (o, v) => o.HeartbeatKeepAlive = v,
+            "Heartbeat: keep a connection open after a reply, by HTTP's rules."),
+        new Option<int>("MaxRequestSizeInByte", Whole(1, Mb), o => o.MaxRequestSizeInByte, (o, v) => o.MaxRequestSizeInByte = v,
+            "Heartbeat: the largest request line and headers together."),
+        new Option<int>("MaxDevices", Whole(1), o => o.MaxDevices, (o, v) => o.MaxDevices = v,
+            "Heartbeat: past this many devices, a new one gets 503."),
+        new Option<int>("OfflineAfterSeconds", Whole(1), o => o.OfflineAfterSeconds, (o, v) => o.OfflineAfterSeconds = v,
+            "Heartbeat: a device that has been silent for this long counts as offline."),
+    ];
+
+    private static Option[] ProcessOptions() =>
+    [
+        Config,
+        new Option<bool>("ExitWithStdin", ValueSyntax.Boolean, o => o.ExitWithStdin, (o, v) => o.ExitWithStdin = v,
+            "Drain and exit when standard input closes, so that the server can't outlive its parent."),
+        new Option<bool>("CheckHealth", ValueSyntax.Boolean, o => o.CheckHealth, (o, v) => o.CheckHealth = v,
+            "Start no server: ask /healthz at AdminPort, then exit with 0 if it is healthy and 1 if not."),
+    ];
+}

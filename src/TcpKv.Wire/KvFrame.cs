@@ -21,6 +21,9 @@ public static class KvFrame
     /// <summary>How many bytes of a reply precede its payload.</summary>
     public const int ReplyHeaderBytes = 2;
 
+    /// <summary>How many bytes of a request precede its key. Its value, if it has one, ends the frame.</summary>
+    public const int KeyOffset = RequestHeaderBytes + 1;
+
     private const int RequestHeaderBytes = 3;
     private const int MaxBodyBytes = 1 + MaxKeyBytes + 1 + MaxValueBytes;
     private const byte ReadOpcode = 1;

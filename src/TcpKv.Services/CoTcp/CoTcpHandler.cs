@@ -1,0 +1,213 @@
+using System.Buffers;
+using System.Runtime.CompilerServices;
+using TcpKv.Engine;
+using TcpKv.Services.Store;
+using TcpKv.Wire;
+
+namespace TcpKv.Services.CoTcp;
+
+/// <summary>
+/// One CoTCP connection. A request takes effect as its last part arrives. One of a single part, whose reply is a single
+/// part and not delayed, goes from the input to the outbox with no allocation; only the others need state.
+/// </summary>
+internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisposable
+{
+    private const int MaxBatch = 32;
+    private const int UsualValueBytes = 256;
+
+    private UnfinishedMessages? _unfinished;
+    private ReplyScheduler? _scheduler;
+    private bool _hasClosed;
+
+    private KeyValueStore Store => settings.Store;
+
+    private ReplyScheduler Scheduler => _scheduler ??= new ReplyScheduler(settings);
+
+    private bool IsDelayed => settings.ResponseDelay != TimeSpan.Zero;
+
+    [SkipLocalsInit]
+    public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
+    {
+        Span<ulong> hashes = stackalloc ulong[MaxBatch];
+        hashes = hashes[..Prefetch(input, hashes)];
+        if (hashes.IsEmpty && CoTcpFrames.ReadPart(input, out CoTcpPart empty) == OperationStatus.InvalidData)
+        {
+            Close(empty.Id, "The body length is 0, but a body starts with a code."u8, ref outbox);
+            return input.Length;
+        }
+
+        int used = 0;
+        foreach (ulong hash in hashes)
+        {
+            CoTcpFrames.ReadPart(input[used..], out CoTcpPart part);
+            used += part.Length;
+            if (part.HasMore || _unfinished?.TryGet(part.Id, out _) == true)
+                Join(part, ref outbox);
+            else
+                Execute(part.Id, part.Code, part.Payload, hash, ref outbox);
+
+            if (outbox.IsFull || _scheduler is { IsFull: true } || _hasClosed)
+                break;
+        }
+
+        return used;
+    }
+
+    public override void OnTimer(ref Outbox outbox) => Scheduler.WriteDueReplies(ref outbox);
+
+    public override void OnWritable(ref Outbox outbox) => Scheduler.WriteNextParts(ref outbox);
+
+    public override void OnFinish(ref Outbox outbox) => _unfinished?.Dispose();
+
+    public void Dispose()
+    {
+        _unfinished?.Dispose();
+        _scheduler?.Dispose();
+    }
+
+    /// <summary>
+    /// Hashes the keys of the whole parts at the start of the input, and returns the number of parts. A look-up misses
+    /// the cache twice, on the index and then on the entry; asking for a batch's memory first lets those misses overlap.
+    /// </summary>
+    private int Prefetch(ReadOnlySpan<byte> input, Span<ulong> hashes)
+    {
+        int count = 0;
+        for (; count < hashes.Length && CoTcpFrames.ReadPart(input, out CoTcpPart part) == OperationStatus.Done; count++)
+        {
+            Store.PrefetchSlot(hashes[count] = HashOfKey(part.Payload));
+            input = input[part.Length..];
+        }
+
+        if (count > 1)
+        {
+            foreach (ulong hash in hashes[..count])
+                Store.PrefetchEntry(hash);
+        }
+
+        return count;
+    }
+
+    private ulong HashOfKey(ReadOnlySpan<byte> payload) => CoTcpFrames.TrySplitKey(payload, out ReadOnlySpan<byte> key, out _) ? Store.Hash(key) : 0;
+
+    private void Join(CoTcpPart part, ref Outbox outbox)
+    {
+        _unfinished ??= new UnfinishedMessages();
+        if (!_unfinished.TryGet(part.Id, out UnfinishedMessages.Message? message))
+        {
+            if (_unfinished.Count == CoTcpSettings.MaxUnfinishedMessages)
+            {
+                Close(part.Id, "Too many messages are unfinished on this connection. Finish some before beginning more."u8, ref outbox);
+                return;
+            }
+
+            message = _unfinished.Begin(part);
+        }
+
+        if (!message.IsRefused)
+            Extend(_unfinished, message, part, ref outbox);
+        if (!part.HasMore)
+            _unfinished.Remove(part.Id);
+    }
+
+    private void Extend(UnfinishedMessages unfinished, UnfinishedMessages.Message message, CoTcpPart part, ref Outbox outbox)
+    {
+        ReadOnlySpan<byte> start = message.Payload.Length > 0 ? message.Payload.Span : part.Payload;
+        ReadOnlySpan<byte> fault = part.Code == message.Code
+            ? FindFault(message.Code, start, message.Payload.Length + part.Payload.Length)
+            : "The code changes between the parts of this message."u8;
+        if (!fault.IsEmpty)
+        {
+            unfinished.Refuse(message);
+            outbox.CountRequests(1);
+            Reply(part.Id, CoTcpReplyCode.Error, fault, ref outbox);
+        }
+        else if (part.HasMore && unfinished.Bytes + part.Payload.Length > settings.MaxUnfinishedBytes)
+        {
+            Close(part.Id, "The unfinished messages on this connection take too many bytes. Send fewer large ones at a time."u8, ref outbox);
+        }
+        else
+        {
+            unfinished.Append(message, part.Payload);
+            if (!part.HasMore)
+                Execute(part.Id, message.Code, message.Payload.Span, HashOfKey(message.Payload.Span), ref outbox);
+        }
+    }
+
+    /// <summary>Why a message that starts so and has reached this length can't be served, however it goes on; empty if it can.</summary>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    private ReadOnlySpan<byte> FindFault(byte code, ReadOnlySpan<byte> start, int length)
+    {
+        int bytesAfterKey = start.IsEmpty ? 0 : length - 1 - start[0];
+        return (CoTcpRequestCode)code switch
+        {
+            CoTcpRequestCode.Read or CoTcpRequestCode.Delete => bytesAfterKey > 0 ? "There are spare bytes after the key."u8 : default,
+            CoTcpRequestCode.Write => bytesAfterKey > settings.MaxValueBytes ? settings.TooLargeMessage : null,
+            CoTcpRequestCode.Echo => length > settings.MaxValueBytes ? settings.TooLargeMessage : null,
+            _ => "Unknown code: a CoTCP request is 1 (READ), 2 (WRITE), 3 (DELETE) or 4 (ECHO)."u8,
+        };
+    }
+
+    private void Execute(uint id, byte code, ReadOnlySpan<byte> payload, ulong hash, ref Outbox outbox)
+    {
+        outbox.CountRequests(1);
+        if (FindFault(code, payload, payload.Length) is { IsEmpty: false } fault)
+            Reply(id, CoTcpReplyCode.Error, fault, ref outbox);
+        else if (code == (byte)CoTcpRequestCode.Echo)
+            Reply(id, CoTcpReplyCode.Ok, payload, ref outbox);
+        else if (!CoTcpFrames.TrySplitKey(payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> value))
+            Reply(id, CoTcpReplyCode.Error, "The payload ends before the key does."u8, ref outbox);
+        else if (code == (byte)CoTcpRequestCode.Read)
+            Read(id, hash, key, ref outbox);
+        else if (code == (byte)CoTcpRequestCode.Delete)
+            Reply(id, Store.Delete(key) ? CoTcpReplyCode.Ok : CoTcpReplyCode.NotFound, default, ref outbox);
+        else if (Store.TryWrite(hash, key, value))
+            Reply(id, CoTcpReplyCode.Ok, default, ref outbox);
+        else
+            Reply(id, CoTcpReplyCode.Error, KeyValueStore.FullMessage, ref outbox);
+    }
+
+    private void Read(uint id, ulong hash, ReadOnlySpan<byte> key, ref Outbox outbox)
+    {
+        if (!IsDelayed && TryReadIntoOutbox(id, hash, key, ref outbox))
+            return;
+
+        if (Store.Open(key) is { } value)
+            Scheduler.Add(new OwedReply(id, value), ref outbox);
+        else
+            Reply(id, CoTcpReplyCode.NotFound, default, ref outbox);
+    }
+
+    private bool TryReadIntoOutbox(uint id, ulong hash, ReadOnlySpan<byte> key, ref Outbox outbox)
+    {
+        // The value's length is known only once it has been looked up, and may change before the next try.
+        for (int length = UsualValueBytes; length <= CoTcpFrames.MaxSentPayloadBytes;)
+        {
+            Span<byte> part = outbox.GetSpan(CoTcpFrames.HeaderBytes + length);
+            Span<byte> room = part[CoTcpFrames.HeaderBytes..Math.Min(part.Length, CoTcpFrames.HeaderBytes + CoTcpFrames.MaxSentPayloadBytes)];
+            length = Store.Read(hash, key, room);
+            if (length <= room.Length)
+            {
+                CoTcpReplyCode code = length == KeyValueStore.Missing ? CoTcpReplyCode.NotFound : CoTcpReplyCode.Ok;
+                outbox.Advance(CoTcpFrames.WriteHeader(part, id, (byte)code, Math.Max(length, 0)));
+                return true;
+            }
+        }
+
+        return false;
+    }
+
+    private void Reply(uint id, CoTcpReplyCode code, ReadOnlySpan<byte> payload, ref Outbox outbox)
+    {
+        if (IsDelayed || payload.Length > CoTcpFrames.MaxSentPayloadBytes)
+            Scheduler.Add(new OwedReply(id, code, payload), ref outbox);
+        else
+            outbox.Advance(CoTcpFrames.WritePart(outbox.GetSpan(CoTcpFrames.HeaderBytes + payload.Length), id, (byte)code, payload));
+    }
+
+    private void Close(uint id, ReadOnlySpan<byte> cause, ref Outbox outbox)
+    {
+        Reply(id, CoTcpReplyCode.Error, cause, ref outbox);
+        outbox.Close();
+        _hasClosed = true;
+    }
+}

@@ -1,0 +1,25 @@
+using Microsoft.Extensions.DependencyInjection;
+using TcpKv.Engine;
+using TcpKv.Services.Hosting;
+using TcpKv.Services.Store;
+
+namespace TcpKv.Services.CoTcp;
+
+internal static class CoTcpService
+{
+    // Left alone, the kernel queues megabytes of a large reply, and a small one waits behind them.
+    private static readonly ListenerOptions Listener = new() { Name = "CoTCP", KernelSendQueueBytes = 64 * 1024 };
+
+    public static void Add(ServerSetup setup)
+    {
+        if (setup.Options.CoTcpPort is not { } port)
+            return;
+
+        setup.Listen(port, Listener, services =>
+        {
+            var settings = new CoTcpSettings(
+                services.GetRequiredService<KeyValueStore>(), setup.Options.MaxValueBytes, TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs));
+            return () => new CoTcpHandler(settings);
+        });
+    }
+}

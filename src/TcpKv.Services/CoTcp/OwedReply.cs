@@ -1,0 +1,46 @@
+using TcpKv.Engine;
+using TcpKv.Services.Store;
+using TcpKv.Wire;
+
+namespace TcpKv.Services.CoTcp;
+
+/// <summary>A reply that waits for its time or its turn, with its payload: a copy, or a snapshot of a stored value.</summary>
+internal sealed class OwedReply : IDisposable
+{
+    private readonly uint _id;
+    private readonly CoTcpReplyCode _code;
+    private readonly MessageBuffer? _copy;
+    private readonly ValueReader? _value;
+    private int _written;
+
+    public OwedReply(uint id, CoTcpReplyCode code, ReadOnlySpan<byte> payload)
+    {
+        (_id, _code, Length) = (id, code, payload.Length);
+        if (!payload.IsEmpty)
+            (_copy = new MessageBuffer()).Append(payload);
+    }
+
+    /// <summary>Takes over the reader.</summary>
+    public OwedReply(uint id, ValueReader value) => (_id, _code, _value, Length) = (id, CoTcpReplyCode.Ok, value, value.Length);
+
+    public int Length { get; }
+
+    public bool IsWritten => _written == Length;
+
+    public void WritePart(ref Outbox outbox)
+    {
+        int count = Math.Min(Length - _written, CoTcpFrames.MaxSentPayloadBytes);
+        Span<byte> part = outbox.GetSpan(CoTcpFrames.HeaderBytes + count);
+        Span<byte> payload = part.Slice(CoTcpFrames.HeaderBytes, count);
+        _value?.Read(payload);
+        _copy?.Span.Slice(_written, count).CopyTo(payload);
+        _written += count;
+        outbox.Advance(CoTcpFrames.WriteHeader(part, _id, (byte)_code, count, hasMore: !IsWritten));
+    }
+
+    public void Dispose()
+    {
+        _copy?.Dispose();
+        _value?.Dispose();
+    }
+}

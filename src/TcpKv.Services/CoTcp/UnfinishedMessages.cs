@@ -1,0 +1,59 @@
+using System.Diagnostics.CodeAnalysis;
+using TcpKv.Wire;
+
+namespace TcpKv.Services.CoTcp;
+
+/// <summary>A connection's requests whose last part has yet to come. A refused one stays, without its bytes, so that its other parts are known.</summary>
+internal sealed class UnfinishedMessages : IDisposable
+{
+    private readonly Dictionary<uint, Message> _messages = [];
+
+    public int Count => _messages.Count;
+
+    public long Bytes { get; private set; }
+
+    public bool TryGet(uint id, [NotNullWhen(true)] out Message? message) => _messages.TryGetValue(id, out message);
+
+    public Message Begin(CoTcpPart first) => _messages[first.Id] = new Message(first.Code);
+
+    public void Append(Message message, ReadOnlySpan<byte> payload)
+    {
+        message.Payload.Append(payload);
+        Bytes += payload.Length;
+    }
+
+    public void Refuse(Message message)
+    {
+        message.IsRefused = true;
+        DropPayload(message);
+    }
+
+    public void Remove(uint id)
+    {
+        if (_messages.Remove(id, out Message? message))
+            DropPayload(message);
+    }
+
+    public void Dispose()
+    {
+        foreach (Message message in _messages.Values)
+            DropPayload(message);
+
+        _messages.Clear();
+    }
+
+    private void DropPayload(Message message)
+    {
+        Bytes -= message.Payload.Length;
+        message.Payload.Dispose();
+    }
+
+    internal sealed class Message(byte code)
+    {
+        public byte Code { get; } = code;
+
+        public MessageBuffer Payload { get; } = new();
+
+        public bool IsRefused { get; set; }
+    }
+}

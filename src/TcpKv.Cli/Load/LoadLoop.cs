@@ -87,8 +87,10 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     public void Run(long startAt, long endAt, CancellationToken cancellation)
     {
         Begin(startAt, endAt);
+
+        // Every connection gets to send, even if the slice is over before its turn.
         foreach (LoadConnection connection in Connections)
-            OnReady(connection, Clock.Now);
+            OnReady(connection, Math.Min(Clock.Now, endAt - 1));
         RunWhile(() => Clock.Now < endAt && _busyAlive > 0, endAt, cancellation);
         Stop(cancellation);
     }

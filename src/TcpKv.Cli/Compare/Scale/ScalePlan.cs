@@ -1,0 +1,67 @@
+using TcpKv.Cli.Load;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>How many connections to hold, and how they are shared among pairs of a server and a client process.</summary>
+internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
+{
+    /// <summary>ThreadPerConnection's ceiling over all its processes, so that it can't exhaust the machine's threads.</summary>
+    public const int MaxThreads = 10_000;
+
+    public const int MaxPairs = 128;
+
+    private const int DefaultConnections = 100_000;
+    private const int QuickConnections = 10_000;
+
+    /// <summary>A rate that the slowest contender can carry on one core, with room to spare.</summary>
+    private const int RatePerCore = 20_000;
+
+    /// <summary>More than a server or a client keeps for itself.</summary>
+    private const int SpareFiles = 1000;
+
+    /// <summary>Where the limit can't be read. It fits the usual limits of macOS and the port range of Windows.</summary>
+    private const int AssumedOpenFiles = 10_000;
+
+    /// <summary>Linux finds a free port quickly only while under half of the range is taken.</summary>
+    private const int ConnectionsPerSource = 4000;
+
+    /// <exception cref="CliException">The open-file limit is too low for any sensible number of processes.</exception>
+    public static ScalePlan For(CompareSettings settings, CorePlan cores, long? openFiles)
+    {
+        int connections = settings.Connections ?? (settings.Quick ? QuickConnections : DefaultConnections);
+        if ((Flag.Outside(connections, 1, Workload.MaxConnections, "Connections") ?? Flag.Outside(settings.Rate, 1, Workload.MaxRate, "Rate")) is { } problem)
+            throw CliException.Usage(problem);
+
+        long perProcess = Math.Max(1, (openFiles ?? AssumedOpenFiles) - SpareFiles);
+        int pairs = (int)((connections - 1) / perProcess) + 1;
+        if (pairs > MaxPairs)
+        {
+            throw new CliException(
+                $"With {openFiles ?? AssumedOpenFiles:N0} open files a process, {connections:N0} connections need over {MaxPairs} servers. " +
+                $"Raise the limit (ulimit -n {connections + SpareFiles}), or lower --Connections.");
+        }
+
+        // A client process makes its load on one thread.
+        int usableCores = Math.Min(pairs, Math.Min(cores.ServerCount, cores.LoadCount));
+        return new ScalePlan(connections, pairs, settings.Rate ?? Math.Min(connections, RatePerCore * usableCores));
+    }
+
+    /// <summary>The flags of one pair's client, but for its server and duration.</summary>
+    public string[] ClientArguments(int pair)
+    {
+        int share = (Connections + Pairs - 1 - pair) / Pairs;
+        int sources = ((share - 1) / ConnectionsPerSource) + 1;
+        return
+        [
+            "--Connections", $"{share}",
+            "--Rate", $"{Rate * share / Connections}",
+            "--ConnectRate", $"{Workload.MaxRate}",
+            "--ConnectTimeoutSeconds", "5",
+
+            // Only Linux takes every 127.x.y.z as its own without being told.
+            .. OperatingSystem.IsLinux() ? ["--SourceAddresses", string.Join(',', Enumerable.Range(0, sources).Select(Source))] : Array.Empty<string>(),
+        ];
+
+        static string Source(int index) => $"127.0.{index / 250}.{(index % 250) + 1}";
+    }
+}

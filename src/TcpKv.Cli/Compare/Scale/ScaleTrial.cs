@@ -1,0 +1,119 @@
+using System.Net.Sockets;
+using TcpKv.Cli.Hold;
+using TcpKv.Cli.Load;
+using static TcpKv.Cli.Reports.Wording;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>One contender's turn in the scale suite: connect, hold, and a reconnect storm.</summary>
+internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender contender, Entry entry, double holdSeconds)
+{
+    public static readonly Metric Held = new("heldConnections", "connections held", "", Better.Neither, "Held");
+    public static readonly Metric ConnectTime = new("connectSeconds", "time to connect them all", "s", Better.Lower, "Connect");
+    public static readonly Metric Cpu = new("serverCpuPercent", "server CPU", "% of a core", Better.Lower, "CPU");
+    public static readonly Metric Bytes = new("residentBytesPerHeldConnection", "server memory per connection", "bytes", Better.Lower, "Memory each");
+    public static readonly Metric KernelBytes = new("kernelBytesPerConnection", "kernel memory per connection", "bytes", Better.Neither, "Kernel each");
+    public static readonly Metric StormTime = new("stormSeconds", "time to come back from a reconnect storm", "s", Better.Lower, "Storm");
+
+    private static readonly TimeSpan CauseDelay = TimeSpan.FromSeconds(0.2);
+
+    /// <summary>Time for the runtime to compile the servers' request path, which connecting alone doesn't give it.</summary>
+    private TimeSpan SettleTime => TimeSpan.FromSeconds(run.Settings.NoWarmUp ? 0 : Math.Min(5, holdSeconds / 2));
+
+    /// <summary>Fills the entry with the figures that it got to, and with the cause if it didn't get to all.</summary>
+    public async Task RunAsync(CancellationToken cancellation)
+    {
+        var reading = new Reading();
+        using var rig = new ScaleRig();
+        try
+        {
+            await MeasureAsync(rig, reading, cancellation);
+        }
+        catch (ContenderException error) when (error.IsUnavailable)
+        {
+            entry.Unavailable = error.Message;
+        }
+        catch (Exception error) when (error is ContenderException or IOException or SocketException)
+        {
+            // A Ctrl+C reaches the children first, and is no failure. A crash is the cause of what the clients saw.
+            await Task.Delay(CauseDelay, cancellation);
+            entry.Failure = rig.Crash ?? error.Message;
+        }
+
+        cancellation.ThrowIfCancellationRequested();
+        run.Results.Declare(reading.Keys);
+        if (reading.Count > 0)
+            entry.Rounds.Add(reading.ByKey());
+    }
+
+    /// <summary>What the whole machine's kernel holds for sockets, their buffers and threads. NaN where it doesn't tell.</summary>
+    private static double KernelMemory() =>
+        Kilobytes("SUnreclaim") + Kilobytes("SReclaimable") + Kilobytes("KernelStack")
+        + (KernelFiles.Numbers(KernelFiles.Field("/proc/net/sockstat", "TCP:")) is [.., long pages] ? pages * Environment.SystemPageSize : 0);
+
+    private static double Kilobytes(string field) =>
+        KernelFiles.Numbers(KernelFiles.Field("/proc/meminfo", field)) is [long kilobytes] ? kilobytes * 1024.0 : double.NaN;
+
+    private static HoldResult WithoutErrors(HoldResult result) => result.Errors.Count == 0 ? result : throw new ContenderException(result.Problem()!);
+
+    private async Task MeasureAsync(ScaleRig rig, Reading reading, CancellationToken cancellation)
+    {
+        run.Status($"{entry.Name}: starting {Count(plan.Pairs, "server")}");
+        await rig.StartAsync(contender, plan, holdSeconds, run.Cores, cancellation);
+        (ServerSample empty, double kernelWhenEmpty) = (rig.Sample(), KernelMemory());
+
+        run.Status($"{entry.Name}: opening {Count(plan.Connections, "connection")}");
+        HoldResult connected = WithoutErrors(await rig.RunAsync(HoldPhase.Establish, cancellation));
+        reading[Held] = connected.Established;
+        reading[Metrics.Unserved] = plan.Connections - connected.Established;
+        bool isComplete = connected.Established == plan.Connections;
+        if (isComplete)
+        {
+            reading[ConnectTime] = connected.Seconds;
+            await HoldAsync(rig, reading, cancellation);
+        }
+        else
+        {
+            entry.Notes.Add($"It reached {Number(connected.Established)} connections, and its figures are for those. {WhyShort(rig, connected)}");
+        }
+
+        ServerSample full = rig.Sample();
+        reading[Metrics.Threads] = full.Threads;
+        reading[Metrics.Memory] = full.ResidentBytes / 1e6;
+        reading[Bytes] = Math.Round(Math.Max(0, full.ResidentBytes - empty.ResidentBytes) / (double)connected.Established);
+        reading[KernelBytes] = Math.Round(Math.Max(0, KernelMemory() - kernelWhenEmpty) / connected.Established);
+        if (isComplete)
+            await StormAsync(rig, reading, cancellation);
+    }
+
+    private async Task HoldAsync(ScaleRig rig, Reading reading, CancellationToken cancellation)
+    {
+        run.Status($"{entry.Name}: holding {Count(plan.Connections, "connection")} for {Number(holdSeconds)} s");
+        await Task.Delay(SettleTime, cancellation);
+        (TimeSpan cpuBefore, long startedAt) = (rig.Sample().CpuTime, Clock.Now);
+        HoldResult held = WithoutErrors(await rig.RunAsync(HoldPhase.Hold, cancellation));
+        (TimeSpan cpu, double seconds) = (rig.Sample().CpuTime - cpuBefore, Clock.ToSeconds(Clock.Now - startedAt));
+
+        Percentiles latency = held.Latency();
+        reading[Metrics.Rate] = held.Operations / held.Seconds;
+        reading[Metrics.P50] = latency.P50 ?? double.NaN;
+        reading[Metrics.P99] = latency.P99 ?? double.NaN;
+        reading[Cpu] = 100 * cpu.TotalSeconds / seconds;
+        reading[Metrics.CpuPerRequest] = cpu.TotalMicroseconds / held.Operations;
+        if (held.Missed > 0)
+            entry.Notes.Add($"{Count(held.Missed, "operation")} fell due and could not be sent, so the rate was too high for this machine. Lower --Rate.");
+    }
+
+    private async Task StormAsync(ScaleRig rig, Reading reading, CancellationToken cancellation)
+    {
+        run.Status($"{entry.Name}: reconnect storm");
+        HoldResult storm = WithoutErrors(await rig.RunAsync(HoldPhase.Storm, cancellation));
+        if (storm.Established == plan.Connections)
+            reading[StormTime] = storm.Seconds;
+        else
+            entry.Notes.Add($"Only {Number(storm.Established)} connections came back after the storm. {WhyShort(rig, storm)}");
+    }
+
+    private static string WhyShort(ScaleRig rig, HoldResult result) =>
+        rig.Refusal is { } refusal ? $"A server's log says: {refusal}" : $"The rest waited for {result.Obstacle}.";
+}

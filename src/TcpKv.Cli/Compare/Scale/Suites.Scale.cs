@@ -1,0 +1,6 @@
+namespace TcpKv.Cli.Compare;
+
+internal static partial class Suites
+{
+    static partial void AddScale(List<ISuite> suites) => suites.Add(new ScaleSuite());
+}

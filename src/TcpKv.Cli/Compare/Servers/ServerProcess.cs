@@ -130,7 +130,7 @@ internal sealed partial class ServerProcess : IDisposable
         }
     }
 
-    private static Process Launch(string program, string[] arguments, CorePlan cores)
+    public static Process Launch(string program, string[] arguments, CorePlan cores)
     {
         // An installed tool has no executables, only assemblies; a self-contained build has no dotnet host.
         string suffix = OperatingSystem.IsWindows() ? ".exe" : "";

@@ -1,0 +1,49 @@
+using System.Net;
+using System.Net.Sockets;
+using TcpKv.Wire;
+
+namespace TcpKv.Cli.Tests.Load;
+
+/// <summary>A server on a free loopback port that misbehaves as a test says.</summary>
+internal sealed class FakeServer : IDisposable
+{
+    private readonly TcpListener _listener = new(IPAddress.Loopback, 0);
+
+    /// <param name="answer">Gives the reply to the bytes of one receive, or null to close.</param>
+    public FakeServer(Func<byte[], byte[]?> answer)
+    {
+        _listener.Start();
+        _ = Task.Run(async () =>
+        {
+            while (true)
+                _ = ServeAsync(await _listener.AcceptSocketAsync(), answer);
+        });
+    }
+
+    public int Port => ((IPEndPoint)_listener.LocalEndpoint).Port;
+
+    /// <summary>A KV server that answers each request with the value that <paramref name="valueFor"/> gives for its key and the value written.</summary>
+    public static FakeServer Kv(Func<byte[], byte[]?, byte[]> valueFor) => new(input =>
+    {
+        List<byte> replies = [];
+        for (int at = 0; KvFrame.ParseRequest(input.AsSpan(at), out KvRequest request) == KvFrameStatus.Complete; at += request.FrameBytes)
+        {
+            byte[] value = valueFor(request.Key.ToArray(), request.IsWrite ? request.Value.ToArray() : null);
+            replies.AddRange([3, (byte)value.Length, .. value]);
+        }
+
+        return [.. replies];
+    });
+
+    public void Dispose() => _listener.Dispose();
+
+    private static async Task ServeAsync(Socket socket, Func<byte[], byte[]?> answer)
+    {
+        using (socket)
+        {
+            var buffer = new byte[64 * 1024];
+            while (await socket.ReceiveAsync(buffer) is > 0 and int received && answer(buffer[..received]) is { } reply)
+                await socket.SendAsync(reply);
+        }
+    }
+}

@@ -49,14 +49,12 @@ internal static partial class CommandCatalog
             .WithDescription("Hold many connections, each doing one checked operation a second.")
             .WithExample("hold", "--Connections", "19000", "--DurationSeconds", "60");
         config.AddCommand<HoldWorkerCommand>(HoldWorkerCommand.Name).IsHidden();
-        AddServeCommand(config);
+        ServeCommand.AddTo(config);
         AddClientCommands(config);
         AddIngestCommands(config);
     }
 
     static partial void AddCompareCommands(IConfigurator config);
-
-    static partial void AddServeCommand(IConfigurator config);
 
     static partial void AddClientCommands(IConfigurator config);
 

@@ -2,6 +2,9 @@ using System.Runtime.InteropServices;
 using Spectre.Console;
 using TcpKv.Cli;
 
+if (ServeCommand.IsAskedFor(args))
+    return await ServeCommand.RunAsync(args);
+
 using var interrupted = new CancellationTokenSource();
 using var onCtrlC = PosixSignalRegistration.Create(PosixSignal.SIGINT, Interrupt);
 using var onTerminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Interrupt);

@@ -1,0 +1,13 @@
+namespace TcpKv.Examples.Tests;
+
+internal static class Example
+{
+    /// <summary>Runs an example as its user would, with the model picked by configuration alone.</summary>
+    public static ServerProcess Start(string name, string contender)
+    {
+        bool inline = contender == Contenders.EventLoopInline;
+        string model = inline ? Contenders.EventLoop : contender;
+        return ServerProcess.StartProgram(
+            name, "Application started", "--Port", "0", "--TcpServer:Model", model, "--TcpServer:InlineCompletions", $"{inline}");
+    }
+}

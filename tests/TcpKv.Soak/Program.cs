@@ -1,0 +1,19 @@
+using System.Globalization;
+using TcpKv.Soak;
+
+if (!double.TryParse(args.FirstOrDefault("10"), CultureInfo.InvariantCulture, out double minutes) || minutes is not (> 0 and <= 100_000))
+{
+    Console.Error.WriteLine("Usage: TcpKv.Soak [MINUTES [CONTENDER...]], such as: 10 MultiLoop EventLoopInline Kestrel");
+    return 2;
+}
+
+// At a modest rate the GC's default budget takes many minutes to fill, which looks like growth. The servers inherit this.
+Environment.SetEnvironmentVariable("DOTNET_GCgen0size", "400000");
+
+string[] contenders = args.Length > 1 ? args[1..] : [.. Contenders.Production, Contenders.EventLoopInline];
+Verdict[] verdicts = await Task.WhenAll(contenders.Select(contender => SoakRun.OnOwnThread(() => SoakRun.Run(contender, TimeSpan.FromMinutes(minutes)))));
+
+Console.WriteLine();
+foreach (Verdict verdict in verdicts)
+    Console.WriteLine($"{(verdict.Passed ? "PASS" : "FAIL")} {verdict.Contender}: {verdict.Details}");
+return verdicts.All(verdict => verdict.Passed) ? 0 : 1;

@@ -34,6 +34,9 @@ internal sealed class KestrelModel(ServerContext server) : GuardedModel(server)
 
     protected override void StartAccepting()
     {
+        // With no port of its own, Kestrel would open its default one.
+        if (Listeners.Count == 0) return;
+
         var options = new KestrelServerOptions();
         foreach (Listener listener in Listeners)
             options.Listen(listener.EndPoint, port => port.Use(_ => new KestrelHandler(this, listener).OnConnectedAsync));

@@ -1,0 +1,165 @@
+using System.Net.Sockets;
+using System.Text;
+
+namespace TcpKv.Engine.Tests.Models;
+
+/// <summary>Every reply reaches its own client, whole and in order.</summary>
+public sealed class DeliveryTests
+{
+    [Theory, EveryModel]
+    public void Half_close_still_delivers_owed_replies(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer peer = server.Connect();
+        peer.Send("timer 20\nstream 3000000\nunfinished");
+        peer.HalfClose();
+        AssertSame([.. "rang\n"u8, .. ScriptHandler.Pattern(3_000_000)], peer.ReceiveToEnd());
+        Assert.Equal(CloseReason.PeerClosed, server.WaitForClose());
+    }
+
+    [Theory, EveryModel]
+    public void A_client_that_writes_junk_before_it_reads_still_gets_its_replies(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer peer = server.Connect();
+        peer.Send("fill 100000\nclose\n");
+        peer.Send(new byte[8_000_000]);
+        AssertSame(ScriptHandler.Pattern(100_000), peer.ReceiveToEnd());
+    }
+
+    [Theory, EveryModel]
+    public void A_short_lived_connection_gets_its_reply_and_then_the_end(string model)
+    {
+        using var server = new ScriptServer(model, listener: new() { ShortLived = true });
+        for (int client = 0; client < 50; client++)
+        {
+            Peer peer = server.Connect();
+            peer.Send("last\n");
+            Assert.Equal("last\n"u8, peer.ReceiveToEnd());
+        }
+        Wait.Until(() => server.Open == 0, "every slot to be given back");
+    }
+
+    [Theory, EveryModel(Clients = 2)]
+    public void A_client_that_never_reads_is_paused_and_loses_nothing(string model)
+    {
+        const int Requests = 4000, ReplyBytes = 251 * 100;
+        using var server = new ScriptServer(model, options => options.Loops = 1);
+        Peer slow = server.Connect();
+        slow.Send(string.Concat(Enumerable.Repeat($"fill {ReplyBytes}\n", Requests)));
+        Wait.Until(() => server.Counters.Paused == 1, "reading to pause");
+        server.ConnectAndGreet();
+        Assert.InRange(server.Counters.Requests, 1, Requests / 2);
+
+        byte[] expected = ScriptHandler.Pattern(ReplyBytes);
+        for (int request = 0; request < Requests; request++) AssertSame(expected, slow.Receive(ReplyBytes));
+        Wait.Until(() => server.Counters.Paused == 0, "reading to resume");
+    }
+
+    [Theory, EveryModel(Clients = 2)]
+    public async Task A_busy_client_does_not_starve_another(string model)
+    {
+        using var server = new ScriptServer(model, options => options.Loops = 1);
+        Peer busy = server.ConnectAndGreet(), quiet = server.ConnectAndGreet();
+        byte[] flood = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat("x\n", 50_000)));
+        bool isOver = false;
+        Task writer = OnOwnThread(() =>
+        {
+            while (!Volatile.Read(ref isOver)) busy.Send(flood);
+            busy.Send("close\n");
+        });
+        Task reader = OnOwnThread(() => busy.WaitUntilClosed());
+
+        Wait.Until(() => server.Counters.Requests > 50_000, "the flood to begin");
+        for (int request = 0; request < 10; request++) Assert.Equal($"{request}", quiet.Ask($"{request}"));
+        Volatile.Write(ref isOver, true);
+        await Task.WhenAll(writer, reader);
+    }
+
+    [Theory, EveryModel(Clients = 16)]
+    public async Task No_client_gets_the_bytes_of_one_that_reset_with_operations_in_flight(string model)
+    {
+        using var server = new ScriptServer(model);
+        await Task.WhenAll(Enumerable.Range(0, 8).Select(client => OnOwnThread(() =>
+        {
+            for (int round = 0; round < 20; round++)
+            {
+                Peer rude = server.Connect();
+                rude.Send("stream 50000000\n");
+                rude.Receive(1);
+                rude.Reset();
+
+                byte[] own = Encoding.ASCII.GetBytes(new string((char)('A' + client), 1 + round * 1000) + "\n");
+                using Peer polite = server.Connect();
+                polite.Send(own);
+                AssertSame(own, polite.Receive(own.Length));
+            }
+        })));
+        Wait.Until(() => server.Open == 0, "every slot to be given back");
+    }
+
+    [Theory, EveryModel(Clients = 200)]
+    public void Many_clients_that_all_send_at_once_get_their_own_replies(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer[] peers = [.. Enumerable.Range(0, 200).Select(_ => server.Connect())];
+        for (int round = 0; round < 3; round++)
+        {
+            foreach ((int index, Peer peer) in peers.Index()) peer.Send($"{round}:{index}\n");
+            foreach ((int index, Peer peer) in peers.Index()) Assert.Equal($"{round}:{index}", peer.ReceiveLine());
+        }
+    }
+
+    [Theory, EveryModel]
+    public void Urgent_data_does_not_stall_the_bytes_behind_it(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer peer = server.ConnectAndGreet();
+        peer.Send("await first\nbe");
+        peer.Socket.Send("!"u8, SocketFlags.OutOfBand);
+        peer.Send("hind\n");
+        server.Stage.Open("first");
+        Assert.Equal(("first", "behind"), (peer.ReceiveLine(), peer.ReceiveLine()));
+    }
+
+    [Theory, EveryModel]
+    public void Other_threads_reach_a_connection_that_is_waiting_for_input(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer peer = server.Connect();
+        peer.Ask("subscribe");
+        ConnectionHandle handle = server.Stage.Handles.Single();
+        Assert.Equal(peer.Socket.LocalEndPoint, handle.RemoteEndPoint);
+
+        peer.Send("await slow\n");
+        Wait.Until(() => server.Stage.GatesAwaited == 1, "the request to be read");
+        server.Stage.Open("slow");
+        Assert.Equal("slow", peer.ReceiveLine());
+        handle.Wake();
+        Assert.Equal("woke", peer.ReceiveLine());
+        for (int push = 0; push < 1000; push++) Assert.True(handle.TrySend(Encoding.ASCII.GetBytes($"{push}\n")));
+        handle.Close();
+        Assert.Equal(string.Concat(Enumerable.Range(0, 1000).Select(push => $"{push}\n")), Encoding.ASCII.GetString(peer.ReceiveToEnd()));
+    }
+
+    [Theory, EveryModel]
+    public void A_reply_for_a_client_that_has_gone_reaches_nobody(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer gone = server.Connect();
+        gone.Ask("subscribe\nawait late");
+        gone.Reset();
+        Assert.Equal(CloseReason.ConnectionLost, server.WaitForClose());
+
+        Peer next = server.ConnectAndGreet();
+        server.Stage.Open("late");
+        Assert.False(server.Stage.Handles.Single().TrySend("late\n"u8));
+        Assert.Equal("own", next.Ask("own"));
+    }
+
+    private static Task OnOwnThread(Action work) =>
+        Task.Factory.StartNew(work, CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+
+    private static void AssertSame(ReadOnlySpan<byte> expected, ReadOnlySpan<byte> actual) =>
+        Assert.Equal((expected.Length, expected.Length), (actual.Length, expected.CommonPrefixLength(actual)));
+}

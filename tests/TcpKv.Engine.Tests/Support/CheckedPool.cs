@@ -1,0 +1,26 @@
+using System.Buffers;
+
+namespace TcpKv.Engine.Tests.Support;
+
+/// <summary>A pool that knows what is out on loan, and spoils each array that comes back, so that a later use shows.</summary>
+internal sealed class CheckedPool : ArrayPool<byte>
+{
+    private readonly HashSet<byte[]> _lent = [];
+
+    public int LentBytes => _lent.Sum(array => array.Length);
+
+    public int StrayReturns { get; private set; }
+
+    public override byte[] Rent(int minimumLength)
+    {
+        byte[] array = new byte[minimumLength];
+        _lent.Add(array);
+        return array;
+    }
+
+    public override void Return(byte[] array, bool clearArray = false)
+    {
+        if (!_lent.Remove(array)) StrayReturns++;
+        Array.Fill(array, (byte)0xFF);
+    }
+}

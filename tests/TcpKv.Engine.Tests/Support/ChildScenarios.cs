@@ -1,0 +1,80 @@
+using System.Diagnostics;
+using System.Net.Sockets;
+using System.Runtime.InteropServices;
+using Microsoft.Win32.SafeHandles;
+
+namespace TcpKv.Engine.Tests.Support;
+
+/// <summary>Scenes that change the whole process, so that a test runs each in a child and reads what it prints.</summary>
+internal static class ChildScenarios
+{
+    public static string Run(string scenario, string argument)
+    {
+        var start = new ProcessStartInfo(Environment.GetEnvironmentVariable("DOTNET_HOST_PATH") ?? "dotnet", [typeof(ChildScenarios).Assembly.Location, scenario, argument])
+        {
+            RedirectStandardOutput = true,
+            RedirectStandardError = true,
+        };
+        using Process child = Process.Start(start)!;
+        if (!child.WaitForExit(2 * Wait.Limit)) child.Kill();
+        return (child.StandardOutput.ReadToEnd() + child.StandardError.ReadToEnd()).Trim();
+    }
+
+    public static string NameHandlerThread(string inlineCompletions)
+    {
+        using var server = new ScriptServer(Contenders.EventLoop, options => options.InlineCompletions = bool.Parse(inlineCompletions));
+        Peer peer = server.ConnectAndGreet();
+        // A request that is there before its receive starts is handled by whichever thread started it.
+        return Enumerable.Range(0, 200).CountBy(_ => peer.Ask("thread")).MaxBy(thread => thread.Value).Key;
+    }
+
+    public static string AskForInlineTooLate(string model)
+    {
+        using var earlier = new Socket(SocketType.Stream, ProtocolType.Tcp);
+        return Assert.Throws<TcpServerStartException>(() => new ScriptServer(model, options => options.InlineCompletions = true)).Message;
+    }
+
+    /// <summary>Something else in the process takes every descriptor, with a client waiting, and later gives them back.</summary>
+    public static string ExhaustDescriptors(string model)
+    {
+        const int OpenFiles = 7;
+        Assert.Equal(0, setrlimit(OpenFiles, [1024, 1024]));
+        using var server = new ScriptServer(model);
+        Peer established = server.ConnectAndGreet();
+        using var waiting = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
+        Wait.Until(() => new SocketException(24).Message.Length > 0 && server.Log.Count("listening") == 1, "the code used below to load");
+
+        List<SafeFileHandle> hogs = TakeEveryDescriptor();
+        waiting.Connect(server.Listener.EndPoint);
+        // A blocking accept has set its descriptor aside already, so there it is the new thread that fails.
+        Wait.Until(() => server.Log.Count("Accepting is paused") + server.Log.Count("limit on threads") == 1, "the failure to be logged");
+        TimeSpan cpuBefore = Environment.CpuUsage.TotalTime;
+        bool wasSilent = established.IsSilentFor(TimeSpan.FromSeconds(1));
+        bool spun = Environment.CpuUsage.TotalTime - cpuBefore > TimeSpan.FromSeconds(0.4);
+        string during = established.Ask("during");
+
+        hogs.ForEach(hog => hog.Dispose());
+        return $"silent={wasSilent} spun={spun} {during} {server.Connect().Ask("after")}";
+    }
+
+    private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch
+    {
+        nameof(NameHandlerThread) => NameHandlerThread(arguments[1]),
+        nameof(AskForInlineTooLate) => AskForInlineTooLate(arguments[1]),
+        nameof(ExhaustDescriptors) => ExhaustDescriptors(arguments[1]),
+        _ => throw new ArgumentException($"There is no scenario {arguments[0]}."),
+    });
+
+    private static List<SafeFileHandle> TakeEveryDescriptor()
+    {
+        List<SafeFileHandle> hogs = [];
+        while (dup(1) is var descriptor and >= 0) hogs.Add(new SafeFileHandle(descriptor, ownsHandle: true));
+        return hogs;
+    }
+
+    [DllImport("libc")]
+    private static extern int setrlimit(int resource, ulong[] limits);
+
+    [DllImport("libc")]
+    private static extern int dup(int descriptor);
+}

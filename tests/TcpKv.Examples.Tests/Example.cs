@@ -7,7 +7,8 @@ internal static class Example
     {
         bool inline = contender == Contenders.EventLoopInline;
         string model = inline ? Contenders.EventLoop : contender;
+        string program = ((string)AppContext.GetData("ExampleProgram")!).Replace("{0}", name);
         return ServerProcess.StartProgram(
-            name, "Application started", "--Port", "0", "--TcpServer:Model", model, "--TcpServer:InlineCompletions", $"{inline}");
+            program, "Application started", "--Port", "0", "--TcpServer:Model", model, "--TcpServer:InlineCompletions", $"{inline}");
     }
 }

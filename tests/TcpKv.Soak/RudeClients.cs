@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Net.Sockets;
 using System.Text;
 using TcpKv.Wire;
@@ -42,11 +43,14 @@ internal static class RudeClients
     {
         peer.Send(KvWrite("x"u8, new byte[KvFrame.MaxValueBytes]));
         byte[] reads = Repeated(KvRead("x"u8), 10_000);
-        SocketException end = Assert.Throws<SocketException>(void () =>
+        var clock = Stopwatch.StartNew();
+        Assert.Throws<SocketException>(void () =>
         {
             while (true) peer.Send(reads);
         });
-        Assert.NotEqual(SocketError.TimedOut, end.SocketErrorCode);
+
+        // The error can't tell: the runtime reports a reset in the middle of a blocking send as a time-out.
+        Assert.True(clock.Elapsed < Wait.Limit, "The server kept a client that doesn't read.");
     }
 
     private static void StallsInAFrame(Peer peer)

@@ -29,7 +29,7 @@ public sealed class ServerProcess : RunningServer
     public static ServerProcess Start(string contender, params string[] options) =>
         StartProgram(ProgramFor(contender), Started, [.. Contenders.OptionsFor(contender), "--ExitWithStdin", "true", .. options]);
 
-    /// <summary>Starts a program that was built beside the tests, and waits until it prints <paramref name="readyText"/>.</summary>
+    /// <summary>Starts a program, given by its path or built beside the tests, and waits until it prints <paramref name="readyText"/>.</summary>
     public static ServerProcess StartProgram(string program, string readyText, params string[] arguments)
     {
         var server = new ServerProcess(program, arguments);

@@ -11,6 +11,7 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
     private readonly Dictionary<uint, Request> _requests = [];
     private uint _nextId;
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
         for (int written = 0; written < count; written++)
@@ -24,6 +25,7 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
         InFlight += count;
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
     {
         int used = 0;
@@ -37,6 +39,7 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
         return status == OperationStatus.NeedMoreData ? used : throw new ReplyException("A CoTCP part had no body");
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     private static void WriteParts(ArrayBufferWriter<byte> output, uint id, CoTcpRequestCode code, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value)
     {
         const int PartBytes = CoTcpFrames.HeaderBytes + CoTcpFrames.MaxSentPayloadBytes;
@@ -49,6 +52,7 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
         }
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     private void Check(CoTcpPart part, long now, Tally tally)
     {
         ref Request request = ref CollectionsMarshal.GetValueRefOrNullRef(_requests, part.Id);

@@ -4,6 +4,10 @@ using System.Text;
 namespace TcpKv.Cli.Load;
 
 /// <summary>One connection's side of a protocol: it writes requests, and checks each reply against its request.</summary>
+/// <remarks>
+/// The loops over requests are compiled in full at once. On one core the runtime takes seconds to optimize hot code by
+/// itself, and a short run would measure the client.
+/// </remarks>
 internal abstract class Conversation
 {
     /// <summary>Requests written and not yet answered.</summary>

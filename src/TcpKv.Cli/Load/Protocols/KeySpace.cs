@@ -1,4 +1,5 @@
 using System.Buffers.Binary;
+using System.Runtime.CompilerServices;
 using System.Text;
 
 namespace TcpKv.Cli.Load;
@@ -42,6 +43,7 @@ internal sealed class KeySpace
     /// <summary>A key space whose requests write every key once, in order.</summary>
     public static KeySpace ForFilling(Workload workload) => new(workload) { _nextInOrder = 0 };
 
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public (int Key, bool IsWrite) NextRequest()
     {
         if (_nextInOrder is not null)
@@ -51,6 +53,7 @@ internal sealed class KeySpace
         return ((int)(((uint)bits * (long)_keys) >> 32), bits >> 32 >= _readsBelow);
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public ReadOnlySpan<byte> Key(int number)
     {
         BinaryPrimitives.WriteUInt64BigEndian(_key.AsSpan(_key.Length - Digits), Hexadecimal(number));
@@ -58,6 +61,7 @@ internal sealed class KeySpace
     }
 
     /// <summary>It starts with the key's number, lowest digit first, so that even short values differ.</summary>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public ReadOnlySpan<byte> Value(int number)
     {
         BinaryPrimitives.WriteUInt64LittleEndian(_value, Hexadecimal(number));
@@ -65,6 +69,7 @@ internal sealed class KeySpace
     }
 
     /// <summary>Eight ASCII digits at once: each nibble is spread to a byte, and those above 9 are moved up to the letters.</summary>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
     private static ulong Hexadecimal(int number)
     {
         ulong nibbles = (uint)number;

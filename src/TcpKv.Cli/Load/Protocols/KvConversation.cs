@@ -1,4 +1,5 @@
 using System.Buffers;
+using System.Runtime.CompilerServices;
 using TcpKv.Wire;
 
 namespace TcpKv.Cli.Load;
@@ -6,6 +7,7 @@ namespace TcpKv.Cli.Load;
 /// <summary>KV replies, which come in the order of their requests.</summary>
 internal abstract class KvConversation : Conversation
 {
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public sealed override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
     {
         int used = 0;
@@ -36,6 +38,7 @@ internal sealed class KvLoadConversation(KeySpace keys) : KvConversation
 {
     private readonly Queue<(int Key, long DueAt)> _requests = new();
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
         for (int written = 0; written < count; written++)
@@ -49,6 +52,7 @@ internal sealed class KvLoadConversation(KeySpace keys) : KvConversation
         InFlight += count;
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     protected override long CheckOldest(KvReply reply)
     {
         (int key, long dueAt) = _requests.Dequeue();

@@ -39,8 +39,9 @@ internal sealed class HoldConversation(byte[] key) : KvConversation
     /// <summary>Forgets the requests of a connection that has gone.</summary>
     public void Abandon(bool serverMayHaveRestarted)
     {
+        // Doubts add up over drops that follow each other with no reply in between.
         if (_requests.FirstOrDefault(request => request.Writes is not null).Writes is { } first)
-            _inDoubt = (first, _written);
+            _inDoubt = (_inDoubt.Last > _stored ? _inDoubt.First : first, _written);
         _mayBeLost |= serverMayHaveRestarted;
         _requests.Clear();
         InFlight = 0;

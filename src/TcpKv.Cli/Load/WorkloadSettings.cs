@@ -48,7 +48,7 @@ internal class WorkloadSettings : CommandSettings
 
     [CommandOption("--KeepAlive")]
     [Description("Heartbeat: keep connections open. Default: a new connection for each request.")]
-    public bool? KeepAlive { get; init; }
+    public bool KeepAlive { get; init; }
 
     [CommandOption("--BusyEvery <N>")]
     [Description("Only every Nth connection sends requests, and the rest stay idle. Default: 1.")]
@@ -67,12 +67,9 @@ internal class WorkloadSettings : CommandSettings
     public double? TimeoutSeconds { get; init; }
 
     /// <summary>Whether any flag says what to send, as opposed to how the client runs.</summary>
-    public bool DescribesWorkload => Array.Exists<object?>(
-        [Protocol, Connections, Pipeline, Workers, Rate, ReadShare, Keys, KeyBytes, ValueBytes, Window, KeepAliveIfGiven, BusyEvery, ConnectRate],
+    public bool DescribesWorkload => KeepAlive || Array.Exists<object?>(
+        [Protocol, Connections, Pipeline, Workers, Rate, ReadShare, Keys, KeyBytes, ValueBytes, Window, BusyEvery, ConnectRate],
         flag => flag is not null);
-
-    // The parser sets a switch that is absent to false.
-    private bool? KeepAliveIfGiven => KeepAlive == true ? true : null;
 
     /// <exception cref="CliException">A flag is out of range, or has no meaning beside the others.</exception>
     public Workload ApplyTo(Workload defaults)
@@ -89,7 +86,7 @@ internal class WorkloadSettings : CommandSettings
             KeyBytes = KeyBytes ?? defaults.KeyBytes,
             ValueBytes = ValueBytes ?? defaults.ValueBytes,
             Window = Window ?? defaults.Window,
-            KeepAlive = KeepAliveIfGiven ?? defaults.KeepAlive,
+            KeepAlive = KeepAlive || defaults.KeepAlive,
             BusyEvery = BusyEvery ?? defaults.BusyEvery,
             ConnectRate = ConnectRate ?? defaults.ConnectRate,
             Threads = Threads ?? defaults.Threads,
@@ -109,7 +106,7 @@ internal class WorkloadSettings : CommandSettings
         { Protocol: LoadProtocol.Ingest } when Keys is not null => nameof(Keys),
         { Protocol: LoadProtocol.Heartbeat } when ValueBytes is not null => nameof(ValueBytes),
         { Protocol: not LoadProtocol.Ingest } when Window is not null => nameof(Window),
-        { Protocol: not LoadProtocol.Heartbeat } when KeepAlive == true => nameof(KeepAlive),
+        { Protocol: not LoadProtocol.Heartbeat } when KeepAlive => nameof(KeepAlive),
         _ => null,
     };
 }

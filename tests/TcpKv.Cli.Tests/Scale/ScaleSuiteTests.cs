@@ -46,6 +46,14 @@ public sealed class ScaleSuiteTests
     }
 
     [Fact]
+    public void A_workload_flag_that_the_suite_cannot_use_is_refused()
+    {
+        using var tool = new ToolRun("compare --Suite Scale --Connections 10 --Pipeline 8");
+
+        tool.Expect(2, "The Scale suite");
+    }
+
+    [Fact]
     public void A_limit_that_would_need_hundreds_of_processes_is_refused() =>
         Assert.Contains("ulimit -n 101000", Assert.Throws<CliException>(() => ScalePlan.For(new CompareSettings(), CorePlan.Shared, openFiles: 1024)).Message);
 }

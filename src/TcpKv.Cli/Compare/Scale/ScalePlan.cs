@@ -25,13 +25,15 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
     /// <summary>Linux finds a free port quickly only while under half of the range is taken.</summary>
     private const int ConnectionsPerSource = 4000;
 
-    /// <exception cref="CliException">The open-file limit is too low for any sensible number of processes.</exception>
+    /// <exception cref="CliException">A flag doesn't fit the suite, or the open-file limit is far too low.</exception>
     public static ScalePlan For(CompareSettings settings, CorePlan cores, long? openFiles)
     {
-        int connections = settings.Connections ?? (settings.Quick ? QuickConnections : DefaultConnections);
-        if ((Flag.Outside(connections, 1, Workload.MaxConnections, "Connections") ?? Flag.Outside(settings.Rate, 1, Workload.MaxRate, "Rate")) is { } problem)
-            throw CliException.Usage(problem);
+        var usual = new Workload { Connections = settings.Quick ? QuickConnections : DefaultConnections };
+        Workload asked = settings.ApplyTo(usual);
+        if (asked with { Connections = usual.Connections, Rate = null } != usual || settings.Rounds > 1)
+            throw CliException.Usage("The Scale suite runs one round, and takes its workload from --Connections, --Rate and --DurationSeconds alone.");
 
+        int connections = asked.Connections;
         long perProcess = Math.Max(1, (openFiles ?? AssumedOpenFiles) - SpareFiles);
         int pairs = (int)((connections - 1) / perProcess) + 1;
         if (pairs > MaxPairs)

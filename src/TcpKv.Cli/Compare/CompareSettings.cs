@@ -8,7 +8,7 @@ namespace TcpKv.Cli.Compare;
 internal sealed class CompareSettings : WorkloadSettings
 {
     [CommandOption("--Suite <NAMES>")]
-    [Description("Kv (the default), Connections, Pipelining, Options, Latency, CoTcp, Ingest, Heartbeat, All of those, or Scale. Commas join several.")]
+    [Description("Kv (the default), Connections, Pipelining, Options, Latency, CoTcp, Overtaking, Ingest, Heartbeat, All of those, or Scale. Commas join several.")]
     public string[] Suite { get; init; } = [];
 
     [CommandOption("--Models <NAMES>")]

@@ -11,7 +11,8 @@ internal abstract class KeyCommand<TSettings> : AsyncCommand<TSettings>
 {
     public sealed override async Task<int> ExecuteAsync(CommandContext context, TSettings settings, CancellationToken cancellationToken)
     {
-        string[] words = [.. settings.Arguments.OfType<string>(), .. context.Remaining.Raw];
+        // The parser's own list of the words after -- has "-" for "-5".
+        string[] words = [.. settings.Arguments.OfType<string>(), .. context.Arguments.SkipWhile(word => word != "--").Skip(1)];
         if (words.Length == 0)
             throw CliException.Usage($"Name a key, as in: tcpkv {context.Name} greeting");
         if (words.Length > settings.Arguments.Count())

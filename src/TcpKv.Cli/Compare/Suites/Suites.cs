@@ -16,7 +16,7 @@ internal static partial class Suites
         List<ISuite> usual =
         [
             new WorkloadSuite(LoadProtocol.Kv), new ConnectionsSuite(), new PipeliningSuite(), new OptionsSuite(),
-            new LatencySuite(), new CoTcpSuite(), new IngestSuite(), new HeartbeatSuite(),
+            new LatencySuite(), new CoTcpSuite(), new OvertakingSuite(), new IngestSuite(), new HeartbeatSuite(),
         ];
 
         // Scale takes gigabytes and most of the machine's ports, so it runs only when asked for by name.

@@ -1,0 +1,51 @@
+namespace TcpKv.Client.Tests.KeyValue;
+
+/// <summary>The code in docs/client.md.</summary>
+public sealed class ManualTests
+{
+    [Fact]
+    public async Task First_steps()
+    {
+        using var server = TestServer.Start(Contenders.EventLoop, "--CoTcpPort", "0");
+        string address = $"{server.EndPoint("CoTCP")}";
+
+        using var client = new CoTcpClient(address);
+        await client.SetAsync("greeting", "hello");
+        string? text = await client.GetStringAsync("greeting");
+
+        await client.SetAsync("photo", new byte[1_000_000]);
+        byte[]? photo = await client.GetAsync("photo");
+        bool wasThere = await client.DeleteAsync("photo");
+
+        Assert.Equal(("hello", 1_000_000, true), (text, photo?.Length, wasThere));
+    }
+
+    [Fact]
+    public async Task Failures()
+    {
+        using var down = new ScriptedServer(listens: false);
+        using var log = new StringWriter();
+        (string address, CancellationToken cancellationToken) = (down.Address, default);
+
+        using var client = new CoTcpClient(address, new KeyValueClientOptions { Timeout = TimeSpan.FromSeconds(30) });
+        try
+        {
+            await client.SetAsync("greeting", "hello", cancellationToken);
+        }
+        catch (TcpKvException error)
+        {
+            await log.WriteLineAsync($"{error.Server} failed: {error.Message}");
+        }
+
+        Assert.StartsWith($"{address} failed: Can't connect", log.ToString());
+    }
+
+    [Fact]
+    public void Several_servers()
+    {
+        using var client = new CoTcpClient("a=kv-1:7001, b=kv-2:7001, c=kv-3:7001");
+        ServerAddress home = client.ServerFor("user:1");
+
+        Assert.Equal(client.Servers[new ShardMap(["a", "b", "c"]).IndexOf("user:1"u8)], home);
+    }
+}

@@ -18,7 +18,7 @@ internal static partial class CommandCatalog
         app.Configure(config => Configure(config.ConfigureConsole(console)));
         try
         {
-            return await app.RunAsync(args, cancellation);
+            return await app.RunAsync(Keys.LiteralWords.Hide(args), cancellation);
         }
         catch (OperationCanceledException) when (cancellation.IsCancellationRequested)
         {

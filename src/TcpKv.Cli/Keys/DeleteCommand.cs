@@ -5,7 +5,7 @@ namespace TcpKv.Cli.Keys;
 /// <summary><c>tcpkv delete</c>.</summary>
 internal sealed class DeleteCommand : KeyCommand<KeySettings>
 {
-    protected override async Task RunAsync(KeyValueClient client, byte[] key, string? value, KeySettings settings, CancellationToken cancellation)
+    protected override async Task RunAsync(KeyValueClient client, byte[] key, KeySettings settings, CancellationToken cancellation)
     {
         if (client is not CoTcpClient coTcp)
             throw CliException.Usage($"KV has no delete. {KeySettings.UseCoTcp}");

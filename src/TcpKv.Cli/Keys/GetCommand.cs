@@ -28,7 +28,7 @@ internal sealed class GetCommand : KeyCommand<GetSettings>
             : throw new CliException($"The value is {value.Length} bytes that aren't plain text. Add --Output FILE, or redirect the output.");
     }
 
-    protected override async Task RunAsync(KeyValueClient client, byte[] key, string? value, GetSettings settings, CancellationToken cancellation)
+    protected override async Task RunAsync(KeyValueClient client, byte[] key, GetSettings settings, CancellationToken cancellation)
     {
         byte[] stored = await ReadAsync(client, key, cancellation)
             ?? throw new CliException(client is KvClient ? "The key is missing, or its value is empty: KV can't tell which." : "The key is missing.");

@@ -20,10 +20,9 @@ internal class KeySettings : CommandSettings
 
     private const int DefaultKvPort = 7000;
 
-    // Optional for the parser only, so that it may also come after `--`.
-    [CommandArgument(0, "[KEY]")]
+    [CommandArgument(0, "<KEY>")]
     [Description("Up to 255 bytes of UTF-8. Put -- before a key or value that starts with a hyphen.")]
-    public string? Key { get; init; }
+    public required string Key { get; init; }
 
     [CommandOption("--Host <HOST>")]
     [Description("The server's name or address, or host:port,host:port,... of servers that share the keys.")]
@@ -43,9 +42,6 @@ internal class KeySettings : CommandSettings
     [Description("How long to wait for the reply.")]
     [DefaultValue(10.0)]
     public double TimeoutSeconds { get; init; }
-
-    /// <summary>The words before any <c>--</c> that aren't flags.</summary>
-    public virtual IEnumerable<string?> Arguments => [Key];
 
     public override ValidationResult Validate() =>
         (Flag.Outside(Port, 1, IPEndPoint.MaxPort)

@@ -19,16 +19,15 @@ internal sealed class SetSettings : KeySettings
     [Description("Store this file's bytes, exactly as they are.")]
     public string? Input { get; init; }
 
-    public override IEnumerable<string?> Arguments => [Key, Value];
-
     public override ValidationResult Validate() => Input is "" ? ValidationResult.Error("--Input needs the name of a file.") : base.Validate();
 }
 
 /// <summary><c>tcpkv set</c>.</summary>
 internal sealed class SetCommand : KeyCommand<SetSettings>
 {
-    protected override async Task RunAsync(KeyValueClient client, byte[] key, string? value, SetSettings settings, CancellationToken cancellation)
+    protected override async Task RunAsync(KeyValueClient client, byte[] key, SetSettings settings, CancellationToken cancellation)
     {
+        string? value = settings.Value is null ? null : LiteralWords.Reveal(settings.Value);
         if (value is not null && settings.Input is not null)
             throw CliException.Usage("Give a value or --Input, not both.");
         if (value is null && settings.Input is null && !Console.IsInputRedirected)

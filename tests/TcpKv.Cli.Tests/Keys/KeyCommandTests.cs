@@ -32,6 +32,7 @@ public sealed class KeyCommandTests : IDisposable
     [InlineData("", "")]
     [InlineData("--", "-k", "-5")]
     [InlineData("k", "--", "--Port")]
+    [InlineData("--", "-", "-----BEGIN a=b")]
     public async Task Words_are_stored_exactly_as_given(params string[] words)
     {
         string[] keyAndValue = [.. words.Where(word => word != "--")];
@@ -103,8 +104,9 @@ public sealed class KeyCommandTests : IDisposable
     }
 
     [Theory]
-    [InlineData("Name a key", "get")]
-    [InlineData("too many words", "get", "k", "--", "more")]
+    [InlineData("KEY", "get")]
+    [InlineData("more", "get", "k", "more")]
+    [InlineData("standard input", "set", "k", "-")]
     [InlineData("--TimeoutSeconds", "get", "k", "--TimeoutSeconds", "0")]
     [InlineData("--Protocol", "get", "k", "--Protocol", "Ingest")]
     [InlineData("--Host", "get", "k", "--Host", "not a host")]

@@ -1,0 +1,24 @@
+namespace TcpKv.Cli.Keys;
+
+/// <summary>
+/// Gets a key or value that follows <c>--</c> past the parser, which would still read it as a flag: it rejects
+/// <c>---</c>, and drops the digits of <c>-5</c>.
+/// </summary>
+internal static class LiteralWords
+{
+    // No word of a real command line can hold this character.
+    private const char Mark = '\0';
+
+    public static IReadOnlyList<string> Hide(IReadOnlyList<string> args)
+    {
+        if (args.Count == 0 || args[0].ToLowerInvariant() is not ("get" or "set" or "delete"))
+            return args;
+
+        string[] before = [.. args.TakeWhile(word => word != "--")];
+        return before.Contains("-")
+            ? throw CliException.Usage("'-' is not needed: standard input and output are the default. For a key or value of '-', put -- before it.")
+            : [.. before, .. args.Skip(before.Length + 1).Select(word => Mark + word)];
+    }
+
+    public static string Reveal(string word) => word.TrimStart(Mark);
+}

@@ -10,7 +10,6 @@ internal static class HelpText
 
     public static string For(bool isBaseline)
     {
-        var defaults = new ServerOptions();
         var text = new StringBuilder($"""
             {(isBaseline ? "The TcpKv services on Kestrel: the baseline that the I/O models are compared with." : "The TcpKv server.")}
 
@@ -22,16 +21,16 @@ internal static class HelpText
         {
             text.Append('\n').Append(title).Append('\n');
             foreach (Option option in options.Where(option => option.InBaseline || !isBaseline))
-                text.Append(Describe(option, defaults));
+                text.Append(Describe(option));
         }
 
         return text.Append("\nExit status: 0 after a drain, 1 if the server can't start, 2 for a mistake in the options.\n").ToString();
     }
 
-    private static string Describe(Option option, ServerOptions defaults)
+    private static string Describe(Option option)
     {
         string alias = option.Alias is null ? "" : $" Also accepted as --{option.Alias}.";
-        string heading = $"  --{option.Name} {option.Placeholder}  (default: {option.DefaultText ?? option.Show(defaults)})\n";
+        string heading = $"  --{option.Name} {option.Placeholder}  (default: {option.Default})\n";
         return heading + string.Concat(Wrap(option.Meaning + alias).Select(line => $"{Indent}{line}\n"));
     }
 

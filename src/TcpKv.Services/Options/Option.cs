@@ -21,6 +21,8 @@ internal abstract class Option(string name, string meaning)
 
     public bool InBaseline { get; init; } = true;
 
+    public string Default => DefaultText ?? Show(new ServerOptions())!;
+
     public abstract string Placeholder { get; }
 
     /// <summary>The values that the option takes, in words.</summary>

@@ -53,6 +53,14 @@ public sealed class OptionTests : IDisposable
         }
     }
 
+    [Fact]
+    public void Reference_page_gives_every_option_as_help_does()
+    {
+        string page = File.ReadAllText(Path.Combine(AppContext.BaseDirectory, "options.md"));
+
+        Assert.All(OptionTable.All, option => Assert.Contains($"| `{option.Name}` | {option.Default} | {option.Meaning}", page));
+    }
+
     [Theory]
     [InlineData("--MaxConections 5", "Did you mean MaxConnections?")]
     [InlineData("--MaxConnections -1", "MaxConnections on the command line must be a whole number from 1")]

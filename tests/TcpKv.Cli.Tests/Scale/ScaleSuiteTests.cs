@@ -29,7 +29,7 @@ public sealed class ScaleSuiteTests
         HoldResult result = await rig.RunAsync(HoldPhase.Establish, default);
 
         Assert.Equal((41, 40), (result.Connections, result.Established));
-        Assert.Contains("MaxConnections", rig.Refusal);
+        Assert.Matches("^MaxConnections.* reached$", rig.Refusal);
     }
 
     [Theory]

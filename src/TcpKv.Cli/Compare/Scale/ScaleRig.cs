@@ -1,9 +1,10 @@
+using System.Text.RegularExpressions;
 using TcpKv.Cli.Hold;
 
 namespace TcpKv.Cli.Compare;
 
 /// <summary>All the server and client processes of one contender, driven and read as if there were one of each.</summary>
-internal sealed class ScaleRig : IDisposable
+internal sealed partial class ScaleRig : IDisposable
 {
     private readonly List<ServerProcess> _servers = [];
     private readonly List<HoldProcess> _clients = [];
@@ -11,8 +12,9 @@ internal sealed class ScaleRig : IDisposable
     /// <summary>Why a server has ended; null while all of them run.</summary>
     public string? Crash => _servers.Find(server => server.HasExited)?.DescribeExit();
 
-    /// <summary>What a server has said about turning connections away, if anything.</summary>
-    public string? Refusal => _servers.SelectMany(server => server.Log).LastOrDefault(line => line.Contains("Refused a connection", StringComparison.Ordinal));
+    /// <summary>The cause that a server's log gives for turning connections away, if any.</summary>
+    public string? Refusal =>
+        _servers.SelectMany(server => server.Log).Select(line => RefusalLine().Match(line)).LastOrDefault(match => match.Success)?.Groups[1].Value;
 
     public async Task StartAsync(Contender contender, ScalePlan plan, double holdSeconds, CorePlan cores, CancellationToken cancellation)
     {
@@ -39,4 +41,7 @@ internal sealed class ScaleRig : IDisposable
         _clients.ForEach(client => client.Dispose());
         _servers.ForEach(server => server.Dispose());
     }
+
+    [GeneratedRegex(@"Refused a connection: (.+?)(?: \(\d+ more .*)?$")]
+    private static partial Regex RefusalLine();
 }

@@ -115,5 +115,5 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
     }
 
     private static string WhyShort(ScaleRig rig, HoldResult result) =>
-        rig.Refusal is { } refusal ? $"A server's log says: {refusal}" : $"The rest waited for {result.Obstacle}.";
+        rig.Refusal is { } refusal ? $"The server refused the rest: {refusal}." : $"The rest waited for {result.Obstacle}.";
 }

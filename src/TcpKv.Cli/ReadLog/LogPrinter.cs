@@ -56,7 +56,7 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices)
         if (step == CursorStep.Waiting)
             await Task.Delay(PollInterval, cancellation);
         else if (step == CursorStep.MovedPastGap)
-            ReportMissing($"{cursor.FileName} doesn't directly follow the file read before it. Messages in between, if any, are left out.");
+            ReportMissing($"Messages may be missing before {cursor.FileName}: the file before it was emptied or removed before it had been read.");
     }
 
     private void ReportMissing(string text)

@@ -77,12 +77,14 @@ public sealed class LogRotationTests : IDisposable
         using var server = TestServer.Start(Contenders.EventLoop, Options);
         Peer peer = server.Connect("Ingest");
         peer.Deliver(0, 2);
+        using var cursor = new LogCursor(LogPath);
 
         File.Open(LogPath, FileMode.Truncate, FileAccess.Write, FileShare.ReadWrite).Dispose();
         peer.Deliver(2, 2);
 
         Assert.Equal(Ids(2, 2), Logs.Read(LogPath).Ids);
         Assert.Contains("copytruncate", server.Log);
+        Assert.True(Follow(cursor, untilId: 3).SawGap);
     }
 
     [Fact]

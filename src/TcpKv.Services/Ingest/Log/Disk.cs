@@ -13,6 +13,7 @@ internal static partial class Disk
     private const int LinuxSetOpenFileLock = 37;
     private const short LinuxWriteLock = 1;
     private const uint LinuxStartWriteOut = 2;
+    private const int LinuxDontNeed = 4;
     private const int MacFullFsync = 51;
     private const int TryLockSection = 2;
 
@@ -59,6 +60,15 @@ internal static partial class Disk
         if (OperatingSystem.IsLinux() && Environment.Is64BitProcess)
         {
             _ = sync_file_range(file, offset, length, LinuxStartWriteOut);
+        }
+    }
+
+    /// <summary>A hint that the kernel may stop caching a range that has been flushed.</summary>
+    public static void DropFromCache(SafeFileHandle file, long offset, long length)
+    {
+        if (OperatingSystem.IsLinux() && Environment.Is64BitProcess)
+        {
+            _ = posix_fadvise(file, offset, length, LinuxDontNeed);
         }
     }
 
@@ -115,6 +125,9 @@ internal static partial class Disk
 
     [LibraryImport("libc")]
     private static partial int sync_file_range(SafeFileHandle file, long offset, long length, uint flags);
+
+    [LibraryImport("libc")]
+    private static partial int posix_fadvise(SafeFileHandle file, long offset, long length, int advice);
 
     [LibraryImport("libc")]
     private static partial int fcntl(SafeFileHandle file, int command);

@@ -79,9 +79,10 @@ internal sealed class LogCursor : IDisposable
             return CursorStep.Waiting;
         }
 
+        bool wasReadToItsEnd = _isFileComplete || finishedId is null;
         _file.Dispose();
         (_file, Reader, _isFileComplete) = (file, reader, false);
-        return follows ? CursorStep.Moved : CursorStep.MovedPastGap;
+        return follows && wasReadToItsEnd ? CursorStep.Moved : CursorStep.MovedPastGap;
     }
 
     // logrotate's `extension` puts its number before the extension, so only the stem is sure to be shared.
@@ -104,6 +105,6 @@ internal enum CursorStep
     /// <summary>There may be more to read at once.</summary>
     Moved,
 
-    /// <summary>It went on to a file that doesn't directly follow the last, so messages may have been passed over.</summary>
+    /// <summary>It went on to another file, but the last was emptied or one in between has gone, so messages may have been passed over.</summary>
     MovedPastGap,
 }

@@ -8,6 +8,8 @@ internal sealed class LogFile : IDisposable
     // Small enough to be still in the processor's cache when it is written, just after its checksums.
     private const int WriteChunkBytes = 512 * 1024;
 
+    private const long CacheSliceBytes = 8 << 20;
+
     private readonly FileStream _stream;
     private readonly SafeFileHandle _handle;
     private readonly Action<SafeFileHandle> _flush;
@@ -91,6 +93,7 @@ internal sealed class LogFile : IDisposable
                 _flush(_handle);
             }
             while (WasEmptied());
+            DropOldSlices(Length, Length + records.Length);
             Length += records.Length;
         }
         catch
@@ -174,6 +177,16 @@ internal sealed class LogFile : IDisposable
             {
                 Disk.StartWriteOut(_handle, Length + written, signed - written);
             }
+        }
+    }
+
+    // Left alone, the log would take ever more of the page cache, and new pages cost far more than ones just freed.
+    // The newest whole slice stays, for a reader that follows.
+    private void DropOldSlices(long oldLength, long newLength)
+    {
+        for (long slice = Math.Max(0, (oldLength / CacheSliceBytes) - 1); slice < (newLength / CacheSliceBytes) - 1; slice++)
+        {
+            Disk.DropFromCache(_handle, slice * CacheSliceBytes, CacheSliceBytes);
         }
     }
 

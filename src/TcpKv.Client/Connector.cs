@@ -12,6 +12,8 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options)
     private volatile int _fruitlessAttempts;
     private long _lastAttemptTimestamp;
 
+    public bool HasEverReplied { get; private set; }
+
     /// <summary>Waits out what is left of the back-off, then makes one attempt.</summary>
     /// <exception cref="TcpKvConnectionException">The attempt failed.</exception>
     public async Task<Socket> ConnectAsync(CancellationToken cancellationToken)
@@ -45,7 +47,7 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options)
     /// Ends the back-off; call it when the server has replied. A connection alone proves nothing, because a full
     /// server accepts it and closes it at once.
     /// </summary>
-    public void ResetBackOff() => _fruitlessAttempts = 0;
+    public void ResetBackOff() => (_fruitlessAttempts, HasEverReplied) = (0, true);
 
     /// <summary>The pause after so many attempts in a row, shortened at random so that clients don't return in step.</summary>
     internal TimeSpan BackOff(int attempts)

@@ -29,7 +29,6 @@ internal sealed class CallConnection
     private TimeSpan _timerDue = TimeSpan.MaxValue;
     private bool _isWriterAsleep;
     private bool _isConnected;
-    private bool _hasReplied;
 
     public CallConnection(ServerAddress server, KeyValueClientOptions options, Connector connector, CodecFactory createCodec)
     {
@@ -43,7 +42,7 @@ internal sealed class CallConnection
     private bool HasEnded => _ended.IsCancellationRequested;
 
     // The commonest cause of a first call going wrong is the server's other port.
-    private string Hint => _isConnected && !_hasReplied ? $" Is that its {_codec.ProtocolName} port?" : "";
+    private string Hint => _isConnected && !_connector.HasEverReplied ? $" Is that its {_codec.ProtocolName} port?" : "";
 
     /// <summary>Takes on a call, unless the connection has ended.</summary>
     public bool TryStart(Call call, CancellationToken cancellationToken)
@@ -202,11 +201,8 @@ internal sealed class CallConnection
         lock (_gate)
         {
             int used = HasEnded ? 0 : _codec.ReadReplies(input);
-            if (used > 0 && !_hasReplied)
-            {
-                _hasReplied = true;
+            if (used > 0)
                 _connector.ResetBackOff();
-            }
 
             return used;
         }

@@ -82,6 +82,21 @@ public sealed class ConnectionTests : IDisposable
     }
 
     [Fact]
+    public async Task Calls_that_wait_together_leave_in_one_send()
+    {
+        var lookUp = new TaskCompletionSource<IPAddress[]>();
+        using var client = new KvClient(_server.Address, new() { Timeout = Wait.Limit, ConnectTimeout = Wait.Limit, Resolve = (_, _) => lookUp.Task });
+        for (int index = 0; index < 200; index++)
+            _ = client.GetAsync("k");
+
+        lookUp.SetResult([IPAddress.Loopback]);
+        ScriptedConnection connection = await _server.AcceptAsync();
+        await connection.ReceiveAsync(5);
+
+        Assert.Equal(199 * 5, connection.Available);
+    }
+
+    [Fact]
     public async Task A_continuation_that_blocks_holds_up_no_other_reply()
     {
         using var client = new CoTcpClient(_server.Address, Patient);

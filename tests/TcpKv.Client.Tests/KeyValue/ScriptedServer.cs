@@ -48,6 +48,8 @@ internal sealed class ScriptedConnection(Socket socket) : IDisposable
 {
     private readonly NetworkStream _stream = new(socket, ownsSocket: true);
 
+    public int Available => socket.Available;
+
     public static byte[] Encode(uint id, CoTcpReplyCode code, string payload = "", bool hasMore = false)
     {
         byte[] text = Encoding.UTF8.GetBytes(payload);

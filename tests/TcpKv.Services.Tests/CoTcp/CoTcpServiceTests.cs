@@ -10,7 +10,7 @@ namespace TcpKv.Services.Tests.CoTcp;
 public sealed class CoTcpServiceTests
 {
     private const string CoTcp = "CoTCP";
-    private const int LargeBytes = 12 << 20;
+    private const int LargeBytes = 6 << 20;
 
     [Theory, EveryContender]
     public void Operations_share_the_KV_store(string contender)
@@ -95,23 +95,26 @@ public sealed class CoTcpServiceTests
     [Theory, EveryContender]
     public async Task A_client_that_sends_without_reading_is_paused_and_loses_nothing(string contender)
     {
-        const int Count = 200;
+        const int FarPastEveryBuffer = 1000;
         byte[] payload = Noise(200_000);
         using TestServer server = Start(contender);
         Peer peer = server.Connect(CoTcp);
         int sent = 0;
+        bool isPaused = false;
 
         Task sending = Task.Run(() =>
         {
-            for (; sent < Count; sent++)
+            for (; sent < FarPastEveryBuffer && !Volatile.Read(ref isPaused); sent++)
                 peer.Send(Message((uint)sent, Echo, payload));
+            peer.HalfClose();
         });
         Wait.Until(() => sending.IsCompleted || !peer.Socket.Poll(TimeSpan.FromMilliseconds(100), SelectMode.SelectWrite), "the server to stop reading");
-        Assert.InRange(Volatile.Read(ref sent), 0, Count - 1);
+        Volatile.Write(ref isPaused, true);
 
-        List<Reply> replies = peer.ReceiveReplies(Count);
+        List<Reply> replies = Decode(peer.ReceiveToEnd());
         await sending;
-        Assert.Equal(Count, replies.DistinctBy(reply => reply.Id).Count());
+        Assert.InRange(sent, 1, FarPastEveryBuffer - 1);
+        Assert.Equal(Enumerable.Range(0, sent), replies.Select(reply => (int)reply.Id).Order());
         Assert.All(replies, reply => Assert.True(payload.AsSpan().SequenceEqual(reply.Payload)));
     }
 

@@ -42,10 +42,9 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
 
     public void Refuse(Call call, ReadOnlySpan<byte> utf8Reason)
     {
+        Forget(call);
         if (call.TrySettle())
             call.SetException(new TcpKvServerException(server, $"{server} refused the request: {Printable(utf8Reason)}"));
-
-        Forget(call);
     }
 
     /// <summary>Ends the call for its caller. It keeps its place, and its id, until the codec is done with it.</summary>

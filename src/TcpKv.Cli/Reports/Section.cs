@@ -12,7 +12,7 @@ internal sealed class Section(List<ScenarioResult> scenarios, RunResults results
 
     public string Title => IsSweep ? scenarios[0].Sweep!.Title : scenarios[0].Name;
 
-    public string Description => scenarios[0].Description;
+    public string Description => (IsSweep ? "First point: " : "") + scenarios[0].Description;
 
     public string Conclusion => IsSweep && Verdict.Headline(scenarios) is { } headline
         ? $"{headline.Name}: {Verdict.Of(headline, results)}"

@@ -20,6 +20,9 @@ internal static class Tables
 {
     private const string NoValue = "-";
 
+    /// <summary>Two or three noisy rounds give intervals that span many powers of ten, whose digits tell nothing.</summary>
+    private const double WidestInterval = 100;
+
     /// <summary>One scenario in full: a row for each entry, best first.</summary>
     public static TextTable Of(ScenarioResult scenario, RunResults results, string title = "")
     {
@@ -88,6 +91,9 @@ internal static class Tables
         if (!ratio.HasInterval)
             return new Cell(factor);
 
+        if (ratio.High > ratio.Low * WidestInterval)
+            return new Cell($"{factor} (very wide)", Brief: $"{factor} wide");
+
         double reach = Math.Max(ratio.High - ratio.Median, ratio.Median - ratio.Low) / ratio.Median;
         return new Cell($"{factor} ({Factor(ratio.Low)}–{Factor(ratio.High)})", Brief: $"{factor} ±{Percent(reach)}");
     }
@@ -98,7 +104,7 @@ internal static class Tables
             return "";
 
         int rounds = ranking.Ranked.Max(entry => entry.Rounds.Count);
-        string advantage = baseline is null ? "" : $" Advantage is how many times better than {baseline.Name} that is; under 1× is worse.";
+        string advantage = baseline is null ? "" : " Advantage is how many times better than the baseline a contender is in that respect; under 1× is worse.";
         return $"{(rounds == 1 ? "Measured once" : $"Medians of {rounds} rounds")}, ranked by {ranking.Metric.Label}.{advantage}";
     }
 }

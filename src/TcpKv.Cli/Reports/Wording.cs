@@ -15,7 +15,8 @@ internal static class Wording
             >= 9.995 => "N1",
             >= 0.9995 => "N2",
             >= 0.1 => "N3",
-            _ => "0.0000##",
+            >= 0.01 => "N4",
+            _ => "0.00000#",
         },
         CultureInfo.InvariantCulture);
 

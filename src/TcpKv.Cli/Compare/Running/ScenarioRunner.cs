@@ -33,7 +33,7 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations
 
     private async Task RaceAsync(Lane[] lanes)
     {
-        stations.KeepOnly(lanes.Select(lane => lane.Entrant));
+        stations.KeepOnly(lanes.Select(lane => lane.Entrant).Where(entrant => !entrant.Trial.NeedsNewServer));
         if (!run.Settings.NoWarmUp)
             await WarmUpAsync([.. lanes.Where(lane => !lane.Entrant.Trial.NeedsNewServer)]);
 
@@ -97,6 +97,8 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations
         try
         {
             station = await stations.GetAsync(lane.Entrant, cancellation);
+            if (station.Process?.ModelChoice is { } choice && !_result.Notes.Contains(choice))
+                _result.Notes.Add(choice);
             double idleShare = scenario.HasTextbookModels && !isWarmUp ? await WatchIdleAsync(station) : double.NaN;
             Reading reading = await trial.RunAsync(new Turn(station, duration, run.Cores, isWarmUp), cancellation);
             cancellation.ThrowIfCancellationRequested();

@@ -53,6 +53,9 @@ internal sealed partial class ServerProcess : IDisposable
 
     public bool HasExited => _process.HasExited;
 
+    /// <summary>The sentence in which the server said what <c>--Model Auto</c> stands for here.</summary>
+    public string? ModelChoice { get; private set; }
+
     /// <summary>The latest lines of the server's log.</summary>
     public IEnumerable<string> Log => _log.Concat(_errors);
 
@@ -193,6 +196,8 @@ internal sealed partial class ServerProcess : IDisposable
         if (kept.Count > KeptLogLines)
             kept.TryDequeue(out _);
 
+        if (ChoiceLine().Match(line) is { Success: true } choice)
+            ModelChoice = choice.Value + ".";
         if (ListeningLine().Match(line) is { Success: true } match && IPEndPoint.TryParse(match.Groups[2].Value, out IPEndPoint? endPoint))
         {
             _endPoints[match.Groups[1].Value] = endPoint;
@@ -203,6 +208,9 @@ internal sealed partial class ServerProcess : IDisposable
 
     [GeneratedRegex(@"(\w+) listening on (\S+:\d+)")]
     private static partial Regex ListeningLine();
+
+    [GeneratedRegex(@"Auto chose \w+")]
+    private static partial Regex ChoiceLine();
 
     [LibraryImport("libc")]
     private static partial int clock_getcpuclockid(int processId, out int clock);

@@ -17,7 +17,7 @@ internal sealed class Charts(Palette palette)
 {
     // Small enough that the text can still be read when a phone scales it down.
     private const int Width = 480;
-    private const int MaxLabelLength = 30;
+    private const int MaxLabelLength = 28;
 
     private static readonly OxyColor Ink = OxyColor.Parse("#1F2933");
     private static readonly OxyColor Grid = OxyColor.Parse("#E4E7EB");
@@ -132,7 +132,7 @@ internal sealed class Charts(Palette palette)
             LegendSymbolLength = 22,
             LegendPadding = 0,
         });
-        return Export(plot, height: 350 + (10 * lines.Count));
+        return Export(plot, height: 350 + (12 * lines.Count));
     }
 
     private static PlotModel NewPlot(Metric metric) => new()
@@ -186,13 +186,22 @@ internal sealed class Charts(Palette palette)
 
     private static Chart Export(PlotModel plot, int height)
     {
-        XElement svg = XElement.Parse(SvgExporter.ExportToString(plot, Width, height, isDocument: false));
+        XElement svg = XElement.Parse(SvgExporter.ExportToString(plot, Width, height, isDocument: false, new TextMeasurer()));
 
         // The view box lets the image scale, and the fallbacks have Arial's widths, which the layout assumed.
         svg.SetAttributeValue("viewBox", FormattableString.Invariant($"0 0 {Width} {height}"));
         foreach (XAttribute font in svg.Descendants().Attributes("font-family"))
             font.Value = "Arial, Helvetica, 'Liberation Sans', sans-serif";
         return new Chart(plot.Title, svg.ToString(SaveOptions.DisableFormatting));
+    }
+
+    /// <summary>The library's own font metrics, which come out a quarter smaller than a browser draws the text, made to fit.</summary>
+#pragma warning disable CS0618 // It is obsolete as a way to write PDF, and still what the SVG exporter measures with.
+    private sealed class TextMeasurer() : PdfRenderContext(Width, Width, OxyColors.White)
+#pragma warning restore CS0618
+    {
+        public override OxySize MeasureText(string text, string fontFamily, double fontSize, double fontWeight) =>
+            base.MeasureText(text, fontFamily, fontSize * 4 / 3, fontWeight);
     }
 
     /// <summary>A bottom axis that is labelled at the measured points and nowhere else.</summary>

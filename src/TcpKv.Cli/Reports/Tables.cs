@@ -27,15 +27,15 @@ internal static class Tables
     public static TextTable Of(ScenarioResult scenario, RunResults results, string title = "")
     {
         var ranking = new Ranking(scenario, results.MetricOf(scenario.RankBy));
-        List<Metric> columns =
-            [.. scenario.Columns.Where(key => scenario.Entries.Exists(entry => entry.Values(key).Length > 0)).Select(results.MetricOf)];
-        if (columns.Count == 0)
-            columns.Add(ranking.Metric);
+
+        // What decides the ranking comes first, and the ratio next, so that a phone shows them without scrolling.
+        var measured = scenario.Columns.Where(key => scenario.Entries.Exists(entry => entry.Values(key).Length > 0));
+        List<Metric> columns = [.. measured.Prepend(scenario.RankBy).Distinct().Select(results.MetricOf)];
         Entry? baseline = ranking.Ranked.Count > 1 && ranking.Median(ranking.Baseline ?? ranking.Ranked[0]) > 0 ? ranking.Baseline : null;
 
         List<Heading> headings = [new("Contender"), .. columns.Select(metric => new Heading(metric.Heading ?? Capitalized(metric.Label), metric.Unit))];
         if (baseline is not null)
-            headings.Add(new Heading("Advantage", "95% interval"));
+            headings.Insert(2, new Heading("Times better", "95% interval"));
 
         Row RowOf(Entry entry)
         {
@@ -43,7 +43,7 @@ internal static class Tables
                 ? ValueCell(entry, metric, metric == ranking.Metric ? ranking : null)
                 : new Cell(""))];
             if (baseline is not null)
-                cells.Add(AdvantageCell(entry, baseline, ranking));
+                cells.Insert(1, AdvantageCell(entry, baseline, ranking));
             return new Row(entry.Name, cells);
         }
 
@@ -104,7 +104,7 @@ internal static class Tables
             return "";
 
         int rounds = ranking.Ranked.Max(entry => entry.Rounds.Count);
-        string advantage = baseline is null ? "" : " Advantage is how many times better than the baseline a contender is in that respect; under 1× is worse.";
+        string advantage = baseline is null ? "" : $" \"Times better\" and \"tie\" are against {baseline.Name}; under 1× is worse.";
         return $"{(rounds == 1 ? "Measured once" : $"Medians of {rounds} rounds")}, ranked by {ranking.Metric.Label}.{advantage}";
     }
 }

@@ -11,14 +11,12 @@ namespace TcpKv.Services.Store;
 /// Pages stay mapped for as long as the pool is reachable, which lets a lock-free reader look at one that was
 /// just freed. That is why a finalizer releases them, and not a Dispose that could race with a reader.
 /// </remarks>
-internal sealed unsafe partial class PagePool
+internal sealed unsafe class PagePool
 {
     public const int PageBytes = 8192;
 
-    private const int HugePageBytes = 2 << 20;
     private const int MinRegionBytes = 1 << 20;
     private const int MaxRegionBytes = 32 << 20;
-    private const int AdviseHugePages = 14;
 
     private readonly Lock _lock = new();
     private readonly List<(nint Start, int Bytes)> _regions = [];
@@ -135,23 +133,13 @@ internal sealed unsafe partial class PagePool
 
     private void MapRegion()
     {
-        // The first region is too small for a huge page, so an empty store is resident only where it was touched.
-        long wantedBytes = _mappedBytes == 0 ? 0 : BudgetBytes + _slackBytes - _mappedBytes;
-        int bytes = (int)Math.Clamp(wantedBytes, MinRegionBytes, MaxRegionBytes) / PageBytes * PageBytes;
-        bool huge = OperatingSystem.IsLinux() && bytes >= HugePageBytes;
-
-        void* start = NativeMemory.AlignedAlloc((nuint)bytes, huge ? HugePageBytes : (nuint)PageBytes);
+        // No huge pages are asked for. Prefetching already hides their gain, and in a virtual machine the first touch
+        // of one can stall a loop for many milliseconds.
+        int bytes = (int)Math.Clamp(BudgetBytes + _slackBytes - _mappedBytes, MinRegionBytes, MaxRegionBytes) / PageBytes * PageBytes;
+        void* start = NativeMemory.AlignedAlloc((nuint)bytes, PageBytes);
         Trace.Assert((ulong)start + (ulong)bytes <= Slot.AddressLimit, "The store needs addresses of at most 48 bits.");
-
-        // Keys are spread at random, so with small pages nearly every request would miss the TLB twice.
-        // This is only advice: a kernel without transparent huge pages refuses it, and nothing else changes.
-        if (huge)
-            _ = Advise(start, (nuint)bytes, AdviseHugePages);
 
         _regions.Add(((nint)start, bytes));
         Volatile.Write(ref _mappedBytes, _mappedBytes + bytes);
     }
-
-    [LibraryImport("libc", EntryPoint = "madvise")]
-    private static partial int Advise(void* start, nuint bytes, int advice);
 }

@@ -4,6 +4,13 @@ using BenchmarkDotNet.Jobs;
 using BenchmarkDotNet.Reports;
 using BenchmarkDotNet.Running;
 using TcpKv.Benchmarks;
+using TcpKv.Benchmarks.Footprint;
+
+if (args is ["footprint"])
+{
+    StoreFootprint.Run();
+    return 0;
+}
 
 // Fixed counts keep the whole run to a few minutes. The GC settings are the server's. --job replaces all of this.
 Job job = Job.Default.WithWarmupCount(4).WithIterationCount(10).WithGcConcurrent(false).AsDefault();

@@ -56,7 +56,7 @@ internal static class SoakRun
 
             server.Process.Refresh();
             samples.Add(new Sample(server.Process.WorkingSet64 / BytesPerMb, server.Process.HandleCount));
-            Console.WriteLine($"{contender,-20} round {round,2}: {samples[^1].ResidentMb,6:F1} MB, {samples[^1].Descriptors} descriptors, {server.Process.Threads.Count} threads");
+            Console.WriteLine($"{contender,-20} round {round,2}: {samples[^1].ResidentMb,6:F1} MB ({Breakdown(server)}), {samples[^1].Descriptors} descriptors");
         }
 
         if (!failures.IsEmpty)
@@ -68,6 +68,9 @@ internal static class SoakRun
         Assert.DoesNotContain(" fail: ", server.Log);
         return Judge(contender, samples, $"{visits:N0} connections, {requests:N0} requests, no wrong reply");
     }
+
+    private static string Breakdown(RunningServer server) =>
+        $"GC heap {server.Metric("dotnet_gc_last_collection_memory_committed_size_bytes") / BytesPerMb:F1}, store {server.Metric("tcpkv_store_resident_bytes") / BytesPerMb:F1}";
 
     private static Verdict Judge(string contender, List<Sample> samples, string work)
     {

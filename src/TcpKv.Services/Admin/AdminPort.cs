@@ -52,7 +52,7 @@ internal static class AdminPort
         // Meters are process-wide, and a process may hold several servers.
         var ownScope = server.GetRequiredService<IMeterFactory>();
         builder.Services.AddOpenTelemetry().WithMetrics(metrics => metrics
-            .AddMeter("TcpKv*")
+            .AddMeter("TcpKv*", "System.Runtime")
             .AddView(instrument => instrument.Meter.Scope is IMeterFactory scope && scope != ownScope ? MetricStreamConfiguration.Drop : null)
             .AddPrometheusExporter(exporter => exporter.ScrapeResponseCacheDurationMilliseconds = 0));
     }

@@ -39,6 +39,7 @@ internal static class ChildScenarios
     {
         const int OpenFiles = 7;
         Assert.Equal(0, setrlimit(OpenFiles, [1024, 1024]));
+        FillThreadPool();
         using var server = new ScriptServer(model);
         Peer established = server.ConnectAndGreet();
         using var waiting = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
@@ -64,6 +65,15 @@ internal static class ChildScenarios
         nameof(ExhaustDescriptors) => ExhaustDescriptors(arguments[1]),
         _ => throw new ArgumentException($"There is no scenario {arguments[0]}."),
     });
+
+    // The runtime aborts if its pool grows with no descriptor free. That is why the engine's own limit keeps a reserve.
+    private static void FillThreadPool()
+    {
+        int threads = Environment.ProcessorCount;
+        Assert.True(ThreadPool.SetMaxThreads(threads, threads));
+        using var together = new Barrier(threads);
+        Task.WaitAll(Enumerable.Range(0, threads).Select(_ => Task.Run(together.SignalAndWait)));
+    }
 
     private static List<SafeFileHandle> TakeEveryDescriptor()
     {

@@ -182,6 +182,21 @@ public sealed class CoTcpHandlerTests
     }
 
     [Fact]
+    public void Reading_goes_on_while_the_socket_takes_a_large_reply_in_dribbles()
+    {
+        _store.TryWrite("large"u8, new byte[1 << 20]);
+        FakeConnection connection = Connect(maxValueBytes: 1 << 20);
+        connection.AllowOutput(0);
+        connection.Receive(Part(1, Read, Keyed("large")));
+
+        for (int dribble = 0; dribble < 100; dribble++)
+        {
+            Assert.Equal(1000, connection.AllowOutput(1000).Length);
+            Assert.True(connection.WantsInput);
+        }
+    }
+
+    [Fact]
     public void A_delayed_read_whose_client_has_gone_holds_no_pages()
     {
         _store.TryWrite("k"u8, new byte[1 << 20]);

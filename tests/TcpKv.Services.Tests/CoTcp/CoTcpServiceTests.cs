@@ -66,6 +66,24 @@ public sealed class CoTcpServiceTests
     }
 
     [Theory, EveryContender]
+    public void A_large_request_is_read_while_a_large_reply_waits_for_the_client(string contender)
+    {
+        byte[] write = Message(2, Write, Keyed("large", new byte[LargeBytes]));
+        byte[] readThenWrite = [.. Message(1, Read, Keyed("large")), .. write];
+        using TestServer server = StartForLargeValues(contender);
+        server.Connect(CoTcp).Ask(Write, Keyed("large", new byte[LargeBytes]));
+
+        // Several times, because in the blocking models it is a race between a connection's two threads.
+        for (int round = 0; round < 5; round++)
+        {
+            using Peer peer = server.Connect(CoTcp);
+            peer.Socket.SendBufferSize = 256 * 1024;
+            peer.Send(readThenWrite);
+            Assert.Equal([1u, 2u], peer.ReceiveReplies(2).Select(reply => reply.Id).Order());
+        }
+    }
+
+    [Theory, EveryContender]
     public void A_client_that_vanishes_in_mid_reply_gives_the_deleted_value_back_to_the_store(string contender)
     {
         using TestServer server = StartForLargeValues(contender);

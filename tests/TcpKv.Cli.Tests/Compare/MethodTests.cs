@@ -1,0 +1,68 @@
+using TcpKv.Cli.Compare;
+using static TcpKv.Cli.Tests.Compare.Samples;
+
+namespace TcpKv.Cli.Tests.Compare;
+
+/// <summary>The decisions that a run makes from its figures.</summary>
+public class MethodTests
+{
+    [Theory]
+    [InlineData(4, new double[] { 100, 100, 100, 100, 100 })]
+    [InlineData(6, new double[] { 10, 20, 40, 80, 100, 104, 104 })]
+    [InlineData(WarmUp.MaxTurns, new double[] { 1, 2, 4, 8, 16, 32, 64, 128, 256, 512 })]
+    public void Warm_up_lasts_until_the_server_stops_getting_faster(int expected, double[] rates)
+    {
+        var warmUp = new WarmUp();
+        int turns = 0;
+        while (!warmUp.IsOver)
+            warmUp.Add(new Reading { [Metrics.Rate] = rates[turns++] });
+
+        Assert.Equal((expected, expected < WarmUp.MaxTurns), (turns, warmUp.HasSettled));
+    }
+
+    [Theory]
+    [InlineData(60, true, "requestsPerSecond")]
+    [InlineData(99, true, "serverCpuMicrosecondsPerRequest")]
+    [InlineData(99, false, "requestsPerSecond")]
+    public void A_saturated_client_moves_the_ranking_to_server_CPU_if_all_have_it(double loadBusy, bool allHaveCpu, string expected)
+    {
+        ScenarioResult scenario = Run(Steady("a", 100), Steady("b", 50)).AllScenarios().Single();
+        scenario.Entries[0].Rounds.ForEach(round => round[Metrics.LoadBusy.Key] = loadBusy);
+        foreach (var round in scenario.Entries.Take(allHaveCpu ? 2 : 1).SelectMany(entry => entry.Rounds))
+            round[Metrics.CpuPerRequest.Key] = 9;
+
+        Hazards.ChooseRanking(scenario);
+
+        Assert.Equal(expected, scenario.RankBy);
+    }
+
+    [Theory]
+    [InlineData(2000, 500, 2000)]
+    [InlineData(2000, 1500, 1000)]
+    [InlineData(1500, 500, 1000)]
+    public void A_step_counts_only_if_the_server_kept_up_within_the_budget(double rate, double p99, double expected)
+    {
+        ScenarioResult summary = LatencySuite.WithinBudget([Step(1000, rate: 1000, p99: 100), Step(2000, rate, p99)], budgetMs: 1);
+
+        Assert.Equal([expected], summary.Entries.Single().Values(summary.RankBy));
+
+        static ScenarioResult Step(double offered, double rate, double p99) =>
+            Run(new Entry { Name = "a", Rounds = [new Reading { [Metrics.Rate] = rate, [Metrics.P99] = p99 }.ByKey()] }).AllScenarios().Single()
+                with { Sweep = new SweepPoint("Latency", "Offered", offered) };
+    }
+
+    [Fact]
+    public void Hardware_threads_of_one_core_stay_on_one_side()
+    {
+        CorePlan plan = CorePlan.Split([0, 1, 2, 3], processor => $"{processor % 2}");
+
+        Assert.Equal([0, 2], plan.Server);
+        Assert.Equal([1, 3], plan.Load);
+    }
+
+    [Theory]
+    [InlineData("mine=127.0.0.1:7000", "mine=127.0.0.1:7000")]
+    [InlineData("it's $(x)", @"'it'\''s $(x)'")]
+    [InlineData("", "''")]
+    public void The_command_that_repeats_a_run_keeps_each_word_whole(string word, string expected) => Assert.Equal(expected, CompareCommand.Quote(word));
+}

@@ -1,4 +1,4 @@
 using TcpKv.KestrelBaseline;
 using TcpKv.Services.Hosting;
 
-return await ServerProgram.RunAsync(args, BaselineCatalog.AddAll);
+return await ServerProgram.RunAsync(args, Baseline.Add);

@@ -8,7 +8,7 @@ if (ServeCommand.IsAskedFor(args))
 using var interrupted = new CancellationTokenSource();
 using var onCtrlC = PosixSignalRegistration.Create(PosixSignal.SIGINT, Interrupt);
 using var onTerminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Interrupt);
-return await CommandCatalog.RunAsync(args, AnsiConsole.Console, Console.Error, interrupted.Token);
+return await Tool.RunAsync(args, AnsiConsole.Console, Console.Error, interrupted.Token);
 
 // The first signal lets the command finish its report; a second one ends the process.
 void Interrupt(PosixSignalContext signal)

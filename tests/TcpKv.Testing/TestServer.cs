@@ -18,7 +18,7 @@ public sealed class TestServer : RunningServer
     {
         bool isBaseline = Contenders.IsBaseline(contender);
         var parsed = ParsedOptions.Parse([.. Contenders.OptionsFor(contender), .. options], new Hashtable(), isBaseline);
-        HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed, isBaseline ? BaselineCatalog.AddAll : null);
+        HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed, isBaseline ? Baseline.Add : null);
         builder.Services.AddSingleton<IHostLifetime, OwnedLifetime>();
         builder.Logging.AddProvider(new LineLogger(Record));
         replace(builder.Services);

@@ -9,10 +9,6 @@ internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
 {
     private const int BrokenPipe = 32;
 
-    public static void Register(IConfigurator config) => config.AddCommand<ReadLogCommand>("read-log")
-        .WithDescription("Print the messages of an ingest log as JSON Lines.")
-        .WithExample("read-log", "ingest.log", "--Follow");
-
     public override async Task<int> ExecuteAsync(CommandContext context, Settings settings, CancellationToken cancellationToken)
     {
         if (settings.Files.Any(string.IsNullOrEmpty))

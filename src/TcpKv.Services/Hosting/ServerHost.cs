@@ -1,6 +1,10 @@
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
+using TcpKv.Services.CoTcp;
+using TcpKv.Services.Heartbeat;
+using TcpKv.Services.Ingest;
+using TcpKv.Services.Kv;
 using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Hosting;
@@ -26,7 +30,10 @@ internal static class ServerHost
         builder.Services.AddSingleton(parsed).AddSingleton(parsed.Options).AddSingleton(TimeProvider.System);
 
         var setup = new ServerSetup(parsed.Options, builder.Services, parsed.IsBaseline);
-        ServiceCatalog.AddAll(setup);
+        KvService.Add(setup);
+        CoTcpService.Add(setup);
+        IngestService.Add(setup);
+        HeartbeatService.Add(setup);
         addBaseline?.Invoke(setup);
         setup.AddPorts();
         builder.Services.AddHostedService<StartupLog>();

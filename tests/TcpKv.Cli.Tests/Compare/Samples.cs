@@ -52,7 +52,7 @@ internal static class Samples
     {
         using var output = new StringWriter(CultureInfo.InvariantCulture);
         var settings = new AnsiConsoleSettings { Out = new AnsiConsoleOutput(output), Ansi = AnsiSupport.No, Interactive = InteractionSupport.No };
-        int status = await CommandCatalog.RunAsync(arguments, AnsiConsole.Create(settings), output, CancellationToken.None);
+        int status = await Tool.RunAsync(arguments, AnsiConsole.Create(settings), output, CancellationToken.None);
         return (status, output.ToString());
     }
 }

@@ -147,7 +147,7 @@ public sealed class KeyCommandTests : IDisposable
     {
         using var error = new StringWriter();
         IAnsiConsole console = AnsiConsole.Create(new AnsiConsoleSettings { Out = new AnsiConsoleOutput(error) });
-        return (await CommandCatalog.RunAsync(args, console, error, CancellationToken.None), error.ToString().Trim());
+        return (await Tool.RunAsync(args, console, error, CancellationToken.None), error.ToString().Trim());
     }
 
     private static async Task FailsAsync(int expectedStatus, string cause, string[] args)
@@ -161,7 +161,7 @@ public sealed class KeyCommandTests : IDisposable
     private static async Task<byte[]> PipeAsync(byte[] input, string[] args)
     {
         using Process tool = Process.Start(
-            new ProcessStartInfo("dotnet", [typeof(CommandCatalog).Assembly.Location, .. args]) { RedirectStandardInput = true, RedirectStandardOutput = true })!;
+            new ProcessStartInfo("dotnet", [typeof(Tool).Assembly.Location, .. args]) { RedirectStandardInput = true, RedirectStandardOutput = true })!;
         await using (Stream stdin = tool.StandardInput.BaseStream)
             await stdin.WriteAsync(input);
 

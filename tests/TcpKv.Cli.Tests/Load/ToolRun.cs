@@ -18,7 +18,7 @@ internal sealed class ToolRun : IDisposable
         var settings = new AnsiConsoleSettings { Out = new AnsiConsoleOutput(_output), Ansi = AnsiSupport.No, Interactive = InteractionSupport.No };
         string[] words = [.. commandLine.Split(' ', StringSplitOptions.RemoveEmptyEntries).Select(word => word.Replace("FOLDER", Folder, StringComparison.Ordinal))];
         _status = Task.Factory.StartNew(
-            () => CommandCatalog.RunAsync(words, AnsiConsole.Create(settings), _output, _interrupt.Token), TaskCreationOptions.LongRunning).Unwrap();
+            () => Tool.RunAsync(words, AnsiConsole.Create(settings), _output, _interrupt.Token), TaskCreationOptions.LongRunning).Unwrap();
     }
 
     public string Output => _output.ToString();

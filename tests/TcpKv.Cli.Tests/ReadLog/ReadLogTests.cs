@@ -110,7 +110,7 @@ public sealed class ReadLogTests : IDisposable
 
     private Process Start(params string[] arguments)
     {
-        string executable = Path.ChangeExtension(typeof(CommandCatalog).Assembly.Location, OperatingSystem.IsWindows() ? "exe" : null);
+        string executable = Path.ChangeExtension(typeof(Tool).Assembly.Location, OperatingSystem.IsWindows() ? "exe" : null);
         _tools.Add(Process.Start(new ProcessStartInfo(executable, ["read-log", .. arguments]) { RedirectStandardOutput = true, RedirectStandardError = true })!);
         return _tools[^1];
     }

@@ -3,7 +3,7 @@ using TcpKv.Cli.Load;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>The suites that <c>--Suite</c> can name.</summary>
-internal static partial class Suites
+internal static class Suites
 {
     private const string All = "All";
 
@@ -20,12 +20,9 @@ internal static partial class Suites
         ];
 
         // Scale takes gigabytes and most of the machine's ports, so it runs only when asked for by name.
-        List<ISuite> known = [.. usual];
-        AddScale(known);
+        List<ISuite> known = [.. usual, new ScaleSuite()];
         return [.. names.SelectMany(name => Is(name, All) ? usual : [known.Find(suite => Is(name, suite.Name)) ?? throw Unknown(name, known)]).Distinct()];
     }
-
-    static partial void AddScale(List<ISuite> suites);
 
     private static bool Is(string given, string name) => given.Equals(name, StringComparison.OrdinalIgnoreCase);
 

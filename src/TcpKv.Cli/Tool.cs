@@ -2,13 +2,11 @@ using System.Globalization;
 using System.Net.Sockets;
 using Spectre.Console;
 using Spectre.Console.Cli;
-using TcpKv.Cli.Hold;
-using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli;
 
-/// <summary>The tool's commands, and how their errors become messages and exit statuses.</summary>
-internal static partial class CommandCatalog
+/// <summary>Runs a command, and turns its errors into messages and exit statuses.</summary>
+internal static class Tool
 {
     /// <summary>Runs a command line. A command gets <paramref name="console"/> by asking for it in its constructor.</summary>
     public static async Task<int> RunAsync(
@@ -40,25 +38,8 @@ internal static partial class CommandCatalog
             .UseStrictParsing()
             .PropagateExceptions();
 
-        AddCompareCommands(config);
-        config.AddCommand<LoadCommand>("load")
-            .WithDescription("Load a running server, check every reply, and report throughput and latency.")
-            .WithExample("load", "--Connections", "64", "--Pipeline", "32")
-            .WithExample("load", "--Rate", "20000", "--Json", "load.json");
-        config.AddCommand<HoldCommand>("hold")
-            .WithDescription("Hold many connections, each doing one checked operation a second.")
-            .WithExample("hold", "--Connections", "19000", "--DurationSeconds", "60");
-        config.AddCommand<HoldWorkerCommand>(HoldWorkerCommand.Name).IsHidden();
-        ServeCommand.AddTo(config);
-        AddClientCommands(config);
-        AddIngestCommands(config);
+        Commands.AddTo(config);
     }
-
-    static partial void AddCompareCommands(IConfigurator config);
-
-    static partial void AddClientCommands(IConfigurator config);
-
-    static partial void AddIngestCommands(IConfigurator config);
 
     /// <summary>Null for a fault of the tool's own, which keeps its stack trace.</summary>
     private static CliException? ForUser(Exception exception, IReadOnlyList<string> args) => exception switch

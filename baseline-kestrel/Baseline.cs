@@ -3,13 +3,11 @@ using TcpKv.Services.Hosting;
 namespace TcpKv.KestrelBaseline;
 
 /// <summary>All that sets the baseline apart from the server: Kestrel moves the bytes, and ASP.NET takes the heartbeats.</summary>
-internal static partial class BaselineCatalog
+internal static class Baseline
 {
-    public static void AddAll(ServerSetup setup)
+    public static void Add(ServerSetup setup)
     {
         KestrelModel.Use(setup.Options.Engine);
-        AddHeartbeatEndpoint(setup);
+        HeartbeatEndpoint.Add(setup);
     }
-
-    static partial void AddHeartbeatEndpoint(ServerSetup setup);
 }

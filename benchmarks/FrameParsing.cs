@@ -13,8 +13,8 @@ public class FrameParsing
     private static readonly byte[] Value = new byte[64];
 
     private readonly byte[] _kv = Batch(frame => KvFrame.FormatWrite(frame, Key, Value));
-    private readonly byte[] _coTcp = Batch(frame => CoTcpFrames.WritePart(frame, 1, (byte)CoTcpRequestCode.Write, [(byte)Key.Length, .. Key, .. Value]));
-    private readonly byte[] _ingest = Batch(frame => IngestFrame.WriteMessage(frame, 1, Value));
+    private readonly byte[] _coTcp = Batch(frame => CoTcpFrame.FormatPart(frame, 1, (byte)CoTcpRequestCode.Write, [(byte)Key.Length, .. Key, .. Value]));
+    private readonly byte[] _ingest = Batch(frame => IngestFrame.FormatMessage(frame, 1, Value));
 
     [Benchmark(OperationsPerInvoke = Frames)]
     public int Kv()
@@ -34,9 +34,9 @@ public class FrameParsing
     public int CoTcp()
     {
         int valueBytes = 0;
-        for (ReadOnlySpan<byte> input = _coTcp; CoTcpFrames.ReadPart(input, out CoTcpPart part) == OperationStatus.Done; input = input[part.Length..])
+        for (ReadOnlySpan<byte> input = _coTcp; CoTcpFrame.ParsePart(input, out CoTcpPart part) == OperationStatus.Done; input = input[part.Length..])
         {
-            CoTcpFrames.TrySplitKey(part.Payload, out _, out ReadOnlySpan<byte> value);
+            CoTcpFrame.TrySplitKey(part.Payload, out _, out ReadOnlySpan<byte> value);
             valueBytes += value.Length;
         }
 

@@ -24,5 +24,5 @@ public readonly ref struct CoTcpPart
     public ReadOnlySpan<byte> Payload { get; }
 
     /// <summary>The bytes that the part takes on the wire.</summary>
-    public int Length => CoTcpFrames.HeaderBytes + Payload.Length;
+    public int Length => CoTcpFrame.HeaderBytes + Payload.Length;
 }

@@ -19,7 +19,7 @@ public static class IngestFrame
 
     /// <summary>Writes a message, and returns its size: <see cref="HeaderBytes"/> plus the payload's.</summary>
     /// <exception cref="ArgumentException">The destination is too short.</exception>
-    public static int WriteMessage(Span<byte> destination, ulong id, ReadOnlySpan<byte> payload)
+    public static int FormatMessage(Span<byte> destination, ulong id, ReadOnlySpan<byte> payload)
     {
         payload.CopyTo(destination[HeaderBytes..]);
         BinaryPrimitives.WriteUInt64LittleEndian(destination, id);
@@ -28,7 +28,7 @@ public static class IngestFrame
     }
 
     /// <summary>Reads the message that the input starts with. Returns its size, or 0 if it is not all there.</summary>
-    public static int ReadMessage(ReadOnlySpan<byte> input, out ulong id, out ReadOnlySpan<byte> payload)
+    public static int ParseMessage(ReadOnlySpan<byte> input, out ulong id, out ReadOnlySpan<byte> payload)
     {
         if (input.Length < HeaderBytes || PayloadLengthAt(input, 0) > (uint)(input.Length - HeaderBytes))
         {
@@ -75,14 +75,14 @@ public static class IngestFrame
 
     /// <summary>Writes an acknowledgement of <see cref="AckBytes"/> bytes.</summary>
     /// <exception cref="ArgumentException">The destination is too short.</exception>
-    public static void WriteAck(Span<byte> destination, IngestAck ack)
+    public static void FormatAck(Span<byte> destination, IngestAck ack)
     {
         BinaryPrimitives.WriteUInt32LittleEndian(destination[IdBytes..], ack.Skipped);
         BinaryPrimitives.WriteUInt64LittleEndian(destination, ack.Id);
     }
 
     /// <summary>Reads the acknowledgement that the input starts with, if all <see cref="AckBytes"/> of it are there.</summary>
-    public static bool TryReadAck(ReadOnlySpan<byte> input, out IngestAck ack)
+    public static bool TryParseAck(ReadOnlySpan<byte> input, out IngestAck ack)
     {
         if (input.Length < AckBytes)
         {
@@ -101,7 +101,7 @@ public static class IngestFrame
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     private static int CountOfEqualSize(ReadOnlySpan<byte> input, int maxPayloadBytes, out int size)
     {
-        size = ReadMessage(input, out _, out ReadOnlySpan<byte> first);
+        size = ParseMessage(input, out _, out ReadOnlySpan<byte> first);
         if (size == 0 || first.Length > maxPayloadBytes)
         {
             return 0;

@@ -12,7 +12,7 @@ internal static class IngestLogTarget
     public static byte[][] Seeds()
     {
         byte[] message = new byte[IngestFrame.HeaderBytes + 2], record = new byte[LogRecord.HeaderSize + message.Length];
-        IngestFrame.WriteMessage(message, 1, "hi"u8);
+        IngestFrame.FormatMessage(message, 1, "hi"u8);
         LogRecord.Write(record, LogRecord.EncodeSender(null), DateTime.UnixEpoch, message);
         LogRecord.Sign(record, FileId);
         return [[.. new LogHeader(FileId, 0).ToBytes(), .. record, .. record, .. record]];
@@ -66,7 +66,7 @@ internal static class IngestLogTarget
         Assert.True(record.ReceivedAt >= DateTime.UnixEpoch);
         for (ReadOnlySpan<byte> messages = record.Messages; !messages.IsEmpty;)
         {
-            int length = IngestFrame.ReadMessage(messages, out _, out _);
+            int length = IngestFrame.ParseMessage(messages, out _, out _);
             Assert.True(length > 0, "A sound record holds a broken message.");
             messages = messages[length..];
         }

@@ -28,15 +28,15 @@ internal sealed record Client(string Listener, int PauseMs, Action<Peer> Visit)
 
     public static byte[] CoTcpPart(uint id, CoTcpRequestCode code, ReadOnlySpan<byte> payload, bool hasMore)
     {
-        byte[] part = new byte[CoTcpFrames.HeaderBytes + payload.Length];
-        CoTcpFrames.WritePart(part, id, (byte)code, payload, hasMore);
+        byte[] part = new byte[CoTcpFrame.HeaderBytes + payload.Length];
+        CoTcpFrame.FormatPart(part, id, (byte)code, payload, hasMore);
         return part;
     }
 
     public static byte[] IngestMessage(ulong id)
     {
         byte[] payload = RandomBytes(40), message = new byte[IngestFrame.HeaderBytes + payload.Length];
-        IngestFrame.WriteMessage(message, id, payload);
+        IngestFrame.FormatMessage(message, id, payload);
         return message;
     }
 

@@ -68,7 +68,7 @@ internal static class PoliteClients
         ulong covered = 0;
         foreach (byte[] frame in peer.ReceiveToEnd().Chunk(IngestFrame.AckBytes))
         {
-            Assert.True(IngestFrame.TryReadAck(frame, out IngestAck ack));
+            Assert.True(IngestFrame.TryParseAck(frame, out IngestAck ack));
             Assert.Equal(covered += ack.Skipped + 1, ack.Id);
         }
 
@@ -84,8 +84,8 @@ internal static class PoliteClients
     private static byte[] Call(Peer peer, CoTcpRequestCode code, ReadOnlySpan<byte> payload)
     {
         uint id = (uint)Random.Shared.Next();
-        for (; payload.Length > CoTcpFrames.MaxSentPayloadBytes; payload = payload[CoTcpFrames.MaxSentPayloadBytes..])
-            peer.Send(CoTcpPart(id, code, payload[..CoTcpFrames.MaxSentPayloadBytes], hasMore: true));
+        for (; payload.Length > CoTcpFrame.MaxSentPayloadBytes; payload = payload[CoTcpFrame.MaxSentPayloadBytes..])
+            peer.Send(CoTcpPart(id, code, payload[..CoTcpFrame.MaxSentPayloadBytes], hasMore: true));
         peer.Send(CoTcpPart(id, code, payload, hasMore: false));
 
         var reply = new List<byte>();
@@ -94,7 +94,7 @@ internal static class PoliteClients
         {
             byte[] header = peer.Receive(6);
             byte[] frame = [.. header, .. peer.Receive(BinaryPrimitives.ReadUInt16BigEndian(header.AsSpan(4)))];
-            CoTcpFrames.ReadPart(frame, out part);
+            CoTcpFrame.ParsePart(frame, out part);
             Assert.Equal((id, CoTcpReplyCode.Ok), (part.Id, (CoTcpReplyCode)part.Code));
             reply.AddRange(part.Payload);
         }

@@ -63,7 +63,7 @@ internal static class RudeClients
 
     private static void AbandonsLargeMessages(Peer peer)
     {
-        byte[] payload = new byte[CoTcpFrames.MaxSentPayloadBytes];
+        byte[] payload = new byte[CoTcpFrame.MaxSentPayloadBytes];
         for (uint part = 0; part < 8; part++)
             peer.Send(CoTcpPart(id: part % 2, CoTcpRequestCode.Echo, payload, hasMore: part < 7));
         peer.Receive(1);

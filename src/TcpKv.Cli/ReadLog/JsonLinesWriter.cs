@@ -29,7 +29,7 @@ internal sealed class JsonLinesWriter : IDisposable
         var receivedAt = JsonEncodedText.Encode(record.ReceivedAt.ToString("yyyy-MM-dd'T'HH:mm:ss.ffffff'Z'", null));
         for (ReadOnlySpan<byte> rest = record.Messages; !rest.IsEmpty;)
         {
-            rest = rest[IngestFrame.ReadMessage(rest, out ulong id, out ReadOnlySpan<byte> payload)..];
+            rest = rest[IngestFrame.ParseMessage(rest, out ulong id, out ReadOnlySpan<byte> payload)..];
             _json.WriteStartObject();
             _json.WriteNumber("id"u8, id);
             _json.WriteBase64String("payload"u8, payload);

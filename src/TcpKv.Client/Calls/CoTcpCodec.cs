@@ -9,7 +9,7 @@ namespace TcpKv.Client.Calls;
 /// </summary>
 internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options) : Codec
 {
-    private const int PartBytes = CoTcpFrames.HeaderBytes + CoTcpFrames.MaxSentPayloadBytes;
+    private const int PartBytes = CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes;
 
     // Half of what the server lets a connection keep unfinished, even if each is of the largest size.
     private const int MaxUploads = 4;
@@ -26,7 +26,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
 
     public override string ProtocolName => "CoTCP";
 
-    public override int MaxFrameBytes => CoTcpFrames.MaxPartBytes;
+    public override int MaxFrameBytes => CoTcpFrame.MaxPartBytes;
 
     public override bool HasRequests => base.HasRequests || _uploads.Count > 0 || _waitingUploads.Count > 0;
 
@@ -39,7 +39,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
             if (call.ValueLength > FirstPartValueBytes(call))
                 _waitingUploads.Enqueue(call);
             else
-                written += CoTcpFrames.WriteKeyedRequest(destination[written..], TakeId(call), call.Code, call.Key, call.Value.Span);
+                written += CoTcpFrame.FormatKeyedRequest(destination[written..], TakeId(call), call.Code, call.Key, call.Value.Span);
         }
 
         while (destination.Length - written >= PartBytes)
@@ -60,7 +60,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         int used = 0;
         while (true)
         {
-            OperationStatus status = CoTcpFrames.ReadPart(input[used..], out CoTcpPart part);
+            OperationStatus status = CoTcpFrame.ParsePart(input[used..], out CoTcpPart part);
             if (status == OperationStatus.NeedMoreData)
                 return used;
             if (status != OperationStatus.Done)
@@ -71,7 +71,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         }
     }
 
-    private static int FirstPartValueBytes(Call call) => CoTcpFrames.MaxSentPayloadBytes - 1 - call.Key.Length;
+    private static int FirstPartValueBytes(Call call) => CoTcpFrame.MaxSentPayloadBytes - 1 - call.Key.Length;
 
     private uint TakeId(Call call)
     {
@@ -89,16 +89,16 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         int count = FirstPartValueBytes(call);
         _uploadedBytes.Add(id, count);
         _uploads.Enqueue((id, call));
-        return CoTcpFrames.WriteKeyedRequest(destination, id, call.Code, call.Key, call.Value.Span[..count], hasMore: true);
+        return CoTcpFrame.FormatKeyedRequest(destination, id, call.Code, call.Key, call.Value.Span[..count], hasMore: true);
     }
 
     private int ContinueUpload(Span<byte> destination, uint id, Call call)
     {
         _uploadedBytes.Remove(id, out int offset);
         if (call.IsSettled)
-            return CoTcpFrames.WritePart(destination, id, WithdrawCode, default);
+            return CoTcpFrame.FormatPart(destination, id, WithdrawCode, default);
 
-        int count = Math.Min(call.ValueLength - offset, CoTcpFrames.MaxSentPayloadBytes);
+        int count = Math.Min(call.ValueLength - offset, CoTcpFrame.MaxSentPayloadBytes);
         bool hasMore = offset + count < call.ValueLength;
         if (hasMore)
         {
@@ -106,7 +106,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
             _uploads.Enqueue((id, call));
         }
 
-        return CoTcpFrames.WritePart(destination, id, (byte)call.Code, call.Value.Span.Slice(offset, count), hasMore);
+        return CoTcpFrame.FormatPart(destination, id, (byte)call.Code, call.Value.Span.Slice(offset, count), hasMore);
     }
 
     private void Receive(CoTcpPart part)

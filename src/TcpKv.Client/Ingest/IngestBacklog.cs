@@ -87,7 +87,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
     {
         lock (_lock)
         {
-            for (; IngestFrame.TryReadAck(acks, out IngestAck ack); acks = acks[IngestFrame.AckBytes..])
+            for (; IngestFrame.TryParseAck(acks, out IngestAck ack); acks = acks[IngestFrame.AckBytes..])
             {
                 if (!_window.TryAcknowledge(ack))
                 {

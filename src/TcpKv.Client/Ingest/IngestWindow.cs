@@ -27,7 +27,7 @@ internal sealed class IngestWindow
         if (_bytes.Length - _start - Bytes < size)
             MakeRoom(size);
 
-        Bytes += IngestFrame.WriteMessage(_bytes.AsSpan(_start + Bytes), id, payload);
+        Bytes += IngestFrame.FormatMessage(_bytes.AsSpan(_start + Bytes), id, payload);
         Added++;
     }
 
@@ -51,7 +51,7 @@ internal sealed class IngestWindow
         ulong lastId = 0;
         for (long count = 0; count <= ack.Skipped; count++)
         {
-            int size = IngestFrame.ReadMessage(sent[covered..], out lastId, out _);
+            int size = IngestFrame.ParseMessage(sent[covered..], out lastId, out _);
             if (size == 0)
                 return false;
 

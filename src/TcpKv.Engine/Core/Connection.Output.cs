@@ -26,6 +26,9 @@ internal abstract partial class Connection
     /// </summary>
     protected IBufferWriter<byte>? DirectOutput { get; init; }
 
+    /// <summary>Whether the handler has more of a long reply to write.</summary>
+    protected bool WantsWritable => _wantsWritable;
+
     private bool BuffersOutput => DirectOutput is not null;
 
     private int UnsentBytes => _filling.Length + _sending.Length + _directBytes;
@@ -37,7 +40,8 @@ internal abstract partial class Connection
 
     private bool CanReleaseReply => _replies is { IsOldestReady: true } && !IsSocketBehind;
 
-    private bool CanCallWritable => _wantsWritable && !_isHandlerDone && !_isSendInFlight && !IsOutputFull;
+    // Not after a short send: the handler would add a turn's worth each time, until the outbox filled and reading stopped.
+    private bool CanCallWritable => _wantsWritable && !_isHandlerDone && !_isSendInFlight && _sending.IsEmpty && !IsOutputFull;
 
     private bool WritesDirectly => BuffersOutput && !_isSendInFlight && _filling.IsEmpty && _sending.IsEmpty && !HasPendingReplies;
 

@@ -30,7 +30,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
     {
         Span<ulong> hashes = stackalloc ulong[MaxBatch];
         hashes = hashes[..Prefetch(input, hashes)];
-        if (hashes.IsEmpty && CoTcpFrames.ReadPart(input, out CoTcpPart empty) == OperationStatus.InvalidData)
+        if (hashes.IsEmpty && CoTcpFrame.ParsePart(input, out CoTcpPart empty) == OperationStatus.InvalidData)
         {
             Close(empty.Id, "The body length is 0, but a body starts with a code."u8, ref outbox);
             return input.Length;
@@ -39,7 +39,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         int used = 0;
         foreach (ulong hash in hashes)
         {
-            CoTcpFrames.ReadPart(input[used..], out CoTcpPart part);
+            CoTcpFrame.ParsePart(input[used..], out CoTcpPart part);
             used += part.Length;
             if (part.HasMore || _unfinished?.TryGet(part.Id, out _) == true)
                 Join(part, ref outbox);
@@ -72,7 +72,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
     private int Prefetch(ReadOnlySpan<byte> input, Span<ulong> hashes)
     {
         int count = 0;
-        for (; count < hashes.Length && CoTcpFrames.ReadPart(input, out CoTcpPart part) == OperationStatus.Done; count++)
+        for (; count < hashes.Length && CoTcpFrame.ParsePart(input, out CoTcpPart part) == OperationStatus.Done; count++)
         {
             Store.PrefetchSlot(hashes[count] = HashOfKey(part.Payload));
             input = input[part.Length..];
@@ -87,7 +87,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         return count;
     }
 
-    private ulong HashOfKey(ReadOnlySpan<byte> payload) => CoTcpFrames.TrySplitKey(payload, out ReadOnlySpan<byte> key, out _) ? Store.Hash(key) : 0;
+    private ulong HashOfKey(ReadOnlySpan<byte> payload) => CoTcpFrame.TrySplitKey(payload, out ReadOnlySpan<byte> key, out _) ? Store.Hash(key) : 0;
 
     private void Join(CoTcpPart part, ref Outbox outbox)
     {
@@ -154,7 +154,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
             Reply(id, CoTcpReplyCode.Error, fault, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Echo)
             Reply(id, CoTcpReplyCode.Ok, payload, ref outbox);
-        else if (!CoTcpFrames.TrySplitKey(payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> value))
+        else if (!CoTcpFrame.TrySplitKey(payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> value))
             Reply(id, CoTcpReplyCode.Error, "The payload ends before the key does."u8, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Read)
             Read(id, hash, key, ref outbox);
@@ -180,15 +180,15 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
     private bool TryReadIntoOutbox(uint id, ulong hash, ReadOnlySpan<byte> key, ref Outbox outbox)
     {
         // The value's length is known only once it has been looked up, and may change before the next try.
-        for (int length = UsualValueBytes; length <= CoTcpFrames.MaxSentPayloadBytes;)
+        for (int length = UsualValueBytes; length <= CoTcpFrame.MaxSentPayloadBytes;)
         {
-            Span<byte> part = outbox.GetSpan(CoTcpFrames.HeaderBytes + length);
-            Span<byte> room = part[CoTcpFrames.HeaderBytes..Math.Min(part.Length, CoTcpFrames.HeaderBytes + CoTcpFrames.MaxSentPayloadBytes)];
+            Span<byte> part = outbox.GetSpan(CoTcpFrame.HeaderBytes + length);
+            Span<byte> room = part[CoTcpFrame.HeaderBytes..Math.Min(part.Length, CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes)];
             length = Store.Read(hash, key, room);
             if (length <= room.Length)
             {
                 CoTcpReplyCode code = length == KeyValueStore.Missing ? CoTcpReplyCode.NotFound : CoTcpReplyCode.Ok;
-                outbox.Advance(CoTcpFrames.WriteHeader(part, id, (byte)code, Math.Max(length, 0)));
+                outbox.Advance(CoTcpFrame.FormatHeader(part, id, (byte)code, Math.Max(length, 0)));
                 return true;
             }
         }
@@ -198,10 +198,10 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
 
     private void Reply(uint id, CoTcpReplyCode code, ReadOnlySpan<byte> payload, ref Outbox outbox)
     {
-        if (IsDelayed || payload.Length > CoTcpFrames.MaxSentPayloadBytes)
+        if (IsDelayed || payload.Length > CoTcpFrame.MaxSentPayloadBytes)
             Scheduler.Add(new OwedReply(id, code, payload), ref outbox);
         else
-            outbox.Advance(CoTcpFrames.WritePart(outbox.GetSpan(CoTcpFrames.HeaderBytes + payload.Length), id, (byte)code, payload));
+            outbox.Advance(CoTcpFrame.FormatPart(outbox.GetSpan(CoTcpFrame.HeaderBytes + payload.Length), id, (byte)code, payload));
     }
 
     private void Close(uint id, ReadOnlySpan<byte> cause, ref Outbox outbox)

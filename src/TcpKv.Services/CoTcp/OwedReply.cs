@@ -29,13 +29,13 @@ internal sealed class OwedReply : IDisposable
 
     public void WritePart(ref Outbox outbox)
     {
-        int count = Math.Min(Length - _written, CoTcpFrames.MaxSentPayloadBytes);
-        Span<byte> part = outbox.GetSpan(CoTcpFrames.HeaderBytes + count);
-        Span<byte> payload = part.Slice(CoTcpFrames.HeaderBytes, count);
+        int count = Math.Min(Length - _written, CoTcpFrame.MaxSentPayloadBytes);
+        Span<byte> part = outbox.GetSpan(CoTcpFrame.HeaderBytes + count);
+        Span<byte> payload = part.Slice(CoTcpFrame.HeaderBytes, count);
         _value?.Read(payload);
         _copy?.Span.Slice(_written, count).CopyTo(payload);
         _written += count;
-        outbox.Advance(CoTcpFrames.WriteHeader(part, _id, (byte)_code, count, hasMore: !IsWritten));
+        outbox.Advance(CoTcpFrame.FormatHeader(part, _id, (byte)_code, count, hasMore: !IsWritten));
     }
 
     public void Dispose()

@@ -62,7 +62,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
     public void WriteNextParts(ref Outbox outbox)
     {
         // Asking for the turn's room at once spares the outbox from growing under each part.
-        outbox.GetSpan(PartsPerTurn * (CoTcpFrames.HeaderBytes + CoTcpFrames.MaxSentPayloadBytes));
+        outbox.GetSpan(PartsPerTurn * (CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes));
         for (int parts = 0; parts < PartsPerTurn && _large.TryDequeue(out OwedReply? reply); parts++)
             WritePart(reply, ref outbox);
 
@@ -79,7 +79,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
 
     private void Begin(OwedReply reply, ref Outbox outbox)
     {
-        if (reply.Length > CoTcpFrames.MaxSentPayloadBytes)
+        if (reply.Length > CoTcpFrame.MaxSentPayloadBytes)
             _large.Enqueue(reply);
         else
             WritePart(reply, ref outbox);

@@ -11,7 +11,7 @@ internal sealed class DroppingHandler(IngestSettings settings) : IngestHandler(s
         MarkSafe(Received);
         while (AcksEachMessage && !messages.IsEmpty)
         {
-            messages = messages[IngestFrame.ReadMessage(messages, out ulong id, out _)..];
+            messages = messages[IngestFrame.ParseMessage(messages, out ulong id, out _)..];
             AcknowledgeOne(id, ref outbox);
         }
     }

@@ -89,7 +89,7 @@ internal abstract class IngestHandler(IngestSettings settings) : FrameHandler
 
     private void Acknowledge(ulong id, long count, ref Outbox outbox)
     {
-        IngestFrame.WriteAck(outbox.GetSpan(IngestFrame.AckBytes), new IngestAck(id, checked((uint)(count - 1))));
+        IngestFrame.FormatAck(outbox.GetSpan(IngestFrame.AckBytes), new IngestAck(id, checked((uint)(count - 1))));
         outbox.Advance(IngestFrame.AckBytes);
         _acknowledged += count;
         _isAckDue = false;

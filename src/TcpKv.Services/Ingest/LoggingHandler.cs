@@ -54,7 +54,7 @@ internal sealed class LoggingHandler(IngestSettings settings, CommitQueue queue)
     {
         for (ReadOnlySpan<byte> rest = messages; AcksEachMessage && !rest.IsEmpty;)
         {
-            rest = rest[IngestFrame.ReadMessage(rest, out ulong id, out _)..];
+            rest = rest[IngestFrame.ParseMessage(rest, out ulong id, out _)..];
             (_waitingIds ??= []).Enqueue(id);
         }
 

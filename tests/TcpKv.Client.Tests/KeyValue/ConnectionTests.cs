@@ -126,7 +126,7 @@ public sealed class ConnectionTests : IDisposable
         Task<string?[]> both = Task.WhenAll(client.GetStringAsync("a"), client.GetStringAsync("b"));
         ScriptedConnection connection = await _server.AcceptAsync();
         (uint a, uint b) = ((await connection.ReceivePartAsync()).Id, (await connection.ReceivePartAsync()).Id);
-        string largest = new('x', CoTcpFrames.MaxPartBytes - CoTcpFrames.HeaderBytes);
+        string largest = new('x', CoTcpFrame.MaxPartBytes - CoTcpFrame.HeaderBytes);
 
         for (int part = 0; part < 5; part++)
         {

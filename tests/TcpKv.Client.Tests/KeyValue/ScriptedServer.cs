@@ -53,8 +53,8 @@ internal sealed class ScriptedConnection(Socket socket) : IDisposable
     public static byte[] Encode(uint id, CoTcpReplyCode code, string payload = "", bool hasMore = false)
     {
         byte[] text = Encoding.UTF8.GetBytes(payload);
-        byte[] part = new byte[CoTcpFrames.HeaderBytes + text.Length];
-        CoTcpFrames.WritePart(part, id, (byte)code, text, hasMore);
+        byte[] part = new byte[CoTcpFrame.HeaderBytes + text.Length];
+        CoTcpFrame.FormatPart(part, id, (byte)code, text, hasMore);
         return part;
     }
 
@@ -67,7 +67,7 @@ internal sealed class ScriptedConnection(Socket socket) : IDisposable
 
     public async Task<Part> ReceivePartAsync()
     {
-        byte[] header = await ReceiveAsync(CoTcpFrames.HeaderBytes);
+        byte[] header = await ReceiveAsync(CoTcpFrame.HeaderBytes);
         byte[] payload = await ReceiveAsync(BinaryPrimitives.ReadUInt16BigEndian(header.AsSpan(4)) - 1);
         return new Part(BinaryPrimitives.ReadUInt32BigEndian(header), (byte)(header[6] & 0x7F), header[6] > 0x7F, payload);
     }

@@ -52,15 +52,10 @@ public sealed class ModelChoiceTests
     public void Where_io_uring_is_forbidden_Auto_falls_back_and_asking_by_name_fails()
     {
         Skip.IfNot(OperatingSystem.IsLinux(), NeedsLinux);
-        Seccomp.WithoutIoUring(() =>
-        {
-            using var auto = ServerProcess.Start(Contenders.Auto);
-            Assert.Contains("Auto chose MultiLoop: io_uring is forbidden here", auto.Log);
-
-            (int status, string output) = ServerProcess.Run(Contenders.IoUring);
-            Assert.Equal(1, status);
-            Assert.StartsWith("The IoUring model can't run: io_uring is forbidden here", output);
-        });
+        Assert.Contains("Auto chose MultiLoop: io_uring is forbidden here", ChildScenarios.Run(nameof(ChildScenarios.StartWithoutIoUring), Contenders.Auto));
+        Assert.StartsWith(
+            "status 1: The IoUring model can't run: io_uring is forbidden here",
+            ChildScenarios.Run(nameof(ChildScenarios.StartWithoutIoUring), Contenders.IoUring));
     }
 
     [Theory]

@@ -58,11 +58,25 @@ internal static class ChildScenarios
         return $"silent={wasSilent} spun={spun} {during} {server.Connect().Ask("after")}";
     }
 
+    public static string StartWithoutIoUring(string model)
+    {
+        Seccomp.ForbidIoUringOnThisThread();
+        if (model == Contenders.Auto)
+        {
+            using var server = ServerProcess.Start(model);
+            return server.Log;
+        }
+
+        (int status, string output) = ServerProcess.Run(model);
+        return $"status {status}: {output}";
+    }
+
     private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch
     {
         nameof(NameHandlerThread) => NameHandlerThread(arguments[1]),
         nameof(AskForInlineTooLate) => AskForInlineTooLate(arguments[1]),
         nameof(ExhaustDescriptors) => ExhaustDescriptors(arguments[1]),
+        nameof(StartWithoutIoUring) => StartWithoutIoUring(arguments[1]),
         _ => throw new ArgumentException($"There is no scenario {arguments[0]}."),
     });
 

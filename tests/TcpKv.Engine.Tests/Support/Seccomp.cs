@@ -5,22 +5,8 @@ namespace TcpKv.Engine.Tests.Support;
 /// <summary>Forbids io_uring as Docker's default profile does.</summary>
 internal static class Seccomp
 {
-    /// <summary>Runs the work on a thread with the filter, which the threads and processes that it starts inherit.</summary>
-    public static void WithoutIoUring(Action work)
-    {
-        // Not a task: its continuations, and with them other tests, would run under the filter.
-        Exception? failure = null;
-        var thread = new Thread(() => failure = Record.Exception(() =>
-        {
-            ForbidIoUringOnThisThread();
-            work();
-        }));
-        thread.Start();
-        thread.Join();
-        Assert.Null(failure);
-    }
-
-    private static void ForbidIoUringOnThisThread()
+    /// <summary>Every thread and process that this thread starts inherits the filter, the pool's included, so call it only in a child.</summary>
+    public static void ForbidIoUringOnThisThread()
     {
         const int SetNoNewPrivileges = 38, SetSeccomp = 22, FilterMode = 2;
         const ushort LoadWord = 0x20, JumpIfEqual = 0x15, Return = 0x06;

@@ -17,14 +17,14 @@ public class IngestFrameTests
         byte[] message = new byte[14];
         byte[] ack = new byte[IngestFrame.AckBytes];
 
-        IngestFrame.WriteMessage(message, 0x0102, "Hi"u8);
-        IngestFrame.WriteAck(ack, new IngestAck(0x0102, 3));
+        IngestFrame.FormatMessage(message, 0x0102, "Hi"u8);
+        IngestFrame.FormatAck(ack, new IngestAck(0x0102, 3));
 
         Assert.Equal("0201000000000000" + "02000000" + "4869", Convert.ToHexString(message));
         Assert.Equal("0201000000000000" + "03000000", Convert.ToHexString(ack));
-        Assert.True(IngestFrame.TryReadAck(ack, out IngestAck read));
+        Assert.True(IngestFrame.TryParseAck(ack, out IngestAck read));
         Assert.Equal(new IngestAck(0x0102, 3), read);
-        Assert.False(IngestFrame.TryReadAck(ack.AsSpan(1), out _));
+        Assert.False(IngestFrame.TryParseAck(ack.AsSpan(1), out _));
     }
 
     [Fact]
@@ -56,7 +56,7 @@ public class IngestFrameTests
             input =>
             {
                 int bytes = 0, count = 0;
-                for (int size; (size = IngestFrame.ReadMessage(input.AsSpan(bytes), out _, out _)) > 0; count++)
+                for (int size; (size = IngestFrame.ParseMessage(input.AsSpan(bytes), out _, out _)) > 0; count++)
                     bytes += size;
 
                 IngestRun run = IngestFrame.Scan(input, int.MaxValue);

@@ -47,7 +47,7 @@ internal static class Logs
         var messages = new List<LoggedMessage>();
         for (ReadOnlySpan<byte> rest = record.Messages; !rest.IsEmpty;)
         {
-            rest = rest[IngestFrame.ReadMessage(rest, out ulong id, out ReadOnlySpan<byte> payload)..];
+            rest = rest[IngestFrame.ParseMessage(rest, out ulong id, out ReadOnlySpan<byte> payload)..];
             messages.Add(new LoggedMessage(id, payload.ToArray(), record.Sender, record.ReceivedAt));
         }
 

@@ -30,7 +30,7 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
     {
         int used = 0;
         OperationStatus status;
-        while ((status = CoTcpFrames.ReadPart(input[used..], out CoTcpPart part)) == OperationStatus.Done)
+        while ((status = CoTcpFrame.ParsePart(input[used..], out CoTcpPart part)) == OperationStatus.Done)
         {
             Check(part, now, tally);
             used += part.Length;
@@ -42,13 +42,13 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
     [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     private static void WriteParts(ArrayBufferWriter<byte> output, uint id, CoTcpRequestCode code, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value)
     {
-        const int PartBytes = CoTcpFrames.HeaderBytes + CoTcpFrames.MaxSentPayloadBytes;
-        int taken = Math.Min(value.Length, CoTcpFrames.MaxSentPayloadBytes - 1 - key.Length);
-        output.Advance(CoTcpFrames.WriteKeyedRequest(output.GetSpan(PartBytes), id, code, key, value[..taken], taken < value.Length));
+        const int PartBytes = CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes;
+        int taken = Math.Min(value.Length, CoTcpFrame.MaxSentPayloadBytes - 1 - key.Length);
+        output.Advance(CoTcpFrame.FormatKeyedRequest(output.GetSpan(PartBytes), id, code, key, value[..taken], taken < value.Length));
         for (value = value[taken..]; !value.IsEmpty; value = value[taken..])
         {
-            taken = Math.Min(value.Length, CoTcpFrames.MaxSentPayloadBytes);
-            output.Advance(CoTcpFrames.WritePart(output.GetSpan(PartBytes), id, (byte)code, value[..taken], taken < value.Length));
+            taken = Math.Min(value.Length, CoTcpFrame.MaxSentPayloadBytes);
+            output.Advance(CoTcpFrame.FormatPart(output.GetSpan(PartBytes), id, (byte)code, value[..taken], taken < value.Length));
         }
     }
 

@@ -28,7 +28,7 @@ internal sealed class IngestConversation(KeySpace keys) : Conversation
     public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
     {
         int used = 0;
-        for (; IngestFrame.TryReadAck(input[used..], out IngestAck ack); used += IngestFrame.AckBytes)
+        for (; IngestFrame.TryParseAck(input[used..], out IngestAck ack); used += IngestFrame.AckBytes)
         {
             if (ack.Skipped >= InFlight || ack.Id != (ulong)Replies + ack.Skipped)
                 throw new ReplyException($"An ack had id {ack.Id} and skipped {ack.Skipped}, with {InFlight} messages waiting from id {Replies}");
@@ -42,7 +42,7 @@ internal sealed class IngestConversation(KeySpace keys) : Conversation
     [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     private static void WriteMessages(Span<byte> messages, long id, ReadOnlySpan<byte> payload)
     {
-        int messageBytes = IngestFrame.WriteMessage(messages, (ulong)id, payload);
+        int messageBytes = IngestFrame.FormatMessage(messages, (ulong)id, payload);
         for (int filled = messageBytes; filled < messages.Length; filled *= 2)
             messages[..Math.Min(filled, messages.Length - filled)].CopyTo(messages[filled..]);
         for (int at = messageBytes; at < messages.Length; at += messageBytes)

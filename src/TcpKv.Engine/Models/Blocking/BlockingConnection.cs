@@ -20,10 +20,13 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     private long _bytesSent;
     private bool _isReceiving;
     private bool _hasWriter;
+    private bool _isStreaming;
     private int _waitingThreads;
 
-    // A closing connection must go on reading: its peer may be writing everything before it reads anything.
-    private bool CanReaderSend => _unsent.Count > 0 && (State == ConnectionState.Open || _bytesSent + _unsent.Count <= SureToFitBytes);
+    // A connection that is closing, or streaming a long reply, must go on reading, so its reader can't risk a full socket:
+    // the peer may be writing everything before it reads anything.
+    private bool CanReaderSend =>
+        _unsent.Count > 0 && (State == ConnectionState.Open ? !_isStreaming : _bytesSent + _unsent.Count <= SureToFitBytes);
 
     /// <summary>Serves the connection on the calling thread, until it has closed.</summary>
     public void Serve()
@@ -36,7 +39,6 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
             while (State != ConnectionState.Closed)
             {
                 Advance(worker);
-                // Once only: the rest of a long reply is the writer's, so that this thread gets back to reading.
                 if (CanReaderSend)
                 {
                     SendUnlocked(worker);
@@ -60,6 +62,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         (_unsent, sent) = (bytes, 0);
+        _isStreaming |= WantsWritable;
         return false;
     }
 
@@ -101,7 +104,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
                     break;
                 }
             }
-            _hasWriter = false;
+            (_hasWriter, _isStreaming) = (false, false);
         }
         Server.Workers.Retire(worker);
     }

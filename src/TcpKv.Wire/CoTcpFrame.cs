@@ -7,7 +7,7 @@ namespace TcpKv.Wire;
 /// <summary>
 /// Reads and writes the parts of CoTCP messages: id (u32), body length (u16), code byte and payload, big-endian.
 /// </summary>
-public static class CoTcpFrames
+public static class CoTcpFrame
 {
     /// <summary>The bytes before a part's payload: id, body length and code.</summary>
     public const int HeaderBytes = CodeOffset + 1;
@@ -31,7 +31,7 @@ public static class CoTcpFrames
     /// <see cref="OperationStatus.InvalidData"/> for a body length of 0, in which case only the part's id is set.
     /// </returns>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    public static OperationStatus ReadPart(ReadOnlySpan<byte> input, out CoTcpPart part)
+    public static OperationStatus ParsePart(ReadOnlySpan<byte> input, out CoTcpPart part)
     {
         part = default;
         if (input.Length < CodeOffset)
@@ -57,7 +57,7 @@ public static class CoTcpFrames
     /// <returns>The part's length, payload included.</returns>
     /// <exception cref="ArgumentOutOfRangeException">The code or the payload is too large, or the destination too short.</exception>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    public static int WriteHeader(Span<byte> destination, uint id, byte code, int payloadLength, bool hasMore = false)
+    public static int FormatHeader(Span<byte> destination, uint id, byte code, int payloadLength, bool hasMore = false)
     {
         ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(code, MoreFlag);
         ArgumentOutOfRangeException.ThrowIfGreaterThan((uint)payloadLength, (uint)(MaxPartBytes - HeaderBytes), nameof(payloadLength));
@@ -72,9 +72,9 @@ public static class CoTcpFrames
     /// <summary>Writes one part.</summary>
     /// <returns>The bytes written.</returns>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    public static int WritePart(Span<byte> destination, uint id, byte code, ReadOnlySpan<byte> payload, bool hasMore = false)
+    public static int FormatPart(Span<byte> destination, uint id, byte code, ReadOnlySpan<byte> payload, bool hasMore = false)
     {
-        int length = WriteHeader(destination, id, code, payload.Length, hasMore);
+        int length = FormatHeader(destination, id, code, payload.Length, hasMore);
         payload.CopyTo(destination[HeaderBytes..]);
         return length;
     }
@@ -84,12 +84,12 @@ public static class CoTcpFrames
     /// value goes on in further parts.
     /// </summary>
     /// <returns>The bytes written: <see cref="HeaderBytes"/>, one for the key's length, the key and the value.</returns>
-    public static int WriteKeyedRequest(
+    public static int FormatKeyedRequest(
         Span<byte> destination, uint id, CoTcpRequestCode code, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, bool hasMore = false)
     {
         ArgumentOutOfRangeException.ThrowIfGreaterThan(key.Length, MaxKeyBytes);
 
-        int length = WriteHeader(destination, id, (byte)code, 1 + key.Length + value.Length, hasMore);
+        int length = FormatHeader(destination, id, (byte)code, 1 + key.Length + value.Length, hasMore);
         Span<byte> payload = destination[HeaderBytes..length];
         payload[0] = (byte)key.Length;
         key.CopyTo(payload[1..]);

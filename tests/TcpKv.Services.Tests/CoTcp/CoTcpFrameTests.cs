@@ -4,7 +4,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Services.Tests.CoTcp;
 
-public sealed class CoTcpFramesTests
+public sealed class CoTcpFrameTests
 {
     private const string Seed = "0000CoTcp001";
 
@@ -15,11 +15,11 @@ public sealed class CoTcpFramesTests
     public void A_part_is_written_as_the_protocol_says_and_reads_back_whatever_follows_it() =>
         AnyPart.Select(Gen.Byte.Array[0, 10]).Sample((sent, following) =>
         {
-            byte[] bytes = new byte[CoTcpFrames.HeaderBytes + sent.Payload.Length];
-            Assert.Equal(bytes.Length, CoTcpFrames.WritePart(bytes, sent.Id, sent.Code, sent.Payload, sent.HasMore));
+            byte[] bytes = new byte[CoTcpFrame.HeaderBytes + sent.Payload.Length];
+            Assert.Equal(bytes.Length, CoTcpFrame.FormatPart(bytes, sent.Id, sent.Code, sent.Payload, sent.HasMore));
             Assert.Equal(Messages.Part(sent.Id, sent.Code, sent.Payload, sent.HasMore), bytes);
 
-            Assert.Equal(OperationStatus.Done, CoTcpFrames.ReadPart([.. bytes, .. following], out CoTcpPart part));
+            Assert.Equal(OperationStatus.Done, CoTcpFrame.ParsePart([.. bytes, .. following], out CoTcpPart part));
             Assert.Equal((sent.Id, sent.Code, sent.HasMore, bytes.Length), (part.Id, part.Code, part.HasMore, part.Length));
             Assert.Equal(sent.Payload, part.Payload.ToArray());
         }, seed: Seed, threads: 1);
@@ -29,7 +29,7 @@ public sealed class CoTcpFramesTests
     {
         byte[] bytes = Messages.Part(sent.Id, sent.Code, sent.Payload, sent.HasMore);
         for (int length = 0; length < bytes.Length; length++)
-            Assert.Equal(OperationStatus.NeedMoreData, CoTcpFrames.ReadPart(bytes.AsSpan(0, length), out _));
+            Assert.Equal(OperationStatus.NeedMoreData, CoTcpFrame.ParsePart(bytes.AsSpan(0, length), out _));
     }, seed: Seed, threads: 1);
 
     [Fact]
@@ -40,7 +40,7 @@ public sealed class CoTcpFramesTests
             OperationStatus expected = bodyLength == 0 ? OperationStatus.InvalidData
                 : bodyLength <= bytes.Length - 6 ? OperationStatus.Done
                 : OperationStatus.NeedMoreData;
-            Assert.Equal(expected, CoTcpFrames.ReadPart(bytes, out _));
+            Assert.Equal(expected, CoTcpFrame.ParsePart(bytes, out _));
         }, seed: Seed, iter: 5000, threads: 1);
 
     [Fact]
@@ -48,23 +48,23 @@ public sealed class CoTcpFramesTests
         Gen.Select(Gen.Byte.Array[0, 255], Gen.Byte.Array[0, 100]).Sample((key, value) =>
         {
             byte[] bytes = new byte[400];
-            CoTcpFrames.WriteKeyedRequest(bytes, 1, CoTcpRequestCode.Write, key, value);
-            CoTcpFrames.ReadPart(bytes, out CoTcpPart part);
+            CoTcpFrame.FormatKeyedRequest(bytes, 1, CoTcpRequestCode.Write, key, value);
+            CoTcpFrame.ParsePart(bytes, out CoTcpPart part);
 
-            Assert.True(CoTcpFrames.TrySplitKey(part.Payload, out ReadOnlySpan<byte> foundKey, out ReadOnlySpan<byte> rest));
+            Assert.True(CoTcpFrame.TrySplitKey(part.Payload, out ReadOnlySpan<byte> foundKey, out ReadOnlySpan<byte> rest));
             Assert.Equal(key, foundKey.ToArray());
             Assert.Equal(value, rest.ToArray());
-            Assert.False(CoTcpFrames.TrySplitKey(part.Payload[..key.Length], out _, out _));
+            Assert.False(CoTcpFrame.TrySplitKey(part.Payload[..key.Length], out _, out _));
         }, seed: Seed, threads: 1);
 
     [Fact]
     public void The_largest_part_is_written_and_a_larger_one_is_refused()
     {
-        byte[] bytes = new byte[CoTcpFrames.MaxPartBytes + 1];
+        byte[] bytes = new byte[CoTcpFrame.MaxPartBytes + 1];
 
-        Assert.Equal(CoTcpFrames.MaxPartBytes, CoTcpFrames.WriteHeader(bytes, 1, 4, Messages.LargestPayload));
-        Assert.Equal(OperationStatus.Done, CoTcpFrames.ReadPart(bytes, out CoTcpPart part));
+        Assert.Equal(CoTcpFrame.MaxPartBytes, CoTcpFrame.FormatHeader(bytes, 1, 4, Messages.LargestPayload));
+        Assert.Equal(OperationStatus.Done, CoTcpFrame.ParsePart(bytes, out CoTcpPart part));
         Assert.Equal(Messages.LargestPayload, part.Payload.Length);
-        Assert.Throws<ArgumentOutOfRangeException>(() => CoTcpFrames.WriteHeader(bytes, 1, 4, Messages.LargestPayload + 1));
+        Assert.Throws<ArgumentOutOfRangeException>(() => CoTcpFrame.FormatHeader(bytes, 1, 4, Messages.LargestPayload + 1));
     }
 }

@@ -17,6 +17,14 @@ public abstract class FrameHandler
     /// <returns>The number of bytes used. 0 asks for more input, which then comes joined to these bytes.</returns>
     public abstract int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox);
 
+    /// <summary>
+    /// A hint, which most handlers ignore. A model that receives for many connections at once shows each handler its bytes
+    /// before any is handled, so that their cache misses can overlap. Start loading memory here, and change nothing.
+    /// </summary>
+    /// <param name="input">Bytes that are about to be received. They may begin or end inside a frame.</param>
+    /// <param name="pass">0 for every connection, then 1: load an index in the first pass, and what it points to in the second.</param>
+    public virtual void Prefetch(ReadOnlySpan<byte> input, int pass) { }
+
     /// <summary>The time given to <see cref="Outbox.SetTimer"/> has passed. Held back while the outbox is full.</summary>
     public virtual void OnTimer(ref Outbox outbox) { }
 

@@ -53,6 +53,23 @@ internal abstract partial class Connection
         }
     }
 
+    /// <summary>Shows the handler bytes that <see cref="Receive"/> is about to get.</summary>
+    public void Prefetch(ReadOnlySpan<byte> bytes, int pass)
+    {
+        if (State != ConnectionState.Open) return;
+
+        _worker.BeginCall(_handler!);
+        try
+        {
+            _handler!.Prefetch(bytes, pass);
+        }
+        catch (Exception error)
+        {
+            Fail(error);
+        }
+        _worker.Running = null;
+    }
+
     /// <summary>The peer's FIN.</summary>
     public void ReceiveEnd()
     {

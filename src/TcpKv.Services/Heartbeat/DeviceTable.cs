@@ -34,6 +34,8 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
         return _store.TryWriteInPlace(hash, id, value) || TryAdd(hash, id, value);
     }
 
+    public void Prefetch(ReadOnlySpan<byte> id, int pass) => _store.Prefetch(id, pass);
+
     public Device? Find(ReadOnlySpan<byte> id)
     {
         Sighting sighting = default;

@@ -28,6 +28,19 @@ internal sealed class HeartbeatHandler(HeartbeatContext context) : FrameHandler
         }
     }
 
+    // A guess at the usual spelling, since a wrong one costs only the cache misses that it would have saved.
+    public override void Prefetch(ReadOnlySpan<byte> input, int pass)
+    {
+        ReadOnlySpan<byte> name = "Device-Id: "u8;
+        int start = input.IndexOf(name);
+        if (start < 0)
+            return;
+
+        ReadOnlySpan<byte> rest = input[(start + name.Length)..];
+        if (rest.IndexOf((byte)'\r') is > 0 and <= DeviceTable.MaxIdBytes and var length)
+            context.Devices.Prefetch(rest[..length], pass);
+    }
+
     private void Answer(ref Outbox outbox)
     {
         ref readonly RequestHead head = ref _parser.Head;

@@ -26,6 +26,12 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
         return input.Length;
     }
 
+    public override void Prefetch(ReadOnlySpan<byte> input, int pass)
+    {
+        if (KvFrame.ParseRequest(input, out KvRequest request) == KvFrameStatus.Complete)
+            store.Prefetch(request.Key, pass);
+    }
+
     private static int Refuse(KvFrameStatus status, int inputBytes, ref Outbox outbox)
     {
         ReadOnlySpan<byte> cause = status switch

@@ -68,6 +68,15 @@ internal sealed class KeyValueStore
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public void PrefetchEntry(ulong hash) => ShardOf(hash).PrefetchEntry(hash);
 
+    /// <summary>Pass 0 or 1 over a batch that keeps no hashes.</summary>
+    public void Prefetch(ReadOnlySpan<byte> key, int pass)
+    {
+        if (pass == 0)
+            PrefetchSlot(Hash(key));
+        else
+            PrefetchEntry(Hash(key));
+    }
+
     /// <summary>
     /// Returns the value's length, or <see cref="Missing"/>, and copies the value if it fits.
     /// Whatever else the destination held may be overwritten.

@@ -6,6 +6,10 @@ namespace TcpKv.Engine.Models.IoUring;
 /// <summary>A loop on io_uring: one system call per round sends every reply and collects the next requests.</summary>
 internal sealed class RingLoop : Loop
 {
+    // As many receives as the processor can fetch memory for at once, and still find it in its first cache.
+    private const int BatchSize = 32;
+    private const int PrefetchPasses = 2;
+
     private readonly RingSizes _sizes;
     private readonly Queue<RingConnection> _starved = new();
     private List<RingConnection> _quietSenders = [];
@@ -69,7 +73,7 @@ internal sealed class RingLoop : Loop
 
         int count = Ring.CompletionCount;
         if (_quietSenders.Count > 0) SettleQuietSends(count);
-        for (int index = 0; index < count; index++) Dispatch(Ring.CompletionAt(index));
+        for (int start = 0; start < count; start += BatchSize) DispatchBatch(start, Math.Min(start + BatchSize, count));
         Ring.ReleaseCompletions(count);
     }
 
@@ -98,6 +102,20 @@ internal sealed class RingLoop : Loop
         (_confirming, _quietSenders) = (_quietSenders, _confirming);
         foreach (RingConnection connection in _confirming) connection.ConfirmQuietSend();
         _confirming.Clear();
+    }
+
+    private void DispatchBatch(int start, int end)
+    {
+        for (int pass = 0; pass < PrefetchPasses && end - start > 1; pass++)
+        {
+            for (int index = start; index < end; index++)
+            {
+                Completion completion = Ring.CompletionAt(index);
+                if (completion.HasBuffer && completion.Result > 0)
+                    ConnectionAt(RingToken.From(completion.Token).Index).Prefetch(Buffers.Read(completion.BufferId, completion.Result), pass);
+            }
+        }
+        for (int index = start; index < end; index++) Dispatch(Ring.CompletionAt(index));
     }
 
     private void Dispatch(Completion completion)

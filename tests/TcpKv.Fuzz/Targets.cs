@@ -47,7 +47,10 @@ internal static class Targets
         var connection = new FakeConnection(handler);
         var replies = new List<byte>();
         foreach (byte[] piece in pieces.TakeWhile(_ => !connection.IsClosed))
+        {
+            connection.Prefetch(piece);
             replies.AddRange(connection.Receive(piece));
+        }
         if (!connection.IsClosed)
             replies.AddRange(connection.ReceiveEnd());
 

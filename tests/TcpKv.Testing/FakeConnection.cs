@@ -53,6 +53,13 @@ public sealed class FakeConnection
         return TakeOutput();
     }
 
+    /// <summary>Shows the handler bytes before they arrive, as a model that receives in batches does.</summary>
+    public void Prefetch(ReadOnlySpan<byte> bytes)
+    {
+        _socket.Prefetch(bytes, pass: 0);
+        _socket.Prefetch(bytes, pass: 1);
+    }
+
     /// <summary>The peer's FIN arrives, and the output so far is returned.</summary>
     public byte[] ReceiveEnd()
     {

@@ -125,6 +125,16 @@ public sealed class LifeCycleTests
         Assert.Equal("OnReceive returned 2, but was given 1 bytes.", connection.Failure?.Message);
     }
 
+    [Fact]
+    public void A_prefetch_that_throws_fails_only_its_connection()
+    {
+        var connection = new FakeConnection(new Hasty());
+        connection.Prefetch("x"u8);
+        Assert.Empty(connection.Receive("x"u8));
+        Assert.Equal((true, CloseReason.HandlerFailed), (connection.HasEnded, connection.CloseReason));
+        Assert.Equal("Pass 0.", connection.Failure?.Message);
+    }
+
     private static string Text(byte[] bytes) => Encoding.ASCII.GetString(bytes);
 
     private FakeConnection Connect(ListenerOptions? listener = null) => new(new ScriptHandler(_stage), listener, buffers: _pool);
@@ -132,5 +142,12 @@ public sealed class LifeCycleTests
     private sealed class Greedy : FrameHandler
     {
         public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox) => input.Length + 1;
+    }
+
+    private sealed class Hasty : DelimitedHandler
+    {
+        public override void Prefetch(ReadOnlySpan<byte> input, int pass) => throw new InvalidOperationException($"Pass {pass}.");
+
+        protected override void OnFrame(ReadOnlySpan<byte> payload, ref Outbox outbox) => WriteFrame(payload, ref outbox);
     }
 }

@@ -40,6 +40,16 @@ public sealed class DeliveryTests
         Wait.Until(() => server.Open == 0, "every slot to be given back");
     }
 
+    [Theory, EveryModel]
+    public void A_short_lived_connection_may_send_and_receive_more_than_one_call_takes(string model)
+    {
+        using var server = new ScriptServer(model, listener: new() { ShortLived = true });
+        string line = new string('x', 40_000) + "\n";
+        Peer peer = server.Connect();
+        peer.Send(line + "farewell 8000000\n");
+        AssertSame([.. Encoding.ASCII.GetBytes(line), .. ScriptHandler.Pattern(8_000_000)], peer.ReceiveToEnd());
+    }
+
     [Theory, EveryModel(Clients = 2)]
     public void A_client_that_never_reads_is_paused_and_loses_nothing(string model)
     {

@@ -89,6 +89,10 @@ internal sealed class ScriptHandler(Stage stage) : DelimitedHandler
                 WriteFrame(payload, ref outbox);
                 outbox.CloseWithoutLinger();
                 break;
+            case ["farewell", string length]:
+                outbox.Write(Pattern(Number(length)));
+                outbox.Close();
+                break;
             case ["close"]:
                 outbox.Close();
                 break;

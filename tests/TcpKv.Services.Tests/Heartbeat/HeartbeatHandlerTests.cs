@@ -70,6 +70,21 @@ public class HeartbeatHandlerTests
     }
 
     [Fact]
+    public void A_prefetch_of_any_part_of_a_request_changes_no_reply()
+    {
+        byte[] request = Encoding.ASCII.GetBytes(Beat + "\r\n");
+        FakeConnection connection = Connect(keepAlive: true);
+        for (int cut = 0; cut <= request.Length; cut++)
+        {
+            connection.Prefetch(request.AsSpan(0, cut));
+            connection.Prefetch(request.AsSpan(cut));
+        }
+
+        Assert.Equal(Connect(keepAlive: true).Receive(request), connection.Receive(request));
+        Assert.Null(connection.Failure);
+    }
+
+    [Fact]
     public void A_known_devices_heartbeats_allocate_nothing()
     {
         byte[] requests = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat(Beat + "Connection: keep-alive\r\nContent-Length: 2\r\n\r\n{}", 1000)));

@@ -111,6 +111,14 @@ public class KvHandlerTests
             yield return stream[start..(start = Math.Min(start + sizes[piece % sizes.Length], stream.Length))];
     }
 
-    private static byte[] Feed(FakeConnection connection, byte[] stream, int[] sizes) =>
-        [.. Pieces(stream, sizes).SelectMany(piece => connection.Receive(piece)), .. connection.Wait(MaxRequests * Delay)];
+    private static byte[] Feed(FakeConnection connection, byte[] stream, int[] sizes)
+    {
+        var replies = new List<byte>();
+        foreach (byte[] piece in Pieces(stream, sizes))
+        {
+            connection.Prefetch(piece);
+            replies.AddRange(connection.Receive(piece));
+        }
+        return [.. replies, .. connection.Wait(MaxRequests * Delay)];
+    }
 }

@@ -18,6 +18,10 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
     // So does a short-lived connection, which then has nothing to cancel when it closes.
     private bool _receivesSingly = listener.Options.ShortLived;
 
+    // A short-lived connection's receive, send and close each wait for the last, so in the ring each would cost a turn.
+    // Plain calls do all three in the turn that accepted it.
+    private bool _mayHaveFirstRequest = listener.Options.ShortLived;
+
     private enum ReceiveState : byte
     {
         Idle,
@@ -99,6 +103,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
 
     protected override void Continue()
     {
+        if (_mayHaveFirstRequest) ReceiveFirstRequest();
         Advance(loop.Worker);
         if (_send == SendState.Quiet && IsWaitingOnSend) loop.MustNotBlock = true;
 
@@ -117,8 +122,12 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
 
     protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
-        (_send, _sendLength, sent) = (_isPeerBehind ? SendState.AwaitingCompletion : SendState.Quiet, bytes.Count, 0);
-        loop.Ring.Send(Socket, bytes, isQuiet: !_isPeerBehind, isLast, SendToken);
+        // An error here comes again from the ring, which reports it.
+        sent = isLast && Listener.Options.ShortLived ? Math.Max(LinuxSocket.Send(Socket, bytes, isLast), 0) : 0;
+        if (sent == bytes.Count) return true;
+
+        (_send, _sendLength) = (_isPeerBehind ? SendState.AwaitingCompletion : SendState.Quiet, bytes.Count - sent);
+        loop.Ring.Send(Socket, bytes[sent..], isQuiet: !_isPeerBehind, isLast, SendToken);
         if (_send == SendState.Quiet && !_awaitsConfirmation)
         {
             _awaitsConfirmation = true;
@@ -134,6 +143,17 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         if (_send == SendState.AwaitingCompletion) loop.Ring.Cancel(SendToken);
     }
 
+    private void ReceiveFirstRequest()
+    {
+        _mayHaveFirstRequest = false;
+        if (!WantsInput) return;
+
+        int result = LinuxSocket.Receive(Socket, loop.FirstRequestBuffer);
+        if (result > 0) Receive(loop.Worker, loop.FirstRequestBuffer.AsSpan(0, result));
+        else if (result == 0) ReceiveEnd();
+        else if (result != Errno.WouldBlock) Abort(loop.Worker, CloseReason.ConnectionLost);
+    }
+
     private void CancelReceive()
     {
         _receive = ReceiveState.Cancelling;
@@ -146,7 +166,8 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         if (_isReleased || _receive != ReceiveState.Idle || _send != SendState.Idle) return;
 
         _isReleased = true;
-        loop.Ring.Close(Socket);
+        if (Listener.Options.ShortLived) Libc.Close(Socket);
+        else loop.Ring.Close(Socket);
         LeaveLoop();
     }
 }

@@ -46,6 +46,9 @@ internal sealed class RingLoop : Loop
 
     public ProvidedBuffers Buffers { get; }
 
+    /// <summary>For the one receive that a short-lived connection makes outside the ring.</summary>
+    public byte[] FirstRequestBuffer { get; } = new byte[16 * 1024];
+
     /// <summary>Set when something waits for a quiet send, whose success wakes nobody.</summary>
     public bool MustNotBlock { get; set; }
 

@@ -15,6 +15,7 @@ internal struct Submission
     [FieldOffset(24)] public uint Length;
     [FieldOffset(28)] public int CallFlags;
     [FieldOffset(32)] public ulong Token;
+    [FieldOffset(44)] public uint TotalLength;
 }
 
 /// <summary><c>io_uring_cqe</c>.</summary>

@@ -17,11 +17,12 @@ internal static class RingOperations
     }
 
     /// <summary>Receives into one of the <see cref="ProvidedBuffers"/>, which the kernel picks only once there is data.</summary>
-    public static void Receive(this Ring ring, int socket, bool multishot, ulong token)
+    /// <remarks>With <paramref name="multishotBytes"/> above 0, it goes on receiving until it has passed that many bytes.</remarks>
+    public static void Receive(this Ring ring, int socket, int multishotBytes, ulong token)
     {
         ref Submission entry = ref ring.Queue(RingOpcode.Receive, socket, token);
         entry.Options = SubmissionOptions.SelectBuffer;
-        entry.OperationOptions = multishot ? ReceiveMultishot : default;
+        (entry.OperationOptions, entry.TotalLength) = (multishotBytes > 0 ? ReceiveMultishot : default, (uint)multishotBytes);
     }
 
     /// <summary>

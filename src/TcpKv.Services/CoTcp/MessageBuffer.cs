@@ -5,6 +5,12 @@ namespace TcpKv.Services.CoTcp;
 /// <summary>A payload in one pooled array, which grows as parts arrive.</summary>
 internal sealed class MessageBuffer : IDisposable
 {
+    private const int LargestSharedBytes = 64 * 1024;
+
+    // The shared pool keeps an array of each size for the thread that returned it. With a thread per connection,
+    // every connection would leave its large ones as garbage that only a full collection frees.
+    private static readonly ArrayPool<byte> LargeArrays = ArrayPool<byte>.Create(maxArrayLength: 2 << 20, maxArraysPerBucket: 16);
+
     private byte[] _array = [];
 
     public int Length { get; private set; }
@@ -16,9 +22,9 @@ internal sealed class MessageBuffer : IDisposable
         if (Length + bytes.Length > _array.Length)
         {
             // The pool's sizes are powers of two, which keeps the copying linear.
-            byte[] larger = ArrayPool<byte>.Shared.Rent(Length + bytes.Length);
+            byte[] larger = PoolFor(Length + bytes.Length).Rent(Length + bytes.Length);
             Span.CopyTo(larger);
-            ArrayPool<byte>.Shared.Return(_array);
+            PoolFor(_array.Length).Return(_array);
             _array = larger;
         }
 
@@ -28,7 +34,9 @@ internal sealed class MessageBuffer : IDisposable
 
     public void Dispose()
     {
-        ArrayPool<byte>.Shared.Return(_array);
+        PoolFor(_array.Length).Return(_array);
         (_array, Length) = ([], 0);
     }
+
+    private static ArrayPool<byte> PoolFor(int length) => length > LargestSharedBytes ? LargeArrays : ArrayPool<byte>.Shared;
 }

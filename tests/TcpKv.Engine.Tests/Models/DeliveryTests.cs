@@ -66,6 +66,24 @@ public sealed class DeliveryTests
         Wait.Until(() => server.Counters.Paused == 0, "reading to resume");
     }
 
+    [Theory, EveryModel]
+    public void Little_of_a_flood_is_read_before_its_sender_is_paused(string model)
+    {
+        using var server = new ScriptServer(model);
+        Peer peer = server.ConnectAndGreet();
+        byte[] flood = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat("fill 25100\n", 1_000_000)));
+
+        // The kernel queues what it can of the flood while the handler holds its thread.
+        peer.Send("block gate\n");
+        Wait.Until(() => server.Stage.GatesAwaited == 1, "the handler to block");
+        peer.Socket.Blocking = false;
+        peer.Socket.Send(flood, SocketFlags.None, out _);
+        server.Stage.Open("gate");
+
+        Wait.Until(() => server.Counters.Paused == 1, "reading to pause");
+        Assert.InRange(server.Counters.BytesReceived, 1, 256 * 1024);
+    }
+
     [Theory, EveryModel(Clients = 2)]
     public async Task A_busy_client_does_not_starve_another(string model)
     {

@@ -12,7 +12,7 @@ internal sealed class EveryModelAttribute : DataAttribute
 
     public override IEnumerable<object[]> GetData(MethodInfo testMethod) =>
         Contenders.Production
-            .Concat(Contenders.Production.Contains(Contenders.IoUring) ? [ScriptServer.TinyRing] : [])
+            .Concat(Contenders.Production.Contains(Contenders.IoUring) ? [ScriptServer.TinyRing, ScriptServer.OlderRing] : [])
             .Concat(Contenders.Textbook)
             .Append(Contenders.Kestrel)
             .Where(model => model != nameof(IoModel.Sequential) || Clients == 1)

@@ -12,6 +12,9 @@ internal sealed class ScriptServer : IDisposable
     /// <summary>io_uring with queues so small that buffers run out and completions overflow all the time.</summary>
     public const string TinyRing = "TinyRing";
 
+    /// <summary>io_uring as it runs on a kernel that can't limit a multishot receive.</summary>
+    public const string OlderRing = "OlderRing";
+
     private readonly ConcurrentQueue<Peer> _peers = new();
 
     public ScriptServer(string contender, Action<TcpServerOptions>? configure = null, ListenerOptions? listener = null)
@@ -19,6 +22,7 @@ internal sealed class ScriptServer : IDisposable
         var options = new TcpServerOptions { Loops = 2 };
         if (contender == Contenders.Kestrel) KestrelModel.Use(options);
         else if (contender == TinyRing) options.CustomModel = server => new LoopModel(server, model => new RingLoop(model, new RingSizes(2, 2, 2, 2048)));
+        else if (contender == OlderRing) options.CustomModel = server => new LoopModel(server, model => new RingLoop(model, RingSizes.Default with { MultishotBytes = 0 }));
         else options.Model = Enum.Parse<IoModel>(contender);
         configure?.Invoke(options);
 

@@ -114,8 +114,9 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         }
         else if (_receive == ReceiveState.Idle && wantsInput)
         {
-            _receive = _receivesSingly ? ReceiveState.Single : ReceiveState.Multishot;
-            loop.Ring.Receive(Socket, !_receivesSingly, ReceiveToken);
+            int multishotBytes = _receivesSingly ? 0 : loop.Sizes.MultishotBytes;
+            _receive = multishotBytes > 0 ? ReceiveState.Multishot : ReceiveState.Single;
+            loop.Ring.Receive(Socket, multishotBytes, ReceiveToken);
         }
         if (State == ConnectionState.Closed) ReleaseOnceIdle();
     }

@@ -10,7 +10,6 @@ internal sealed class RingLoop : Loop
     private const int BatchSize = 32;
     private const int PrefetchPasses = 2;
 
-    private readonly RingSizes _sizes;
     private readonly Queue<RingConnection> _starved = new();
     private List<RingConnection> _quietSenders = [];
     private List<RingConnection> _confirming = [];
@@ -18,7 +17,7 @@ internal sealed class RingLoop : Loop
 
     public RingLoop(LoopModel model, RingSizes sizes) : base(model)
     {
-        _sizes = sizes;
+        Sizes = sizes;
         try
         {
             Ring = new Ring(sizes.Submissions, sizes.Completions);
@@ -41,6 +40,8 @@ internal sealed class RingLoop : Loop
         Multishot,
         Cancelling,
     }
+
+    public RingSizes Sizes { get; }
 
     public Ring Ring { get; }
 
@@ -69,7 +70,7 @@ internal sealed class RingLoop : Loop
 
     protected override void Poll(bool mayBlock)
     {
-        for (int fed = 0; fed < _sizes.Buffers && _starved.TryDequeue(out RingConnection? starved); fed++) starved.EndStarvation();
+        for (int fed = 0; fed < Sizes.Buffers && _starved.TryDequeue(out RingConnection? starved); fed++) starved.EndStarvation();
         Ring.Enter(mayBlock && !MustNotBlock && _starved.Count == 0);
         MustNotBlock = false;
         Worker.Now = Server.ReadClock();

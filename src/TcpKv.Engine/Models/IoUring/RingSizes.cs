@@ -4,4 +4,10 @@ namespace TcpKv.Engine.Models.IoUring;
 internal sealed record RingSizes(int Submissions, int Completions, int Buffers, int BufferBytes)
 {
     public static RingSizes Default { get; } = new(Submissions: 512, Completions: 4096, Buffers: 256, BufferBytes: 64 * 1024);
+
+    /// <summary>
+    /// The bytes after which a multishot receive ends, or 0 to use none. Without this limit, which older kernels lack,
+    /// a peer that never reads could fill every buffer before the loop pauses it, and its connection would keep a copy.
+    /// </summary>
+    public int MultishotBytes { get; init; } = Environment.OSVersion.Version >= new Version(6, 18) ? 128 * 1024 : 0;
 }

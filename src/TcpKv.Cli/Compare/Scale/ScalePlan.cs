@@ -14,7 +14,7 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
     private const int QuickConnections = 10_000;
 
     /// <summary>A rate that the slowest contender can carry on one core, with room to spare.</summary>
-    private const int RatePerCore = 20_000;
+    private const int RatePerCore = 10_000;
 
     /// <summary>More than a server or a client keeps for itself.</summary>
     private const int SpareFiles = 1000;
@@ -58,7 +58,9 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
             "--Connections", $"{share}",
             "--Rate", $"{Rate * share / Connections}",
             "--ConnectRate", $"{Workload.MaxRate}",
-            "--ConnectTimeoutSeconds", "5",
+
+            // After a storm, a server may spend many seconds on the old connections before it answers a new one.
+            "--ConnectTimeoutSeconds", $"{5 + (Connections / 5000)}",
 
             // Only Linux takes every 127.x.y.z as its own without being told.
             .. OperatingSystem.IsLinux() ? ["--SourceAddresses", string.Join(',', Enumerable.Range(0, sources).Select(Source))] : Array.Empty<string>(),

@@ -23,7 +23,7 @@ internal sealed class ScaleSuite : ISuite
     public TimeSpan Estimate(CompareRun run)
     {
         ScalePlan plan = PlanOf(run);
-        return TimeSpan.FromSeconds(Field(run).Sum(contender => HoldSeconds(run, contender) + 5 + plan.Pairs + (plan.Connections / 6000.0)));
+        return TimeSpan.FromSeconds(Field(run).Sum(contender => HoldSeconds(run, contender) + 5 + plan.Pairs + (plan.Connections / 3000.0)));
     }
 
     public async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)

@@ -48,7 +48,8 @@ public class MethodTests
 
         static ScenarioResult Step(double offered, double rate, double p99) =>
             Run(new Entry { Name = "a", Rounds = [new Reading { [Metrics.Rate] = rate, [Metrics.P99] = p99 }.ByKey()] }).AllScenarios().Single()
-                with { Sweep = new SweepPoint("Latency", "Offered", offered) };
+                with
+            { Sweep = new SweepPoint("Latency", "Offered", offered) };
     }
 
     [Fact]

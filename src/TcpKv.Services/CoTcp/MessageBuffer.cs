@@ -21,8 +21,9 @@ internal sealed class MessageBuffer : IDisposable
     {
         if (Length + bytes.Length > _array.Length)
         {
-            // The pool's sizes are powers of two, which keeps the copying linear.
-            byte[] larger = PoolFor(Length + bytes.Length).Rent(Length + bytes.Length);
+            // Doubling keeps the copying linear. A pool rounds up only as far as its largest size.
+            int capacity = Math.Max(Length + bytes.Length, (int)Math.Min(2L * _array.Length, Array.MaxLength));
+            byte[] larger = PoolFor(capacity).Rent(capacity);
             Span.CopyTo(larger);
             PoolFor(_array.Length).Return(_array);
             _array = larger;

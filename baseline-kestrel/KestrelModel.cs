@@ -20,6 +20,7 @@ internal sealed class KestrelModel(ServerContext server) : GuardedModel(server)
 
     public static void Use(TcpServerOptions options) => options.CustomModel = server =>
     {
+        server.Options.Model = IoModel.Kestrel;
         RuntimeSockets.Configure(server.Options.InlineCompletions, threadCount: null);
         return new KestrelModel(server);
     };

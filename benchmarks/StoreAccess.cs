@@ -1,6 +1,6 @@
 using System.Runtime.InteropServices;
 using BenchmarkDotNet.Attributes;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Benchmarks;
 

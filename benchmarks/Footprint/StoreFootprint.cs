@@ -1,7 +1,7 @@
 using System.Diagnostics;
 using System.Globalization;
 using TcpKv.Services.Heartbeat;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Benchmarks.Footprint;
 

@@ -26,4 +26,7 @@ public enum IoModel
 
     /// <summary>Textbook model, there to be measured: one thread that spins over non-blocking sockets.</summary>
     BusyPoll,
+
+    /// <summary>Kestrel's own sockets, as the yardstick. It needs the package TcpKv.AspNetCore.</summary>
+    Kestrel,
 }

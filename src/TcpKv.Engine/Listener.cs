@@ -20,6 +20,7 @@ public sealed class Listener
     internal Listener(ServerContext server, int port, Func<FrameHandler> createHandler, ListenerOptions options)
     {
         (Server, CreateHandler, Options) = (server, createHandler, options);
+        Timeouts = Timeouts.From(server.Options);
         EndPoint = new IPEndPoint(IPAddress.Parse(server.Options.Address), port);
     }
 
@@ -32,6 +33,8 @@ public sealed class Listener
     internal ServerContext Server { get; }
 
     internal Func<FrameHandler> CreateHandler { get; }
+
+    internal Timeouts Timeouts { get; }
 
     internal Socket Socket => _socket ?? throw new InvalidOperationException("The listener isn't bound.");
 

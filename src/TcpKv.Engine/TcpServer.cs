@@ -91,6 +91,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
             }
             _running = new Running(model, new Watchdog(_context, model.Loads), new EngineMetrics(_context, model.Loads, _meterFactory));
             _listeners.ForEach(listener => _context.Log.Listening(listener.Options.Name, listener.EndPoint));
+            StartReport.Started(_context.Options, isTransport: false, _listeners.Select(port => (port.Options.Name, (EndPoint)port.EndPoint)));
         }
     }
 

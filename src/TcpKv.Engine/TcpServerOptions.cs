@@ -8,6 +8,7 @@ namespace TcpKv.Engine;
 public sealed class TcpServerOptions
 {
     private const int MaxLoops = 1024;
+    private const int MaxSpinMicroseconds = 1_000_000;
     private const double MaxSeconds = 30 * 24 * 60 * 60;
 
     /// <summary>How bytes are moved.</summary>
@@ -27,6 +28,15 @@ public sealed class TcpServerOptions
 
     /// <summary>Which loop gets a new connection.</summary>
     public Balancer Balancer { get; set; } = Balancer.LeastLoaded;
+
+    /// <summary>
+    /// <see cref="IoModel.MultiLoop"/>, <see cref="IoModel.IoUring"/>: after work, a loop looks for more for this long
+    /// before it sleeps. It buys latency with CPU.
+    /// </summary>
+    public int SpinMicroseconds { get; set; }
+
+    /// <summary>Where the application's code runs when the engine is Kestrel's transport. A <see cref="FrameHandler"/> ignores it.</summary>
+    public Dispatch Dispatch { get; set; } = Dispatch.ThreadPool;
 
     /// <summary>The IPv4 or IPv6 address to listen on. <c>0.0.0.0</c> is every IPv4 address, and <c>::</c> every address.</summary>
     public string Address { get; set; } = "127.0.0.1";
@@ -49,6 +59,18 @@ public sealed class TcpServerOptions
     /// <summary>Resets a connection that takes none of its waiting output for this long. 0 is no limit.</summary>
     public double SendTimeoutSeconds { get; set; } = 30;
 
+    /// <summary>After the peer's FIN, resets a connection that is owed a reply and gets none for this long. 0 is no limit.</summary>
+    public double FinishTimeoutSeconds { get; set; }
+
+    /// <summary>Closes a connection whose PROXY header and TLS handshake take longer than this from the accept. 0 is no limit.</summary>
+    public double HandshakeTimeoutSeconds { get; set; } = 10;
+
+    /// <summary>
+    /// The bound on all connections' buffers together; by default an eighth of the memory available to the runtime.
+    /// When it is reached, large transfers take turns and stalled ones are reset, while small requests go on.
+    /// </summary>
+    public int? MaxBufferMb { get; set; }
+
     /// <summary>How long a stop waits for owed replies before it resets the connections that remain.</summary>
     public double DrainTimeoutSeconds { get; set; } = 10;
 
@@ -64,9 +86,14 @@ public sealed class TcpServerOptions
         Require(Backlog > 0, nameof(Backlog), "at least 1");
         Require(MaxConnections is null or > 0, nameof(MaxConnections), "at least 1");
         Require(MaxThreads > 0, nameof(MaxThreads), "at least 1");
+        Require(MaxBufferMb is null or > 0, nameof(MaxBufferMb), "at least 1");
+        Require(SpinMicroseconds is >= 0 and <= MaxSpinMicroseconds, nameof(SpinMicroseconds), $"from 0 to {MaxSpinMicroseconds}");
+        Require(Enum.IsDefined(Dispatch), nameof(Dispatch), "one of " + string.Join(", ", Enum.GetNames<Dispatch>()));
         RequireSeconds(IdleTimeoutSeconds, nameof(IdleTimeoutSeconds));
         RequireSeconds(FrameTimeoutSeconds, nameof(FrameTimeoutSeconds));
         RequireSeconds(SendTimeoutSeconds, nameof(SendTimeoutSeconds));
+        RequireSeconds(FinishTimeoutSeconds, nameof(FinishTimeoutSeconds));
+        RequireSeconds(HandshakeTimeoutSeconds, nameof(HandshakeTimeoutSeconds));
         RequireSeconds(DrainTimeoutSeconds, nameof(DrainTimeoutSeconds));
         return (TcpServerOptions)MemberwiseClone();
     }

@@ -1,5 +1,5 @@
 using System.Buffers.Binary;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using TcpKv.Wire;
 
 namespace TcpKv.Fuzz;

@@ -4,7 +4,7 @@ using TcpKv.Services.CoTcp;
 using TcpKv.Services.Heartbeat;
 using TcpKv.Services.Ingest;
 using TcpKv.Services.Kv;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using TcpKv.Testing;
 
 namespace TcpKv.Fuzz;

@@ -1,6 +1,6 @@
 using System.Buffers;
 using System.Text.Json;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using TcpKv.Wire;
 
 namespace TcpKv.Cli.ReadLog;

@@ -1,4 +1,4 @@
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 
 namespace TcpKv.Cli.ReadLog;
 

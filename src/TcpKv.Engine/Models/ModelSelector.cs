@@ -1,4 +1,5 @@
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Interop;
 using TcpKv.Engine.Models.Blocking;
 using TcpKv.Engine.Models.BusyPoll;
@@ -17,9 +18,18 @@ internal static class ModelSelector
     public static Model Create(ServerContext server)
     {
         TcpServerOptions options = server.Options;
-        Model model = options.CustomModel?.Invoke(server) ?? (options.Model == IoModel.Auto ? Choose(server) : Create(server, options.Model));
-        server.Log.ModelInUse(options.CustomModel is null ? options.Model.ToString() : model.GetType().Name, server.Admission.MaxConnections);
-        return model;
+        try
+        {
+            Model model = options.CustomModel?.Invoke(server)
+                ?? (options.Model == IoModel.Auto ? Choose(server) : Create(server, options.Model));
+            server.Log.ModelInUse(options.Model.ToString(), server.Admission.MaxConnections);
+            return model;
+        }
+        catch (TcpServerStartException refusal)
+        {
+            StartReport.Refused(refusal.Message);
+            throw;
+        }
     }
 
     private static Model Choose(ServerContext server)
@@ -50,6 +60,8 @@ internal static class ModelSelector
         IoModel.Sequential => new SequentialModel(server),
         IoModel.ThreadPool => new ThreadPoolModel(server),
         IoModel.BusyPoll => new BusyPollModel(server),
+        IoModel.Kestrel => throw new TcpServerStartException(
+            "The Kestrel model needs the package TcpKv.AspNetCore, and this line: builder.Services.AddTcpServer().AddKestrelModel();"),
         _ when !Libc.IsSupportedLinux => throw new TcpServerStartException($"The {kind} model needs {NeedsLinux}. Use Auto, or EventLoop."),
         _ => CreateLoops(server, kind),
     };

@@ -1,7 +1,7 @@
 using System.Buffers;
 using System.Runtime.CompilerServices;
 using TcpKv.Engine;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.CoTcp;

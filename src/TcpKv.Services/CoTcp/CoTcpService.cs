@@ -1,7 +1,7 @@
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.CoTcp;
 

@@ -1,5 +1,5 @@
 using System.Text;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.CoTcp;

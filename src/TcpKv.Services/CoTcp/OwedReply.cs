@@ -1,5 +1,5 @@
 using TcpKv.Engine;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.CoTcp;

@@ -1,6 +1,6 @@
 using System.Runtime.InteropServices;
 using System.Text;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.Heartbeat;
 

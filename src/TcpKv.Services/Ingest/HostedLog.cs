@@ -3,7 +3,7 @@ using System.Runtime.InteropServices;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 
 namespace TcpKv.Services.Ingest;
 

@@ -1,10 +1,8 @@
 using TcpKv.Engine;
+using TcpKv.Storage.Log;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.Ingest;
-
-/// <summary>How far a connection's stream has got: a count of messages since it opened, and the newest one's id.</summary>
-internal readonly record struct StreamPosition(long Count, ulong LastId);
 
 /// <summary>What every ingest connection of a server shares.</summary>
 /// <param name="MaxPayloadBytes">A header that declares more closes the connection.</param>

@@ -2,7 +2,7 @@ using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using TcpKv.Services.Options;
 using TcpKv.Wire;
 

@@ -1,5 +1,5 @@
 using TcpKv.Engine;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.Ingest;

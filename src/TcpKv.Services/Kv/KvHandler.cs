@@ -1,6 +1,6 @@
 using System.Runtime.CompilerServices;
 using TcpKv.Engine;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.Kv;

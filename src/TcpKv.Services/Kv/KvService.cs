@@ -2,7 +2,7 @@ using System.Diagnostics.Metrics;
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.Kv;
 

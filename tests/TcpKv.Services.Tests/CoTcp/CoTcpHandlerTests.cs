@@ -1,6 +1,6 @@
 using CsCheck;
 using TcpKv.Services.CoTcp;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using TcpKv.Wire;
 using static TcpKv.Services.Tests.CoTcp.Messages;
 

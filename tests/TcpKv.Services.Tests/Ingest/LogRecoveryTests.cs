@@ -1,5 +1,5 @@
 using TcpKv.Engine;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using TcpKv.Services.Options;
 using static TcpKv.Testing.IngestPeer;
 

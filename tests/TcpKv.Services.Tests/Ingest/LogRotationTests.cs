@@ -1,6 +1,6 @@
 using System.Diagnostics;
 using Microsoft.Extensions.DependencyInjection;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using static TcpKv.Testing.IngestPeer;
 
 namespace TcpKv.Services.Tests.Ingest;

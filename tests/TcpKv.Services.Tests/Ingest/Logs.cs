@@ -1,5 +1,5 @@
 using System.Net;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.Tests.Ingest;

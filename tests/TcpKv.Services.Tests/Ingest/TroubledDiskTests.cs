@@ -1,7 +1,7 @@
 using System.Net;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Win32.SafeHandles;
-using TcpKv.Services.Ingest.Log;
+using TcpKv.Storage.Log;
 using static TcpKv.Testing.IngestPeer;
 
 namespace TcpKv.Services.Tests.Ingest;

@@ -1,7 +1,7 @@
 using System.Text;
 using CsCheck;
 using TcpKv.Services.Kv;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using static TcpKv.Services.Tests.Kv.KvBytes;
 using static TcpKv.Services.Tests.Store.StoreText;
 

@@ -1,6 +1,6 @@
 using System.Diagnostics;
 using Microsoft.Extensions.DependencyInjection;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using static TcpKv.Services.Tests.Kv.KvBytes;
 using static TcpKv.Services.Tests.Store.StoreText;
 

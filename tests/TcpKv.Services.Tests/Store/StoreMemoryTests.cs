@@ -1,4 +1,4 @@
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using static TcpKv.Services.Tests.Store.StoreText;
 
 namespace TcpKv.Services.Tests.Store;

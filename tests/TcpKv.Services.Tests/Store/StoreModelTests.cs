@@ -1,6 +1,6 @@
 using System.Text;
 using CsCheck;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using static TcpKv.Services.Tests.Store.StoreText;
 
 namespace TcpKv.Services.Tests.Store;

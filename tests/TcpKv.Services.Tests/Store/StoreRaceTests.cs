@@ -1,6 +1,6 @@
 using System.Buffers.Binary;
 using System.Text;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 using static TcpKv.Services.Tests.Store.StoreText;
 
 namespace TcpKv.Services.Tests.Store;

@@ -1,5 +1,5 @@
 using System.Text;
-using TcpKv.Services.Store;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.Tests.Store;
 

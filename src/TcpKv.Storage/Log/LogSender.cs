@@ -1,0 +1,31 @@
+namespace TcpKv.Storage.Log;
+
+/// <summary>What a sender is told by the log.</summary>
+/// <param name="OnDisk">What it may acknowledge.</param>
+/// <param name="IsWaiting">Whether its last run is still waiting for room, so that it must append no more.</param>
+/// <param name="HasFailed">Whether nothing more of it will ever reach the disk.</param>
+internal readonly record struct SenderStatus(StreamPosition OnDisk, bool IsWaiting, bool HasFailed);
+
+/// <summary>A connection, as <see cref="CommitQueue"/> knows it. The queue's lock guards all that changes.</summary>
+/// <param name="address">From <see cref="LogRecord.EncodeSender"/>.</param>
+/// <param name="wake">Called on the log's thread, outside the lock, when the sender's status has changed.</param>
+internal sealed class LogSender(byte[] address, Action wake)
+{
+    public byte[] Address { get; } = address;
+
+    public Action Wake { get; } = wake;
+
+    /// <summary>The end of what it has in the batch being filled, or in earlier ones.</summary>
+    public StreamPosition Queued { get; set; }
+
+    /// <summary>The end of what it has in the batch being written, or in earlier ones.</summary>
+    public StreamPosition Writing { get; set; }
+
+    public StreamPosition OnDisk { get; set; }
+
+    /// <summary>Its place in the line for room.</summary>
+    public LinkedListNode<WaitingRun>? Waiting { get; set; }
+}
+
+/// <summary>A run of messages that found the batch full, copied into a pooled array.</summary>
+internal readonly record struct WaitingRun(LogSender Sender, ArraySegment<byte> Messages, StreamPosition End, DateTime ReceivedAt);

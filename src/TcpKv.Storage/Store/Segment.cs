@@ -1,0 +1,105 @@
+using System.Numerics;
+using System.Runtime.CompilerServices;
+
+namespace TcpKv.Storage.Store;
+
+/// <summary>A page of the index: an open-addressed table of buckets, for the keys whose hashes share a prefix.</summary>
+internal readonly unsafe struct Segment
+{
+    /// <summary>The page's last line holds <see cref="Count"/> and <see cref="Depth"/>, which no look-up needs.</summary>
+    public const int BucketCount = (PagePool.PageBytes / 64) - 1;
+    public const int SlotCount = BucketCount * Bucket.SlotCount;
+
+    private readonly Bucket* _buckets;
+
+    /// <summary>Makes an empty segment of a page.</summary>
+    public Segment(byte* page, int depth)
+    {
+        new Span<byte>(page, PagePool.PageBytes).Clear();
+        _buckets = (Bucket*)page;
+        Depth = depth;
+    }
+
+    public byte* Page => (byte*)_buckets;
+
+    public ref int Count => ref ((int*)(_buckets + BucketCount))[0];
+
+    /// <summary>How many bits of the hash, after the shard's, all keys in this segment have in common.</summary>
+    public ref int Depth => ref ((int*)(_buckets + BucketCount))[1];
+
+    /// <summary>The bucket at which the search for a hash starts.</summary>
+    public Bucket* HomeOf(ulong hash) => _buckets + (((hash >> 8) & 0xFFFF) * BucketCount >> 16);
+
+    /// <summary>Finds a key's slot, or returns null.</summary>
+    /// <remarks>
+    /// Without the lock this page may by now hold anything, even bytes that a client chose. So the search is bounded,
+    /// and follows no slot before checking the version. The caller must check it again before trusting the result.
+    /// </remarks>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    public Slot* Find(ulong hash, ReadOnlySpan<byte> key, ref SequenceLock guard, long version, out Slot slot)
+    {
+        slot = default;
+        Bucket* home = HomeOf(hash);
+        Bucket* bucket = home;
+        do
+        {
+            for (uint matches = bucket->Match(Bucket.TagOf(hash)); matches != 0; matches &= matches - 1)
+            {
+                Slot* place = Bucket.SlotsOf(bucket) + BitOperations.TrailingZeroCount(matches);
+                slot = Slot.Load(place);
+                if (!guard.IsUnchanged(version))
+                    return null;
+                if (slot.Key.SequenceEqual(key))
+                    return place;
+            }
+        }
+        while (bucket->Passed != 0 && (bucket = After(bucket)) != home);
+        return null;
+    }
+
+    /// <summary>Adds a key that isn't there, to a segment that isn't full.</summary>
+    public void Add(ulong hash, Slot slot)
+    {
+        Bucket* bucket = HomeOf(hash);
+        uint free;
+        for (; (free = bucket->Match(Bucket.EmptyTag)) == 0; bucket = After(bucket))
+        {
+            if (bucket->Passed != byte.MaxValue)
+                bucket->Passed++;
+        }
+
+        int index = BitOperations.TrailingZeroCount(free);
+        bucket->Tags[index] = Bucket.TagOf(hash);
+        Bucket.SlotsOf(bucket)[index] = slot;
+        Count++;
+    }
+
+    /// <summary>Removes the slot that <see cref="Find"/> returned for this hash.</summary>
+    public void Remove(ulong hash, Slot* place)
+    {
+        Bucket* owner = _buckets + (((byte*)place - Page) / sizeof(Bucket));
+        for (Bucket* bucket = HomeOf(hash); bucket != owner; bucket = After(bucket))
+        {
+            if (bucket->Passed != byte.MaxValue)
+                bucket->Passed--;
+        }
+
+        owner->Tags[place - Bucket.SlotsOf(owner)] = Bucket.EmptyTag;
+        Count--;
+    }
+
+    /// <summary>Copies the slots in use to a buffer of <see cref="SlotCount"/>, and returns that part of it.</summary>
+    public Span<Slot> CopySlots(Span<Slot> buffer)
+    {
+        int count = 0;
+        for (Bucket* bucket = _buckets; bucket < _buckets + BucketCount; bucket++)
+        {
+            for (uint used = bucket->Occupied; used != 0; used &= used - 1)
+                buffer[count++] = Bucket.SlotsOf(bucket)[BitOperations.TrailingZeroCount(used)];
+        }
+
+        return buffer[..count];
+    }
+
+    private Bucket* After(Bucket* bucket) => bucket + 1 == _buckets + BucketCount ? _buckets : bucket + 1;
+}

@@ -1,5 +1,6 @@
 using System.Net;
 using TcpKv.Engine;
+using TcpKv.Storage.Store;
 using static TcpKv.Services.Options.ValueSyntax;
 
 namespace TcpKv.Services.Options;
@@ -10,12 +11,15 @@ internal static class OptionTable
     private const int Mb = 1024 * 1024;
     private const int MsPerHour = 3_600_000;
 
+    // Kestrel as the model needs a package that the server doesn't carry.
+    private static readonly ValueSyntax<IoModel> OwnModels = OneOf(except: IoModel.Kestrel);
+
     public static Option Config { get; } = new Option<string?>("Config", ValueSyntax.File, o => o.Config, (o, v) => o.Config = v,
         "A JSON file of options: one flat object, with comments if you like.")
     { DefaultText = "none" };
 
-    public static Option Model { get; } = new Option<IoModel>("Model", OneOf<IoModel>(), o => o.Engine.Model, (o, v) => o.Engine.Model = v,
-        $"The I/O model: {OneOf<IoModel>().Expected}. Auto picks the fastest that this system permits.")
+    public static Option Model { get; } = new Option<IoModel>("Model", OwnModels, o => o.Engine.Model, (o, v) => o.Engine.Model = v,
+        $"The I/O model: {OwnModels.Expected}. Auto picks the fastest that this system permits.")
     { InBaseline = false };
 
     public static IReadOnlyList<(string Title, Option[] Options)> Groups { get; } =
@@ -65,6 +69,9 @@ internal static class OptionTable
         new Option<Balancer>("Balancer", OneOf<Balancer>(), o => o.Engine.Balancer, (o, v) => o.Engine.Balancer = v,
             $"MultiLoop, IoUring: which loop gets a new connection; {OneOf<Balancer>().Expected}.")
         { Models = [IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
+        new Option<int>("SpinMicroseconds", Whole(0, 1_000_000), o => o.Engine.SpinMicroseconds, (o, v) => o.Engine.SpinMicroseconds = v,
+            "MultiLoop, IoUring: after work, look for more for this long before sleeping. It buys latency with CPU.")
+        { Models = [IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
         new Option<int>("MaxThreads", Whole(1), o => o.Engine.MaxThreads, (o, v) => o.Engine.MaxThreads = v,
             "ThreadPerConnection: past this many threads, a new connection is closed at once.")
         { Models = [IoModel.ThreadPerConnection], InBaseline = false },
@@ -76,12 +83,19 @@ internal static class OptionTable
             "The length of each listen queue."),
         new Option<int>("MaxConnections", Whole(1), o => o.Engine.MaxConnections, (o, v) => o.Engine.MaxConnections = v,
             "Past this many, a new connection is closed at once, and counted.") { DefaultText = "the open-file limit less a reserve" },
+        new Option<int>("MaxBufferMb", Whole(1), o => o.Engine.MaxBufferMb, (o, v) => o.Engine.MaxBufferMb = v,
+            "The bound on all connections' buffers together. When it is full, large transfers take turns.")
+        { DefaultText = "an eighth of the memory available to the runtime" },
         new Option<double>("IdleTimeoutSeconds", Seconds, o => o.Engine.IdleTimeoutSeconds, (o, v) => o.Engine.IdleTimeoutSeconds = v,
             "Close a connection that has sent nothing for this long and is owed no reply; 0 for never."),
         new Option<double>("FrameTimeoutSeconds", Seconds, o => o.Engine.FrameTimeoutSeconds, (o, v) => o.Engine.FrameTimeoutSeconds = v,
             "The time allowed from a frame's first byte to its last; 0 for no limit."),
         new Option<double>("SendTimeoutSeconds", Seconds, o => o.Engine.SendTimeoutSeconds, (o, v) => o.Engine.SendTimeoutSeconds = v,
             "Close a connection that has taken none of its waiting output for this long; 0 for never."),
+        new Option<double>("FinishTimeoutSeconds", Seconds, o => o.Engine.FinishTimeoutSeconds, (o, v) => o.Engine.FinishTimeoutSeconds = v,
+            "Reset a connection that has sent its FIN, is owed a reply, and gets none for this long; 0 for never."),
+        new Option<double>("HandshakeTimeoutSeconds", Seconds, o => o.Engine.HandshakeTimeoutSeconds, (o, v) => o.Engine.HandshakeTimeoutSeconds = v,
+            "The time allowed for the PROXY header and the TLS handshake; 0 for no limit."),
         new Option<double>("DrainTimeoutSeconds", Seconds, o => o.Engine.DrainTimeoutSeconds, (o, v) => o.Engine.DrainTimeoutSeconds = v,
             "On SIGTERM or Ctrl+C, the time allowed for answering the requests already read."),
     ];
@@ -89,8 +103,10 @@ internal static class OptionTable
     private static Option[] ServiceOptions() =>
     [
         new Option<int>("MaxMemoryMb", Whole(1), o => o.MaxMemoryMb, (o, v) => o.MaxMemoryMb = v,
-            "The store's bound. When it is full, writes that need room are refused; nothing is evicted.")
+            "The store's bound, bookkeeping included.")
         { DefaultText = "half of the memory available to the runtime" },
+        new Option<Eviction>("Eviction", OneOf<Eviction>(), o => o.Eviction, (o, v) => o.Eviction = v,
+            "A full store refuses writes (None), or drops the keys that have gone unused the longest (Lru)."),
         new Option<int>("MaxValueBytes", Whole(1, 256 * Mb), o => o.MaxValueBytes, (o, v) => o.MaxValueBytes = v,
             "The largest CoTCP value or ingest payload."),
         new Option<int>("ResponseDelayMs", Whole(0, MsPerHour), o => o.ResponseDelayMs, (o, v) => o.ResponseDelayMs = v,
@@ -102,6 +118,8 @@ internal static class OptionTable
         { DefaultText = "none" },
         new Option<int>("IngestLogRotateMb", Whole(0), o => o.IngestLogRotateMb, (o, v) => o.IngestLogRotateMb = v,
             "Ingest: start a new log file once it has reached this size; 0 for never."),
+        new Option<int>("IngestLogKeepMb", Whole(0), o => o.IngestLogKeepMb, (o, v) => o.IngestLogKeepMb = v,
+            "Ingest: delete the oldest rotated files once together they pass this size; 0 keeps them all."),
         new Option<bool>("HeartbeatKeepAlive", ValueSyntax.Boolean, o => o.HeartbeatKeepAlive, (o, v) => o.HeartbeatKeepAlive = v,
             "Heartbeat: keep a connection open after a reply, by HTTP's rules."),
         new Option<int>("MaxRequestSizeInByte", Whole(1, Mb), o => o.MaxRequestSizeInByte, (o, v) => o.MaxRequestSizeInByte = v,

@@ -1,5 +1,6 @@
 using System.Net;
 using TcpKv.Engine;
+using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.Options;
 
@@ -26,6 +27,8 @@ internal sealed class ServerOptions
     // The runtime's figure follows a container's limit. The other half is for connections' buffers and devices.
     public int MaxMemoryMb { get; set; } = (int)(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / 2 / BytesPerMb);
 
+    public Eviction Eviction { get; set; }
+
     public int MaxValueBytes { get; set; } = 1024 * 1024;
 
     public int ResponseDelayMs { get; set; }
@@ -35,6 +38,8 @@ internal sealed class ServerOptions
     public string? IngestLog { get; set; }
 
     public int IngestLogRotateMb { get; set; }
+
+    public int IngestLogKeepMb { get; set; }
 
     public bool HeartbeatKeepAlive { get; set; }
 

@@ -41,11 +41,11 @@ internal static class ValueSyntax
             int.TryParse(text, NumberStyles.Integer, CultureInfo.InvariantCulture, out value) && value >= min && value <= max);
 
     // Enum.TryParse alone would also take numbers and lists of names.
-    public static ValueSyntax<T> OneOf<T>() where T : struct, Enum => new(
+    public static ValueSyntax<T> OneOf<T>(params T[] except) where T : struct, Enum => new(
         "NAME",
-        $"one of {string.Join(", ", Enum.GetNames<T>())}",
+        $"one of {string.Join(", ", Enum.GetValues<T>().Except(except))}",
         (string text, out T value) =>
-            Enum.TryParse(text, ignoreCase: true, out value) && text.Trim().All(char.IsAsciiLetter));
+            Enum.TryParse(text, ignoreCase: true, out value) && text.Trim().All(char.IsAsciiLetter) && !except.Contains(value));
 
     // IPAddress.TryParse alone reads "7000" and "10.1" as addresses, "010.0.0.1" as octal, and drops the port of "[::1]:80".
     private static bool TryParseAddress(string text, out IPAddress value)

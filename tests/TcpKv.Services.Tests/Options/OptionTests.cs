@@ -41,7 +41,7 @@ public sealed class OptionTests : IDisposable
     [Fact]
     public void Every_option_shows_the_value_that_it_was_given()
     {
-        string[] candidates = ["77", "true", "false", "::1", "BusyPoll", "RoundRobin"];
+        string[] candidates = ["77", "true", "false", "::1", "BusyPoll", "RoundRobin", "Lru"];
         foreach (Option option in OptionTable.All)
         {
             var options = new ServerOptions();
@@ -68,6 +68,7 @@ public sealed class OptionTests : IDisposable
     [InlineData("--Port 1 2", "Unexpected argument '2'")]
     [InlineData("--Port 70000", "from 0 to 65535")]
     [InlineData("--Model 2", "one of Auto, ThreadPerConnection")]
+    [InlineData("--Model Kestrel", "BusyPoll, not 'Kestrel'")]
     [InlineData("--Model MultiLoop --InlineCompletions maybe", "true or false")]
     [InlineData("--IdleTimeoutSeconds NaN", "IdleTimeoutSeconds")]
     [InlineData("--IdleTimeoutSeconds 0,5", "such as 30 or 0.5")]

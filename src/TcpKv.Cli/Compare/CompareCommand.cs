@@ -49,7 +49,7 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
             ReportFiles.Prepare(directory);
 
         _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which takes about {Wording.Duration(time)}. Ctrl+C keeps the finished rounds.");
-        _terminal.WriteLine($"{run.Results.Machine[MachineFacts.Processor]}; {run.Cores}.");
+        _terminal.WriteLine($"{run.Results.Machine[RunResults.ProcessorFact]}; {run.Cores}.");
         Hazards.ReviewMachine(run);
         _terminal.WriteWarnings(run.Results.Warnings);
     }

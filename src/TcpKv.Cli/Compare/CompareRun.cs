@@ -1,3 +1,5 @@
+using TcpKv.Cli.Reports;
+
 namespace TcpKv.Cli.Compare;
 
 /// <summary>One <c>tcpkv compare</c> as its suites see it: what the user asked for, and where the results go.</summary>

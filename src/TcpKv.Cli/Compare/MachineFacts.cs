@@ -9,8 +9,6 @@ namespace TcpKv.Cli.Compare;
 /// <summary>Describes the machine for a report. Reports get shared, so it names no host or user.</summary>
 internal static class MachineFacts
 {
-    public const string Processor = "Processor";
-
     private static readonly Assembly[] Measured = [typeof(MachineFacts).Assembly, typeof(ServerAddress).Assembly];
     private static readonly string[] TuningPrefixes = ["GC", "Tiered", "TC_", "ReadyToRun", "ThreadPool", "PROCESSOR_COUNT", "Jit", "Enable"];
 
@@ -29,7 +27,7 @@ internal static class MachineFacts
         string version = Measured[0].GetCustomAttribute<AssemblyInformationalVersionAttribute>()!.InformationalVersion;
         var facts = new OrderedDictionary<string, string>
         {
-            [Processor] = $"{model}, {Wording.Count(Environment.ProcessorCount, "logical core")}",
+            [RunResults.ProcessorFact] = $"{model}, {Wording.Count(Environment.ProcessorCount, "logical core")}",
             ["Placement"] = cores.ToString(),
             ["Memory"] = $"{Wording.Number(Math.Round(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / (double)(1 << 30), 1))} GiB",
             ["System"] = $"{RuntimeInformation.OSDescription}{(kernel is null ? "" : $", Linux {kernel}")}, {RuntimeInformation.OSArchitecture}",

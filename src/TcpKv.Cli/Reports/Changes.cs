@@ -1,4 +1,3 @@
-using TcpKv.Cli.Compare;
 using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Reports;

@@ -5,7 +5,6 @@ using OxyPlot.Annotations;
 using OxyPlot.Axes;
 using OxyPlot.Legends;
 using OxyPlot.Series;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

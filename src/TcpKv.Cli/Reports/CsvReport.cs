@@ -1,7 +1,6 @@
 using System.Globalization;
 using CsvHelper;
 using CsvHelper.Configuration;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

@@ -1,6 +1,5 @@
 using System.Text;
 using System.Xml.Linq;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 
@@ -32,7 +31,7 @@ internal sealed class HtmlReport(RunResults results)
         "header",
         Tag("h1", ReportText.Title),
         Tag("p", Class("verdict"), Verdict.Of(results)),
-        Tag("p", Class("quiet"), $"{results.Machine.GetValueOrDefault(MachineFacts.Processor, "Unknown processor")}. {ReportText.Subtitle(results)}"),
+        Tag("p", Class("quiet"), $"{results.Machine.GetValueOrDefault(RunResults.ProcessorFact, "Unknown processor")}. {ReportText.Subtitle(results)}"),
         List("warnings", ReportText.Warnings(results)),
         results.Suites.Count < 2 ? null : Tag("nav", results.Suites.Select((suite, index) => Tag("a", new XAttribute("href", $"#suite-{index}"), suite.Name))));
 

@@ -1,6 +1,5 @@
 using System.Text;
 using System.Text.RegularExpressions;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

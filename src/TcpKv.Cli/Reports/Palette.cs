@@ -1,5 +1,4 @@
 using OxyPlot;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 
@@ -24,14 +23,14 @@ internal sealed class Palette
 
     private readonly Dictionary<string, Look> _looks = new()
     {
-        [Contenders.MultiLoop.Name] = new("#0072B2", MarkerType.Circle),
-        [Contenders.IoUring.Name] = new("#56B4E9", MarkerType.Diamond),
-        [Contenders.EventLoopInline.Name] = new("#009E73", MarkerType.Triangle),
-        [Contenders.EventLoop.Name] = new("#C9BD1F", MarkerType.Triangle, LineStyle.Dot),
-        [Contenders.ThreadPerConnection.Name] = new("#CC79A7", MarkerType.Square),
-        [Contenders.Kestrel.Name] = new("#D55E00", MarkerType.Square, LineStyle.Dash),
-        [Contenders.KestrelInline.Name] = new("#E69F00", MarkerType.Diamond, LineStyle.Dash),
-        [Contenders.Auto.Name] = new("#222222", MarkerType.Circle),
+        ["MultiLoop"] = new("#0072B2", MarkerType.Circle),
+        ["IoUring"] = new("#56B4E9", MarkerType.Diamond),
+        ["EventLoop inline"] = new("#009E73", MarkerType.Triangle),
+        ["EventLoop"] = new("#C9BD1F", MarkerType.Triangle, LineStyle.Dot),
+        ["ThreadPerConnection"] = new("#CC79A7", MarkerType.Square),
+        ["Kestrel"] = new("#D55E00", MarkerType.Square, LineStyle.Dash),
+        ["Kestrel inline"] = new("#E69F00", MarkerType.Diamond, LineStyle.Dash),
+        ["Auto"] = new("#222222", MarkerType.Circle),
     };
 
     public Palette(RunResults results)

@@ -1,5 +1,3 @@
-using TcpKv.Cli.Compare;
-
 namespace TcpKv.Cli.Reports;
 
 /// <summary>A scenario's entries in order of one metric, with ties called ties.</summary>

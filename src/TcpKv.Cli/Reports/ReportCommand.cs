@@ -1,7 +1,6 @@
 using System.ComponentModel;
 using Spectre.Console;
 using Spectre.Console.Cli;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

@@ -1,5 +1,4 @@
 using System.Text;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

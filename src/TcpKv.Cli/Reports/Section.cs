@@ -1,5 +1,3 @@
-using TcpKv.Cli.Compare;
-
 namespace TcpKv.Cli.Reports;
 
 /// <summary>A part of a report: one scenario, or all the points of a sweep.</summary>

@@ -1,5 +1,4 @@
 using Spectre.Console;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

@@ -1,5 +1,4 @@
 using System.Globalization;
-using TcpKv.Cli.Compare;
 
 namespace TcpKv.Cli.Reports;
 

@@ -1,4 +1,5 @@
 using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Tests.Compare;
 

@@ -1,6 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
-using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Tests.Compare.Samples;
 
 namespace TcpKv.Cli.Tests.Compare;

@@ -1,4 +1,5 @@
 using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
 using TcpKv.Cli.Tests.Load;
 
 namespace TcpKv.Cli.Tests.Compare;

@@ -1,5 +1,5 @@
 using System.Text;
-using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Tests.Compare.Samples;
 
 namespace TcpKv.Cli.Tests.Compare;

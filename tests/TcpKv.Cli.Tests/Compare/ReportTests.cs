@@ -1,7 +1,6 @@
 using System.Globalization;
 using System.Xml.Linq;
 using CsvHelper;
-using TcpKv.Cli.Compare;
 using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Tests.Compare.Samples;
 

@@ -1,6 +1,7 @@
 using System.Globalization;
 using Spectre.Console;
 using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Tests.Compare;
 

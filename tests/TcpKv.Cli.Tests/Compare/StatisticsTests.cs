@@ -1,6 +1,6 @@
 using CsCheck;
 using MathNet.Numerics.Distributions;
-using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Tests.Compare.Samples;
 
 namespace TcpKv.Cli.Tests.Compare;

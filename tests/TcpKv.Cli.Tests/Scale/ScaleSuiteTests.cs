@@ -1,5 +1,6 @@
 using TcpKv.Cli.Compare;
 using TcpKv.Cli.Hold;
+using TcpKv.Cli.Reports;
 using TcpKv.Cli.Tests.Load;
 
 namespace TcpKv.Cli.Tests.Scale;

@@ -1,3 +1,5 @@
+using TcpKv.Cli.Reports;
+
 namespace TcpKv.Cli.Compare;
 
 internal sealed class OvertakingSuite : Suite

@@ -1,5 +1,6 @@
 using HdrHistogram;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Compare;

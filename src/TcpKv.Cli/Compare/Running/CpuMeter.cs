@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
@@ -34,7 +35,7 @@ internal sealed class CpuMeter(ServerProcess? server, CorePlan cores)
 
     // A load client that is a program of its own counts among the children, once it has ended.
     private Clocks Read() => new(
-        KernelFiles.MachineCpuTime(cores),
+        KernelFiles.MachineCpuTime([.. cores.Server, .. cores.Load]),
         Environment.CpuUsage.TotalTime + (KernelFiles.EndedChildrenCpuTime() ?? default),
         server?.CpuTime() ?? default,
         Stopwatch.GetTimestamp());

@@ -1,3 +1,5 @@
+using TcpKv.Cli.Reports;
+
 namespace TcpKv.Cli.Compare;
 
 /// <summary>A row of a table: a server, and what is done to it in each of its turns.</summary>

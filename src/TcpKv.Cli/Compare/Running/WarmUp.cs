@@ -1,3 +1,5 @@
+using TcpKv.Cli.Reports;
+
 namespace TcpKv.Cli.Compare;
 
 /// <summary>Decides when a new server's figures have settled.</summary>

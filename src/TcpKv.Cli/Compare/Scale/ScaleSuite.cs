@@ -1,3 +1,4 @@
+using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Compare;

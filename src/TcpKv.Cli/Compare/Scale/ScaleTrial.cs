@@ -1,6 +1,7 @@
 using System.Net.Sockets;
 using TcpKv.Cli.Hold;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Compare;

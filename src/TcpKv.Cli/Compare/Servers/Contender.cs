@@ -1,3 +1,4 @@
+using TcpKv.Cli.Reports;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Compare;

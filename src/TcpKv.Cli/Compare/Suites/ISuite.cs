@@ -1,3 +1,5 @@
+using TcpKv.Cli.Reports;
+
 namespace TcpKv.Cli.Compare;
 
 /// <summary>A set of experiments that <c>--Suite</c> can name.</summary>

@@ -1,4 +1,5 @@
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 

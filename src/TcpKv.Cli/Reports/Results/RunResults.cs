@@ -1,4 +1,4 @@
-namespace TcpKv.Cli.Compare;
+namespace TcpKv.Cli.Reports;
 
 /// <summary>
 /// All that a comparison measured, as saved in results.json. It holds each round's raw figures and no conclusion:
@@ -7,6 +7,9 @@ namespace TcpKv.Cli.Compare;
 internal sealed record RunResults
 {
     public const int CurrentVersion = 1;
+
+    /// <summary>The fact of <see cref="Machine"/> that a report opens with.</summary>
+    public const string ProcessorFact = "Processor";
 
     public int Version { get; init; } = CurrentVersion;
 

@@ -1,6 +1,6 @@
 using System.Globalization;
 
-namespace TcpKv.Cli.Compare;
+namespace TcpKv.Cli;
 
 /// <summary>What Linux tells of itself under /proc and /sys. Each answer is null on other systems.</summary>
 internal static class KernelFiles
@@ -41,10 +41,10 @@ internal static class KernelFiles
     public static long PortsWaiting() =>
         Read("/proc/sys/net/ipv4/tcp_tw_reuse") == "0" && Numbers(Field("/proc/net/sockstat", "TCP:")) is [_, _, long waiting, ..] ? waiting : 0;
 
-    /// <summary>Time that all processes, and other guests of the hypervisor, have had on the planned processors.</summary>
-    public static TimeSpan? MachineCpuTime(CorePlan cores)
+    /// <summary>Time that all processes, and other guests of the hypervisor, have had on these processors, or on all if none is named.</summary>
+    public static TimeSpan? MachineCpuTime(IReadOnlyList<int> processors)
     {
-        string[] labels = cores.IsSeparate ? [.. cores.Server.Concat(cores.Load).Select(processor => $"cpu{processor}")] : ["cpu"];
+        string[] labels = processors.Count > 0 ? [.. processors.Select(processor => $"cpu{processor}")] : ["cpu"];
         long? ticks = Read("/proc/stat")?.Split('\n')
             .Where(line => labels.Contains(line.Split(' ')[0]))
             .Sum(line => Numbers(line) is [long user, long nice, long system, _, _, _, _, long stolen, ..] ? user + nice + system + stolen : 0);

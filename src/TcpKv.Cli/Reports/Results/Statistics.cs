@@ -1,7 +1,7 @@
 using MathNet.Numerics.Distributions;
 using MathNet.Numerics.Statistics;
 
-namespace TcpKv.Cli.Compare;
+namespace TcpKv.Cli.Reports;
 
 /// <summary>A median with its 95% confidence interval. A single value has no interval.</summary>
 internal readonly record struct Estimate(double Median, double Low, double High, int Count)

@@ -1,4 +1,4 @@
-namespace TcpKv.Cli.Compare;
+namespace TcpKv.Cli.Reports;
 
 internal enum Better
 {

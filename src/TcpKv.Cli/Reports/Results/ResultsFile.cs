@@ -2,7 +2,7 @@ using System.Text.Encodings.Web;
 using System.Text.Json;
 using System.Text.Json.Serialization;
 
-namespace TcpKv.Cli.Compare;
+namespace TcpKv.Cli.Reports;
 
 /// <summary>Reads and writes results.json.</summary>
 internal static class ResultsFile

@@ -7,9 +7,9 @@ namespace TcpKv.Engine;
 /// <summary>Adds ports to the host's <see cref="TcpServer"/>.</summary>
 public sealed class TcpServerBuilder
 {
-    private readonly IServiceCollection _services;
+    internal TcpServerBuilder(IServiceCollection services) => Services = services;
 
-    internal TcpServerBuilder(IServiceCollection services) => _services = services;
+    internal IServiceCollection Services { get; }
 
     /// <summary>
     /// Serves a port with a new <typeparamref name="THandler"/> per connection. Its constructor's arguments are injected
@@ -32,7 +32,7 @@ public sealed class TcpServerBuilder
     public TcpServerBuilder Listen(int port, Func<IServiceProvider, FrameHandler> createHandler, ListenerOptions? options = null)
     {
         ArgumentNullException.ThrowIfNull(createHandler);
-        _services.AddSingleton(new PortRegistration(port, createHandler, options));
+        Services.AddSingleton(new PortRegistration(port, createHandler, options));
         return this;
     }
 }

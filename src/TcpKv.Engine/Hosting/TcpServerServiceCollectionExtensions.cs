@@ -1,5 +1,4 @@
 using System.Diagnostics.Metrics;
-using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection.Extensions;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
@@ -11,8 +10,6 @@ namespace Microsoft.Extensions.DependencyInjection;
 /// <summary>Runs a <see cref="TcpServer"/> on the Generic Host.</summary>
 public static class TcpServerServiceCollectionExtensions
 {
-    private const string SectionName = "TcpServer";
-
     /// <summary>
     /// Adds a <see cref="TcpServer"/> that starts and drains with the host, and can be injected.
     /// Its options come from the configuration section <c>TcpServer</c>, and then from <paramref name="configure"/>.
@@ -20,8 +17,7 @@ public static class TcpServerServiceCollectionExtensions
     /// <returns>A builder on which to add ports.</returns>
     public static TcpServerBuilder AddTcpServer(this IServiceCollection services, Action<TcpServerOptions>? configure = null)
     {
-        if (!services.Any(service => service.ServiceType == typeof(TcpServer)))
-            services.AddOptions<TcpServerOptions>().Configure<IServiceProvider>(BindSection);
+        services.AddTcpServerOptions();
         if (configure is not null) services.Configure(configure);
 
         services.TryAddSingleton(CreateServer);
@@ -29,9 +25,10 @@ public static class TcpServerServiceCollectionExtensions
         return new TcpServerBuilder(services);
     }
 
-    // A misspelt limit would otherwise be silently left at its default.
-    private static void BindSection(TcpServerOptions options, IServiceProvider provider) =>
-        provider.GetService<IConfiguration>()?.GetSection(SectionName).Bind(options, binder => binder.ErrorOnUnknownConfiguration = true);
+    /// <summary>Binds the configuration section once, however often it is called, and adds no server.</summary>
+    internal static void AddTcpServerOptions(this IServiceCollection services) =>
+        services.AddOptions().TryAddEnumerable(
+            ServiceDescriptor.Singleton<IConfigureOptions<TcpServerOptions>, TcpServerSection>());
 
     private static TcpServer CreateServer(IServiceProvider provider) => new(
         provider.GetRequiredService<IOptions<TcpServerOptions>>().Value,

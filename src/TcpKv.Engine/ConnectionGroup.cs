@@ -1,0 +1,69 @@
+using System.Collections;
+
+namespace TcpKv.Engine;
+
+/// <summary>A set of open connections, such as a room or a topic's subscribers. Any thread may use it.</summary>
+public sealed class ConnectionGroup : IReadOnlyCollection<ConnectionHandle>
+{
+    private readonly Lock _gate = new();
+    private readonly HashSet<ConnectionHandle> _members = [];
+    private ConnectionHandle[]? _snapshot;
+
+    /// <summary>How many connections are in the group.</summary>
+    public int Count
+    {
+        get
+        {
+            lock (_gate) return _members.Count;
+        }
+    }
+
+    /// <summary>Adds a connection, which leaves by itself when it closes.</summary>
+    /// <returns>False if it was in the group already, or has closed.</returns>
+    public bool Add(ConnectionHandle connection)
+    {
+        ArgumentNullException.ThrowIfNull(connection);
+        lock (_gate)
+        {
+            _snapshot = null;
+            return !connection.IsClosed && _members.Add(connection);
+        }
+    }
+
+    /// <summary>Takes a connection out.</summary>
+    /// <returns>False if it wasn't in the group.</returns>
+    public bool Remove(ConnectionHandle connection)
+    {
+        ArgumentNullException.ThrowIfNull(connection);
+        lock (_gate)
+        {
+            _snapshot = null;
+            return _members.Remove(connection);
+        }
+    }
+
+    /// <summary>Does what <see cref="ConnectionHandle.TrySend"/> does, for every member.</summary>
+    /// <param name="bytes">The message, with its framing.</param>
+    /// <param name="except">A member to leave out, such as the speaker.</param>
+    /// <returns>How many members took it.</returns>
+    public int Broadcast(ReadOnlySpan<byte> bytes, ConnectionHandle? except = null)
+    {
+        int reached = 0;
+        foreach (ConnectionHandle member in Snapshot())
+        {
+            if (member.IsClosed) Remove(member);
+            else if (member != except && member.TrySend(bytes)) reached++;
+        }
+        return reached;
+    }
+
+    /// <summary>Lists the members as they are now. Later changes don't disturb the listing.</summary>
+    public IEnumerator<ConnectionHandle> GetEnumerator() => Snapshot().AsEnumerable().GetEnumerator();
+
+    IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
+
+    private ConnectionHandle[] Snapshot()
+    {
+        lock (_gate) return _snapshot ??= [.. _members];
+    }
+}

@@ -1,4 +1,4 @@
 using TcpKv.KestrelBaseline;
 using TcpKv.Services.Hosting;
 
-return await ServerProgram.RunAsync(args, Baseline.Add);
+return await ServerProgram.RunAsync(args, Baseline.Edition);

@@ -1,9 +1,14 @@
 using System.Runtime.InteropServices;
+using System.Text;
 using Spectre.Console;
 using TcpKv.Cli;
 
 if (ServeCommand.IsAskedFor(args))
     return await ServeCommand.RunAsync(args);
+
+// Otherwise a file or pipe gets the console's old code page, which lacks µ, × and –.
+if (OperatingSystem.IsWindows())
+    Console.OutputEncoding = Encoding.UTF8;
 
 using var interrupted = new CancellationTokenSource();
 using var onCtrlC = PosixSignalRegistration.Create(PosixSignal.SIGINT, Interrupt);

@@ -18,17 +18,28 @@ public static class Contenders
 
     private const string InlineSuffix = "Inline";
 
+    /// <summary>CI names the models that must run here, with commas between, so that a broken start can't make their tests vanish.</summary>
+    private const string RequiredVariable = "TCPKVTEST_REQUIRE_MODELS";
+
+    private static readonly IoModel[] Required = [.. (Environment.GetEnvironmentVariable(RequiredVariable) ?? "")
+        .Split(',', StringSplitOptions.TrimEntries | StringSplitOptions.RemoveEmptyEntries)
+        .Select(name => Enum.Parse<IoModel>(name, ignoreCase: true))];
+
     private static readonly Lazy<string[]> Runnable = new(() =>
         [ThreadPerConnection, EventLoop, .. new[] { MultiLoop, IoUring }.Where(model => WhyNot(model) is null)]);
 
-    /// <summary>The production models that this system can run.</summary>
+    /// <summary>The production models that this system can run, or must.</summary>
     public static IReadOnlyList<string> Production => Runnable.Value;
 
     public static IReadOnlyList<string> Textbook { get; } = [nameof(IoModel.Sequential), nameof(IoModel.ThreadPool), nameof(IoModel.BusyPoll)];
 
-    /// <summary>The engine's reason for refusing a model on this system, or null if it runs.</summary>
+    /// <summary>The engine's reason for refusing a model on this system, or null if it runs, or must.</summary>
     public static string? WhyNot(string model)
     {
+        // Its tests then fail, each with the engine's reason.
+        if (Required.Contains(Enum.Parse<IoModel>(model)))
+            return null;
+
         try
         {
             using var server = new TcpServer(new() { Model = Enum.Parse<IoModel>(model), Loops = 1 });

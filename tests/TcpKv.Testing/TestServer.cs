@@ -16,9 +16,9 @@ public sealed class TestServer : RunningServer
 
     private TestServer(string contender, Action<IServiceCollection> replace, string[] options)
     {
-        bool isBaseline = Contenders.IsBaseline(contender);
-        var parsed = ParsedOptions.Parse([.. Contenders.OptionsFor(contender), .. options], new Hashtable(), isBaseline);
-        HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed, isBaseline ? Baseline.Add : null);
+        ServerEdition edition = Contenders.IsBaseline(contender) ? Baseline.Edition : ServerEdition.Standard;
+        var parsed = ParsedOptions.Parse([.. Contenders.OptionsFor(contender), .. options], new Hashtable(), edition);
+        HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed);
         builder.Services.AddSingleton<IHostLifetime, OwnedLifetime>();
         builder.Logging.AddProvider(new LineLogger(Record));
         replace(builder.Services);

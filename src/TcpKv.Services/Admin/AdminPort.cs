@@ -1,16 +1,20 @@
 using System.Diagnostics.Metrics;
 using System.Net;
+using Microsoft.AspNetCore.Authorization;
 using Microsoft.AspNetCore.Builder;
+using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Diagnostics.HealthChecks;
-using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Routing;
+using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.DependencyInjection.Extensions;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
 using Microsoft.Extensions.Hosting;
 using OpenTelemetry.Metrics;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
+using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Admin;
 
@@ -19,15 +23,17 @@ internal static class AdminPort
 {
     public const string HealthPath = "/healthz";
 
+    private const string ReadyPath = "/readyz";
     private const string Liveness = "loops";
-
-    /// <summary>These sockets come out of the reserve that <c>MaxConnections</c> leaves below the open-file limit.</summary>
-    private const int MaxConnections = 32;
+    private const string PlainText = "text/plain; charset=utf-8";
 
     private static readonly TimeSpan ShutdownTimeout = TimeSpan.FromSeconds(1);
 
     public static HttpPortSetup Describe(
-        IServiceCollection services, IPEndPoint endPoint, IEnumerable<Action<IEndpointRouteBuilder, IServiceProvider>> serviceRoutes)
+        IServiceCollection services,
+        IPEndPoint endPoint,
+        BearerToken? token,
+        IEnumerable<Action<IEndpointRouteBuilder, IServiceProvider>> serviceRoutes)
     {
         services.AddHealthChecks()
             .Add(Check(Liveness, "a loop is stuck", provider => provider.GetRequiredService<TcpServer>().IsHealthy))
@@ -35,8 +41,13 @@ internal static class AdminPort
 
         return new HttpPortSetup("Admin", endPoint, ShutdownTimeout, Configure, (app, server) =>
         {
-            app.MapHealthChecks(HealthPath, new HealthCheckOptions { Predicate = check => check.Name == Liveness, ResponseWriter = WriteReport });
-            app.MapHealthChecks("/readyz", new HealthCheckOptions { ResponseWriter = WriteReport });
+            app.Use(AdminSeats.HoldDuringRequestAsync);
+            if (token is not null)
+                app.Use((context, next) => IsAllowed(context, token) ? next(context) : RefuseAsync(context.Response));
+
+            app.MapHealthChecks(HealthPath, new HealthCheckOptions { Predicate = check => check.Name == Liveness, ResponseWriter = WriteReport })
+                .AllowAnonymous();
+            app.MapHealthChecks(ReadyPath, new HealthCheckOptions { ResponseWriter = WriteReport }).AllowAnonymous();
             app.MapPrometheusScrapingEndpoint();
             foreach (var map in serviceRoutes)
                 map(app, server);
@@ -46,7 +57,8 @@ internal static class AdminPort
 
     private static void Configure(WebApplicationBuilder builder, IServiceProvider server)
     {
-        builder.WebHost.ConfigureKestrel(kestrel => kestrel.Limits.MaxConcurrentConnections = MaxConnections);
+        builder.Services.Replace(ServiceDescriptor.Singleton<IConnectionListenerFactory>(
+            services => new AdminSeats(ActivatorUtilities.CreateInstance<SocketTransportFactory>(services))));
         builder.Services.AddSingleton(server.GetRequiredService<HealthCheckService>());
 
         // Meters are process-wide, and a process may hold several servers.
@@ -55,6 +67,18 @@ internal static class AdminPort
             .AddMeter("TcpKv*", "System.Runtime")
             .AddView(instrument => instrument.Meter.Scope is IMeterFactory scope && scope != ownScope ? MetricStreamConfiguration.Drop : null)
             .AddPrometheusExporter(exporter => exporter.ScrapeResponseCacheDurationMilliseconds = 0));
+    }
+
+    // Routing has run, so this goes by the route that will answer, however the path was spelt.
+    private static bool IsAllowed(HttpContext context, BearerToken token) =>
+        context.GetEndpoint()?.Metadata.GetMetadata<IAllowAnonymous>() is not null || token.Accepts(context.Request.Headers.Authorization);
+
+    private static Task RefuseAsync(HttpResponse response)
+    {
+        response.StatusCode = StatusCodes.Status401Unauthorized;
+        response.Headers.WWWAuthenticate = "Bearer";
+        response.ContentType = PlainText;
+        return response.WriteAsync("This needs the header Authorization: Bearer, with the token in AdminTokenFile.\n");
     }
 
     private static bool IsAccepting(IServiceProvider services) => services.GetRequiredService<TcpServer>().IsAccepting
@@ -69,7 +93,7 @@ internal static class AdminPort
         IEnumerable<string> causes = report.Entries
             .Where(check => check.Value.Status != HealthStatus.Healthy)
             .Select(check => $"{check.Key}: {check.Value.Description}\n");
-        context.Response.ContentType = "text/plain; charset=utf-8";
+        context.Response.ContentType = PlainText;
         return context.Response.WriteAsync($"{report.Status}\n{string.Concat(causes)}");
     }
 

@@ -11,8 +11,9 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
 
     // Above what the longest id takes with its share of the index, so that MaxDevices is the bound that counts.
     // The store touches only what it uses.
-    private const long MaxBytesPerDevice = 256;
-    private const long MinBytes = 16 << 20;
+    public const long MaxBytesPerDevice = 256;
+
+    private const long MinBytes = 2 << 20;
 
     // A step of a scan takes some tens of microseconds.
     private const int StepsPerTurn = 32;

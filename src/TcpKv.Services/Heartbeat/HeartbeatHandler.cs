@@ -5,7 +5,7 @@ namespace TcpKv.Services.Heartbeat;
 /// <summary>One device's connection: records each whole request, answers it, and decides whether and how to close.</summary>
 internal sealed class HeartbeatHandler(HeartbeatContext context) : FrameHandler
 {
-    private RequestParser _parser = new(context.MaxHeadBytes);
+    private RequestParser _parser = new(context.MaxHeadBytes, context.Token);
 
     public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
     {
@@ -19,7 +19,7 @@ internal sealed class HeartbeatHandler(HeartbeatContext context) : FrameHandler
                 Answer(ref outbox);
                 return used;
             case ParseResult.Refused:
-                Refuse(_parser.Refusal!, ref outbox);
+                Refuse(_parser.Refusal!, withBody: !IsHeadRequest(input), ref outbox);
                 return input.Length;
             default:
                 if (_parser.IsInsideRequest)
@@ -46,27 +46,30 @@ internal sealed class HeartbeatHandler(HeartbeatContext context) : FrameHandler
         ref readonly RequestHead head = ref _parser.Head;
         if (!context.Devices.TryRecord(head.DeviceId))
         {
-            Refuse(Refusal.TooManyDevices, ref outbox);
+            Refuse(Refusal.TooManyDevices, withBody: true, ref outbox);
             return;
         }
 
-        bool staysOpen = context.KeepAlive && head.AllowsKeepAlive;
+        bool staysOpen = context.KeepAlive && head.AllowsKeepAlive && !_parser.HasBareLfAmongChunks;
         context.Replies.WriteNoContent(staysOpen, head.IsHttp10, ref outbox);
         outbox.CountRequests(1);
 
         // Firmware that sends a body often miscounts it or adds a line end, and those late bytes would cause a reset.
         if (staysOpen)
-            _parser = new RequestParser(context.MaxHeadBytes);
+            _parser = new RequestParser(context.MaxHeadBytes, context.Token);
         else if (head.HasBody)
             outbox.Close();
         else
             outbox.CloseWithoutLinger();
     }
 
-    private void Refuse(Refusal refusal, ref Outbox outbox)
+    // HEAD never gets past its request line, and the input still begins with that line.
+    private bool IsHeadRequest(ReadOnlySpan<byte> input) => _parser.IsInRequestLine && input.TrimStart("\r\n"u8).StartsWith("HEAD "u8);
+
+    private void Refuse(Refusal refusal, bool withBody, ref Outbox outbox)
     {
         context.OnRefusal(refusal);
-        context.Replies.WriteRefusal(refusal, ref outbox);
+        context.Replies.WriteRefusal(refusal, withBody, ref outbox);
         outbox.CountRequests(1);
         outbox.Close();
     }

@@ -22,10 +22,11 @@ internal sealed class HeartbeatReplies(TimeProvider time)
         WriteHead(start, ref outbox);
     }
 
-    public void WriteRefusal(Refusal refusal, ref Outbox outbox)
+    public void WriteRefusal(Refusal refusal, bool withBody, ref Outbox outbox)
     {
         WriteHead(refusal.HeadStart, ref outbox);
-        outbox.Write(refusal.Body);
+        if (withBody)
+            outbox.Write(refusal.Body);
     }
 
     private void WriteHead(ReadOnlySpan<byte> start, ref Outbox outbox)

@@ -6,7 +6,7 @@ using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Heartbeat;
 
-/// <summary>Adds the device table with its admin routes and, but for the baseline, which has its own, the heartbeat port.</summary>
+/// <summary>Adds the device table with its admin routes, and the heartbeat port.</summary>
 internal static class HeartbeatService
 {
     public const string Name = "Heartbeat";
@@ -22,8 +22,6 @@ internal static class HeartbeatService
         setup.Services.AddSingleton(services =>
             new HeartbeatMetrics(services.GetRequiredService<DeviceTable>(), services.GetRequiredService<IMeterFactory>()));
         setup.MapAdmin((routes, server) => new DeviceRoutes(server.GetRequiredService<DeviceTable>()).Map(routes));
-        if (setup.IsBaseline)
-            return;
 
         setup.Listen(port, new ListenerOptions { Name = Name, ShortLived = !options.HeartbeatKeepAlive }, services =>
         {
@@ -32,7 +30,8 @@ internal static class HeartbeatService
                 new HeartbeatReplies(services.GetRequiredService<TimeProvider>()),
                 services.GetRequiredService<HeartbeatMetrics>().CountRefusal,
                 options.HeartbeatKeepAlive,
-                options.MaxRequestSizeInByte);
+                options.MaxRequestSizeInByte,
+                options.HeartbeatToken);
             return () => new HeartbeatHandler(context);
         });
     }

@@ -28,8 +28,9 @@ internal static class HttpSyntax
         if (methodEnd <= 0 || methodEnd >= targetEnd || line[methodEnd] != ' ')
             return false;
 
+        // It may be empty: older ESP8266 and ESP32 cores send that for a URL with no slash.
         ReadOnlySpan<byte> target = Trim(line[methodEnd..targetEnd]);
-        return !target.IsEmpty && !target.ContainsAnyInRange((byte)0, (byte)' ') && !target.Contains(Delete)
+        return !target.ContainsAnyInRange((byte)0, (byte)' ') && !target.Contains(Delete)
             && version.StartsWith("HTTP/"u8) && IsVersionNumber(version["HTTP/"u8.Length..]);
     }
 

@@ -25,6 +25,8 @@ internal sealed class Refusal
     public static readonly Refusal BadCoding = new(BadRequest, "Transfer-Encoding must name chunked exactly once.");
     public static readonly Refusal BadChunkSize = new(BadRequest, "A chunk must start with a short line that gives its size in hexadecimal.");
     public static readonly Refusal ChunkOverrun = new(BadRequest, "A chunk's data doesn't end where its size says.");
+    public static readonly Refusal Unauthorized = new(
+        HttpStatusCode.Unauthorized, "This needs the header Authorization: Bearer, with the token in HeartbeatTokenFile.", "WWW-Authenticate: Bearer\r\n");
     public static readonly Refusal WrongMethod = new(MethodNotAllowed, "A heartbeat's method must be PUT or POST.", "Allow: PUT, POST\r\n");
     public static readonly Refusal BodyTooLarge = new(RequestEntityTooLarge, $"The body is over {RequestHead.MaxBodyBytes} bytes.");
     public static readonly Refusal HeadTooLarge = new(RequestHeaderFieldsTooLarge, "The request line and headers are over MaxRequestSizeInByte.");

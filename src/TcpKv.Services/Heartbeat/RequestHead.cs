@@ -1,6 +1,7 @@
 using System.Diagnostics.CodeAnalysis;
 using System.Runtime.CompilerServices;
 using System.Text;
+using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Heartbeat;
 
@@ -12,6 +13,7 @@ internal struct RequestHead
     private IdBuffer _id;
     private long? _contentLength;
     private byte _idBytes;
+    private bool _hasToken;
     private bool _asksToClose;
     private bool _asksToKeepAlive;
 
@@ -43,7 +45,7 @@ internal struct RequestHead
         return method.SequenceEqual("PUT"u8) || method.SequenceEqual("POST"u8) ? null : Refusal.WrongMethod;
     }
 
-    public Refusal? ReadHeader(ReadOnlySpan<byte> line)
+    public Refusal? ReadHeader(ReadOnlySpan<byte> line, BearerToken? token)
     {
         if (HttpSyntax.SplitField(line, out ReadOnlySpan<byte> name, out ReadOnlySpan<byte> value) is { } refusal)
             return refusal;
@@ -54,6 +56,8 @@ internal struct RequestHead
             return ReadContentLength(value);
         if (Is(name, "transfer-encoding"u8))
             return ReadTransferEncoding(value);
+        if (token is not null && Is(name, "authorization"u8))
+            return ReadAuthorization(value, token);
 
         if (Is(name, "connection"u8))
             ReadConnection(value);
@@ -63,7 +67,14 @@ internal struct RequestHead
     }
 
     /// <summary>The checks that need the whole head.</summary>
-    public readonly Refusal? ReadEnd() => SizedBodyBytes > MaxBodyBytes ? Refusal.BodyTooLarge : _idBytes == 0 ? Refusal.MissingId : null;
+    public readonly Refusal? ReadEnd(BearerToken? token)
+    {
+        if (token is not null && !_hasToken)
+            return Refusal.Unauthorized;
+        if (SizedBodyBytes > MaxBodyBytes)
+            return Refusal.BodyTooLarge;
+        return _idBytes == 0 ? Refusal.MissingId : null;
+    }
 
     // Most comparisons end at the length, which saves the call.
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
@@ -79,6 +90,12 @@ internal struct RequestHead
         id.CopyTo(_id);
         _idBytes = (byte)id.Length;
         return null;
+    }
+
+    private Refusal? ReadAuthorization(ReadOnlySpan<byte> value, BearerToken token)
+    {
+        _hasToken = token.Accepts(value);
+        return _hasToken ? null : Refusal.Unauthorized;
     }
 
     private Refusal? ReadContentLength(ReadOnlySpan<byte> digits)

@@ -1,4 +1,5 @@
 using System.Diagnostics.CodeAnalysis;
+using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Heartbeat;
 
@@ -6,7 +7,7 @@ namespace TcpKv.Services.Heartbeat;
 /// Finds the lines and the body of one HTTP/1 request, however it is split. It uses each line as soon as that is
 /// whole, and remembers how far it has searched an unfinished one, so its time is linear and it allocates nothing.
 /// </summary>
-internal struct RequestParser(int maxHeadBytes)
+internal struct RequestParser(int maxHeadBytes, BearerToken? token = null)
 {
     private const int MaxChunkLineBytes = 1024;
 
@@ -39,6 +40,11 @@ internal struct RequestParser(int maxHeadBytes)
     public readonly ref readonly RequestHead Head => ref _head;
 
     public Refusal? Refusal { readonly get; private set; }
+
+    /// <summary>A proxy on the way may then disagree about where the request ends.</summary>
+    public bool HasBareLfAmongChunks { readonly get; private set; }
+
+    public readonly bool IsInRequestLine => _stage == Stage.RequestLine;
 
     public readonly bool IsInsideRequest => _stage != Stage.EmptyLines || _emptyLineBytes > StrayBytes;
 
@@ -99,7 +105,9 @@ internal struct RequestParser(int maxHeadBytes)
         }
 
         int end = _searchedBytes + found;
-        line = input[..(end > 0 && input[end - 1] == '\r' ? end - 1 : end)];
+        bool hasCr = end > 0 && input[end - 1] == '\r';
+        HasBareLfAmongChunks |= !hasCr && _stage > Stage.Headers;
+        line = input[..(hasCr ? end - 1 : end)];
         input = input[(end + 1)..];
         _bytesLeft -= end + 1;
         _searchedBytes = 0;
@@ -117,7 +125,7 @@ internal struct RequestParser(int maxHeadBytes)
     private Refusal? ReadLine(ReadOnlySpan<byte> line) => _stage switch
     {
         Stage.RequestLine => _head.ReadRequestLine(line) ?? Enter(Stage.Headers, _bytesLeft),
-        Stage.Headers => line.IsEmpty ? _head.ReadEnd() ?? EnterBody() : _head.ReadHeader(line),
+        Stage.Headers => line.IsEmpty ? _head.ReadEnd(token) ?? EnterBody() : _head.ReadHeader(line, token),
         Stage.ChunkSize => ReadChunkSize(line),
         Stage.ChunkEnd => line.IsEmpty ? Enter(Stage.ChunkSize, MaxChunkLineBytes) : Refusal.ChunkOverrun,
         _ => line.IsEmpty ? Enter(Stage.Done, 0) : HttpSyntax.SplitField(line, out _, out _),
@@ -141,7 +149,8 @@ internal struct RequestParser(int maxHeadBytes)
     /// <summary>Returns no refusal, so that it can end a chain of checks.</summary>
     private Refusal? Enter(Stage stage, int bytes)
     {
-        (_stage, _bytesLeft) = (stage, bytes);
+        _stage = stage;
+        _bytesLeft = bytes;
         return null;
     }
 }

@@ -7,6 +7,7 @@ using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
+using TcpKv.Engine.Diagnostics;
 
 namespace TcpKv.Services.Hosting;
 
@@ -39,6 +40,7 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
         }
 
         LogListening(setup.Name, listener!.IPEndPoint!);
+        StartReport.Started(services.GetRequiredService<TcpServer>().Context.Options, isTransport: false, [(setup.Name, listener.EndPoint)]);
     }
 
     public Task StoppingAsync(CancellationToken cancellationToken)

@@ -12,31 +12,32 @@ namespace TcpKv.Services.Hosting;
 /// <summary>Puts a server together. It leaves out what belongs to the process, so that tests can run several side by side.</summary>
 internal static class ServerHost
 {
-    /// <param name="parsed">The options in force.</param>
-    /// <param name="addBaseline">What makes this the Kestrel baseline; null for the server.</param>
-    public static HostApplicationBuilder CreateBuilder(ParsedOptions parsed, Action<ServerSetup>? addBaseline)
+    public static HostApplicationBuilder CreateBuilder(ParsedOptions parsed)
     {
         // The empty builder reads no appsettings.json and no variables: the option table is the only way in.
         HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(new() { ContentRootPath = AppContext.BaseDirectory });
-        builder.Logging
-            .AddFilter("Microsoft", LogLevel.Warning)
-            // The host would log a failure to start with its stack trace, before throwing it to the caller.
-            .AddFilter("Microsoft.Extensions.Hosting", LogLevel.Critical)
-            // Otherwise every failing probe of a drain is logged as an error.
-            .AddFilter("Microsoft.Extensions.Diagnostics.HealthChecks", LogLevel.None);
+        SetLevels(builder.Logging, parsed.Options.LogLevel);
 
         // DrainTimeoutSeconds bounds the stop. The host's own limit would cut a longer drain short.
         builder.Services.Configure<HostOptions>(host => host.ShutdownTimeout = Timeout.InfiniteTimeSpan);
         builder.Services.AddSingleton(parsed).AddSingleton(parsed.Options).AddSingleton(TimeProvider.System);
 
-        var setup = new ServerSetup(parsed.Options, builder.Services, parsed.IsBaseline);
+        var setup = new ServerSetup(parsed.Options, builder.Services);
         KvService.Add(setup);
         CoTcpService.Add(setup);
         IngestService.Add(setup);
         HeartbeatService.Add(setup);
-        addBaseline?.Invoke(setup);
+        parsed.Edition.Extend?.Invoke(setup);
         setup.AddPorts();
         builder.Services.AddHostedService<StartupLog>();
         return builder;
     }
+
+    private static void SetLevels(ILoggingBuilder logging, LogLevel least) => logging
+        .SetMinimumLevel(least)
+        .AddFilter("Microsoft", level => level >= least && level >= LogLevel.Warning)
+        // The host would log a failure to start with its stack trace, before throwing it to the caller.
+        .AddFilter("Microsoft.Extensions.Hosting", level => level >= least && level >= LogLevel.Critical)
+        // Otherwise every failing probe of a drain is logged as an error.
+        .AddFilter("Microsoft.Extensions.Diagnostics.HealthChecks", LogLevel.None);
 }

@@ -1,38 +1,41 @@
+using System.Text;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Hosting;
-using Microsoft.Extensions.Logging;
-using Microsoft.Extensions.Logging.Console;
 using TcpKv.Engine;
 using TcpKv.Services.Admin;
 using TcpKv.Services.Options;
+using TcpKv.Services.Stdio;
 
 namespace TcpKv.Services.Hosting;
 
-/// <summary>The whole of the server's and the baseline's executables: arguments in, exit status out.</summary>
+/// <summary>The whole of a server's executable: arguments in, exit status out.</summary>
 internal static class ServerProgram
 {
     private const int Success = 0;
     private const int Failure = 1;
     private const int BadOptions = 2;
 
-    /// <param name="arguments">The command line.</param>
-    /// <param name="addBaseline">What makes this the Kestrel baseline; null for the server.</param>
-    public static async Task<int> RunAsync(string[] arguments, Action<ServerSetup>? addBaseline = null)
+    public static Task<int> RunAsync(string[] arguments) => RunAsync(arguments, ServerEdition.Standard);
+
+    public static async Task<int> RunAsync(string[] arguments, ServerEdition edition)
     {
-        bool isBaseline = addBaseline is not null;
+        // Otherwise a file or pipe gets the console's old code page.
+        if (OperatingSystem.IsWindows())
+            Console.OutputEncoding = Encoding.UTF8;
+
         if (CommandLine.AsksForHelp(arguments))
         {
-            Console.Write(HelpText.For(isBaseline));
+            Console.Write(HelpText.For(edition));
             return Success;
         }
 
         try
         {
-            var parsed = ParsedOptions.Parse(arguments, Environment.GetEnvironmentVariables(), isBaseline);
+            var parsed = ParsedOptions.Parse(arguments, Environment.GetEnvironmentVariables(), edition);
             if (parsed.Options.CheckHealth)
                 return await HealthProbe.IsHealthyAsync(parsed.Options, Console.Out) ? Success : Failure;
 
-            await ServeAsync(parsed, addBaseline);
+            await ServeAsync(parsed);
             return Success;
         }
         catch (Exception error) when (error is OptionException or TcpServerStartException)
@@ -42,39 +45,47 @@ internal static class ServerProgram
         }
     }
 
-    private static Task ServeAsync(ParsedOptions parsed, Action<ServerSetup>? addBaseline)
+    private static async Task ServeAsync(ParsedOptions parsed)
     {
-        HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed, addBaseline);
-        AddConsole(builder.Logging);
+        AvailableMemory.OfThisProcess.BoundTheHeap();
+        HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed);
+        ConsoleLog.Add(builder.Logging, parsed.Options.LogFormat);
+        Systemd.AddNotices(builder.Services);
+
         IHost host = builder.Build();
+        var lifetime = host.Services.GetRequiredService<IHostApplicationLifetime>();
         if (parsed.Options.ExitWithStdin)
-            StopWhenInputCloses(host.Services.GetRequiredService<IHostApplicationLifetime>());
+            StopWhenInputCloses(lifetime);
 
-        return host.RunAsync();
-    }
-
-    private static void AddConsole(ILoggingBuilder logging)
-    {
-        // A pipe that nobody reads must not block the loop that logs to it.
-        logging.AddConsole(console => console.QueueFullMode = ConsoleLoggerQueueFullMode.DropWrite);
-        logging.AddSimpleConsole(format =>
+        try
         {
-            format.SingleLine = true;
-            format.UseUtcTimestamp = true;
-            format.TimestampFormat = "yyyy-MM-dd'T'HH:mm:ss.fff'Z' ";
-        });
+            await host.RunAsync();
+        }
+        catch (OperationCanceledException) when (lifetime.ApplicationStopping.IsCancellationRequested)
+        {
+            // A signal came during the start. That is a stop like any other.
+        }
     }
 
     // However the parent ends, kill -9 included, the system closes its end of the pipe.
     private static void StopWhenInputCloses(IHostApplicationLifetime lifetime)
     {
-        var watcher = new Thread(() =>
-        {
-            using Stream input = Console.OpenStandardInput();
-            input.CopyTo(Stream.Null);
-            lifetime.StopApplication();
-        })
-        { IsBackground = true, Name = "Stdin watcher" };
+        var watcher = new Thread(Watch) { IsBackground = true, Name = "Stdin watcher" };
         lifetime.ApplicationStarted.Register(watcher.Start);
+
+        void Watch()
+        {
+            try
+            {
+                using Stream input = StandardStream.OpenInput();
+                input.CopyTo(Stream.Null);
+            }
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+            {
+                // Input that can't be read, such as a socket that was reset, has no parent behind it either.
+            }
+
+            lifetime.StopApplication();
+        }
     }
 }

@@ -3,6 +3,7 @@ using System.Reflection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
+using TcpKv.Services.Heartbeat;
 using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Hosting;
@@ -12,29 +13,39 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
 {
     public Task StartAsync(CancellationToken cancellationToken)
     {
-        IoModel? model = parsed.IsBaseline ? null : server.Model;
-        string inForce = string.Join(' ', OptionsInForce(model));
-        LogOptions(inForce);
-
-        string contender = model?.ToString() ?? "the Kestrel baseline";
+        IoModel model = parsed.Edition.FixedModel ?? server.Model;
+        string contender = parsed.Edition.FixedModel is null ? model.ToString() : parsed.Edition.Name;
         foreach (Option option in parsed.Given.Where(option => !option.IsUsedBy(model)))
             LogUnused(option.Name, contender);
         if (parsed.ForeignVariables.Count > 0)
             LogForeignVariables(parsed.ForeignVariables);
         if (!IsOptimized(typeof(TcpServer).Assembly) || !IsOptimized(typeof(StartupLog).Assembly))
             LogUnoptimized();
+        WarnIfMemoryIsOverbooked(parsed.Options);
 
+        string inForce = string.Join(' ', OptionsInForce(model));
+        LogOptions(inForce);
         return Task.CompletedTask;
     }
 
     public Task StopAsync(CancellationToken cancellationToken) => Task.CompletedTask;
 
-    private IEnumerable<string> OptionsInForce(IoModel? model) =>
+    private IEnumerable<string> OptionsInForce(IoModel model) =>
         from option in OptionTable.All
         where option.IsUsedBy(model)
         let value = option.Show(parsed.Options)
         where value is not null
         select $"{option.Name}={value}";
+
+    private void WarnIfMemoryIsOverbooked(ServerOptions options)
+    {
+        long storeMb = options.HasStore ? options.MaxMemoryMb : 0;
+        long devicesMb = options.HeartbeatPort is null ? 0 : options.MaxDevices * DeviceTable.MaxBytesPerDevice / AvailableMemory.Mb;
+        long boundsMb = storeMb + devicesMb + options.Engine.MaxBufferMb.GetValueOrDefault();
+        long availableMb = options.Memory.Bytes / AvailableMemory.Mb;
+        if (boundsMb > availableMb)
+            LogOverbooked(boundsMb, availableMb);
+    }
 
     private static bool IsOptimized(Assembly assembly) =>
         assembly.GetCustomAttribute<DebuggableAttribute>() is not { IsJITOptimizerDisabled: true };
@@ -47,6 +58,9 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
 
     [LoggerMessage(LogLevel.Warning, "These variables set no option, and are ignored: {Variables}")]
     private partial void LogForeignVariables(IReadOnlyList<string> variables);
+
+    [LoggerMessage(LogLevel.Warning, "MaxMemoryMb, MaxBufferMb and MaxDevices allow {BoundsMb} MB, and {AvailableMb} MB are available: clients could use up the memory")]
+    private partial void LogOverbooked(long boundsMb, long availableMb);
 
     [LoggerMessage(LogLevel.Warning, "This build isn't optimized, so its speed means nothing. Build without -p:Optimize=false")]
     private partial void LogUnoptimized();

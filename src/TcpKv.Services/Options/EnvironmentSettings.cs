@@ -29,7 +29,7 @@ internal sealed class EnvironmentSettings
     {
         string name = variable[Prefix.Length..];
         string origin = $"in the variable {variable}";
-        if (text.StartsWith("tcp://", StringComparison.Ordinal) || Spelling.NearestOption(name) is null)
+        if (text.StartsWith("tcp://", StringComparison.Ordinal) || OptionTable.NearestName(name) is null)
             ForeignVariables.Add(variable);
         else
             Settings.Add(new Setting(Setting.FindOption(name, origin), text, origin));

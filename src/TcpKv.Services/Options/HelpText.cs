@@ -1,4 +1,6 @@
 using System.Text;
+using TcpKv.Engine;
+using TcpKv.Services.Hosting;
 
 namespace TcpKv.Services.Options;
 
@@ -8,10 +10,10 @@ internal static class HelpText
     private const int Width = 100;
     private const string Indent = "      ";
 
-    public static string For(bool isBaseline)
+    public static string For(ServerEdition edition)
     {
         var text = new StringBuilder($"""
-            {(isBaseline ? "The TcpKv services on Kestrel: the baseline that the I/O models are compared with." : "The TcpKv server.")}
+            {edition.Title}
 
             Give options as --Name value or --Name=value, in any letter case. They override {EnvironmentSettings.Prefix}Name
             variables, which override the --Config file.
@@ -20,7 +22,7 @@ internal static class HelpText
         foreach ((string title, Option[] options) in OptionTable.Groups)
         {
             text.Append('\n').Append(title).Append('\n');
-            foreach (Option option in options.Where(option => option.InBaseline || !isBaseline))
+            foreach (Option option in options.Where(option => option.IsUsedBy(edition.FixedModel ?? IoModel.Auto)))
                 text.Append(Describe(option));
         }
 

@@ -19,8 +19,6 @@ internal abstract class Option(string name, string meaning)
     /// <summary>The models that have a use for the option; null for all of them.</summary>
     public IoModel[]? Models { get; init; }
 
-    public bool InBaseline { get; init; } = true;
-
     public string Default => DefaultText ?? Show(new ServerOptions())!;
 
     public abstract string Placeholder { get; }
@@ -28,8 +26,8 @@ internal abstract class Option(string name, string meaning)
     /// <summary>The values that the option takes, in words.</summary>
     public abstract string Expected { get; }
 
-    /// <summary>Whether the model has a use for the option. A null model is the Kestrel baseline.</summary>
-    public bool IsUsedBy(IoModel? model) => model is { } own ? Models?.Contains(own) ?? true : InBaseline;
+    /// <summary>Whether the model has a use for the option. Until the engine has started, <c>Auto</c> may turn out to.</summary>
+    public bool IsUsedBy(IoModel model) => model == IoModel.Auto || (Models?.Contains(model) ?? true);
 
     public abstract bool TrySet(ServerOptions options, string text);
 

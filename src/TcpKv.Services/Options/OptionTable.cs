@@ -1,4 +1,5 @@
 using System.Net;
+using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Storage.Store;
 using static TcpKv.Services.Options.ValueSyntax;
@@ -20,13 +21,14 @@ internal static class OptionTable
 
     public static Option Model { get; } = new Option<IoModel>("Model", OwnModels, o => o.Engine.Model, (o, v) => o.Engine.Model = v,
         $"The I/O model: {OwnModels.Expected}. Auto picks the fastest that this system permits.")
-    { InBaseline = false };
+    { Models = [.. Enum.GetValues<IoModel>().Except([IoModel.Kestrel])] };
 
     public static IReadOnlyList<(string Title, Option[] Options)> Groups { get; } =
     [
         ("Ports", Ports()),
         ("I/O model", ModelOptions()),
         ("Connection limits", ConnectionLimits()),
+        ("Security", SecurityOptions()),
         ("Services", ServiceOptions()),
         ("Process", ProcessOptions()),
     ];
@@ -35,6 +37,8 @@ internal static class OptionTable
 
     public static Option? Find(string name) => All.FirstOrDefault(option =>
         name.Equals(option.Name, StringComparison.OrdinalIgnoreCase) || name.Equals(option.Alias, StringComparison.OrdinalIgnoreCase));
+
+    public static string? NearestName(string typed) => Spelling.Nearest(typed, All.Select(option => option.Name));
 
     private static Option[] Ports() =>
     [
@@ -58,23 +62,23 @@ internal static class OptionTable
     [
         Model,
         new Option<bool>("InlineCompletions", ValueSyntax.Boolean, o => o.Engine.InlineCompletions, (o, v) => o.Engine.InlineCompletions = v,
-            "EventLoop: run callbacks on the runtime's socket threads. Baseline: that, and Kestrel's inline scheduling.")
-        { Models = [IoModel.EventLoop] },
+            "EventLoop: run callbacks on the runtime's socket threads. Kestrel: that, and its inline scheduling.")
+        { Models = [IoModel.EventLoop, IoModel.Kestrel] },
         new Option<bool>("SocketPooling", ValueSyntax.Boolean, o => o.Engine.SocketPooling, (o, v) => o.Engine.SocketPooling = v,
             "EventLoop: reuse SocketAsyncEventArgs between connections.")
-        { Alias = "SocketPolling", Models = [IoModel.EventLoop], InBaseline = false },
+        { Alias = "SocketPolling", Models = [IoModel.EventLoop] },
         new Option<int>("Loops", Whole(1, 1024), o => o.Engine.Loops, (o, v) => o.Engine.Loops = v,
             "MultiLoop, IoUring: the number of loops. EventLoop: the runtime's socket threads, when given.")
-        { DefaultText = "one per core", Models = [IoModel.EventLoop, IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
+        { DefaultText = "one per core", Models = [IoModel.EventLoop, IoModel.MultiLoop, IoModel.IoUring] },
         new Option<Balancer>("Balancer", OneOf<Balancer>(), o => o.Engine.Balancer, (o, v) => o.Engine.Balancer = v,
             $"MultiLoop, IoUring: which loop gets a new connection; {OneOf<Balancer>().Expected}.")
-        { Models = [IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
+        { Models = [IoModel.MultiLoop, IoModel.IoUring] },
         new Option<int>("SpinMicroseconds", Whole(0, 1_000_000), o => o.Engine.SpinMicroseconds, (o, v) => o.Engine.SpinMicroseconds = v,
             "MultiLoop, IoUring: after work, look for more for this long before sleeping. It buys latency with CPU.")
-        { Models = [IoModel.MultiLoop, IoModel.IoUring], InBaseline = false },
+        { Models = [IoModel.MultiLoop, IoModel.IoUring] },
         new Option<int>("MaxThreads", Whole(1), o => o.Engine.MaxThreads, (o, v) => o.Engine.MaxThreads = v,
             "ThreadPerConnection: past this many threads, a new connection is closed at once.")
-        { Models = [IoModel.ThreadPerConnection], InBaseline = false },
+        { DefaultText = "10000, or fewer if memory is short", Models = [IoModel.ThreadPerConnection] },
     ];
 
     private static Option[] ConnectionLimits() =>
@@ -85,7 +89,7 @@ internal static class OptionTable
             "Past this many, a new connection is closed at once, and counted.") { DefaultText = "the open-file limit less a reserve" },
         new Option<int>("MaxBufferMb", Whole(1), o => o.Engine.MaxBufferMb, (o, v) => o.Engine.MaxBufferMb = v,
             "The bound on all connections' buffers together. When it is full, large transfers take turns.")
-        { DefaultText = "an eighth of the memory available to the runtime" },
+        { DefaultText = "an eighth of the memory available" },
         new Option<double>("IdleTimeoutSeconds", Seconds, o => o.Engine.IdleTimeoutSeconds, (o, v) => o.Engine.IdleTimeoutSeconds = v,
             "Close a connection that has sent nothing for this long and is owed no reply; 0 for never."),
         new Option<double>("FrameTimeoutSeconds", Seconds, o => o.Engine.FrameTimeoutSeconds, (o, v) => o.Engine.FrameTimeoutSeconds = v,
@@ -100,11 +104,19 @@ internal static class OptionTable
             "On SIGTERM or Ctrl+C, the time allowed for answering the requests already read."),
     ];
 
+    private static Option[] SecurityOptions() =>
+    [
+        new Option<string?>("HeartbeatTokenFile", ValueSyntax.File, o => o.HeartbeatTokenFile, (o, v) => o.HeartbeatTokenFile = v,
+            "Heartbeat: a request needs Authorization: Bearer with this file's text, or gets 401.") { DefaultText = "none" },
+        new Option<string?>("AdminTokenFile", ValueSyntax.File, o => o.AdminTokenFile, (o, v) => o.AdminTokenFile = v,
+            "The same for the admin port. /healthz and /readyz stay open.") { DefaultText = "none" },
+    ];
+
     private static Option[] ServiceOptions() =>
     [
         new Option<int>("MaxMemoryMb", Whole(1), o => o.MaxMemoryMb, (o, v) => o.MaxMemoryMb = v,
             "The store's bound, bookkeeping included.")
-        { DefaultText = "half of the memory available to the runtime" },
+        { DefaultText = "half of the memory available" },
         new Option<Eviction>("Eviction", OneOf<Eviction>(), o => o.Eviction, (o, v) => o.Eviction = v,
             "A full store refuses writes (None), or drops the keys that have gone unused the longest (Lru)."),
         new Option<int>("MaxValueBytes", Whole(1, 256 * Mb), o => o.MaxValueBytes, (o, v) => o.MaxValueBytes = v,
@@ -125,7 +137,7 @@ internal static class OptionTable
         new Option<int>("MaxRequestSizeInByte", Whole(1, Mb), o => o.MaxRequestSizeInByte, (o, v) => o.MaxRequestSizeInByte = v,
             "Heartbeat: the largest request line and headers together."),
         new Option<int>("MaxDevices", Whole(1), o => o.MaxDevices, (o, v) => o.MaxDevices = v,
-            "Heartbeat: past this many devices, a new one gets 503."),
+            "Heartbeat: past this many devices, a new one gets 503.") { DefaultText = "10000000, or fewer if memory is short" },
         new Option<int>("OfflineAfterSeconds", Whole(1), o => o.OfflineAfterSeconds, (o, v) => o.OfflineAfterSeconds = v,
             "Heartbeat: a device that has been silent for this long counts as offline."),
     ];
@@ -133,6 +145,10 @@ internal static class OptionTable
     private static Option[] ProcessOptions() =>
     [
         Config,
+        new Option<LogLevel>("LogLevel", OneOf<LogLevel>(), o => o.LogLevel, (o, v) => o.LogLevel = v,
+            $"The least that is logged: {OneOf<LogLevel>().Expected}."),
+        new Option<LogFormat>("LogFormat", OneOf<LogFormat>(), o => o.LogFormat, (o, v) => o.LogFormat = v,
+            "Text, or Json for an object on each line."),
         new Option<bool>("ExitWithStdin", ValueSyntax.Boolean, o => o.ExitWithStdin, (o, v) => o.ExitWithStdin = v,
             "Drain and exit when standard input closes, so that the server can't outlive its parent."),
         new Option<bool>("CheckHealth", ValueSyntax.Boolean, o => o.CheckHealth, (o, v) => o.CheckHealth = v,

@@ -1,14 +1,14 @@
 using System.Collections;
-using TcpKv.Engine;
+using TcpKv.Services.Hosting;
 
 namespace TcpKv.Services.Options;
 
 /// <summary>The options in force, from all three sources, and what the start-up log has to say about them.</summary>
 internal sealed record ParsedOptions(
-    ServerOptions Options, bool IsBaseline, IReadOnlyList<Option> Given, IReadOnlyList<string> ForeignVariables)
+    ServerOptions Options, ServerEdition Edition, IReadOnlyList<Option> Given, IReadOnlyList<string> ForeignVariables)
 {
     /// <exception cref="OptionException">The user made a mistake.</exception>
-    public static ParsedOptions Parse(IEnumerable<string> arguments, IDictionary variables, bool isBaseline)
+    public static ParsedOptions Parse(IEnumerable<string> arguments, IDictionary variables, ServerEdition edition)
     {
         List<Setting> typed = CommandLine.Read(arguments);
         var environment = new EnvironmentSettings(variables);
@@ -24,12 +24,11 @@ internal sealed record ParsedOptions(
         foreach (Setting setting in winners.OrderBy(setting => setting.Option != OptionTable.Model))
         {
             // A value that is ignored must still be a good one.
-            setting.ApplyTo(MayBeUsed(setting.Option, isBaseline ? null : options.Engine.Model) ? options : new ServerOptions());
+            setting.ApplyTo(setting.Option.IsUsedBy(edition.FixedModel ?? options.Engine.Model) ? options : new ServerOptions());
         }
 
-        return new ParsedOptions(options, isBaseline, [.. winners.Select(setting => setting.Option)], environment.ForeignVariables);
+        options.HeartbeatToken = BearerToken.Read(nameof(options.HeartbeatTokenFile), options.HeartbeatTokenFile);
+        options.AdminToken = BearerToken.Read(nameof(options.AdminTokenFile), options.AdminTokenFile);
+        return new ParsedOptions(options, edition, [.. winners.Select(setting => setting.Option)], environment.ForeignVariables);
     }
-
-    // What Auto stands for is only known once the engine has started.
-    private static bool MayBeUsed(Option option, IoModel? model) => model == IoModel.Auto || option.IsUsedBy(model);
 }

@@ -1,5 +1,7 @@
 using System.Net;
+using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
+using TcpKv.Services.Heartbeat;
 using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.Options;
@@ -7,7 +9,19 @@ namespace TcpKv.Services.Options;
 /// <summary>The settings of one server. <see cref="OptionTable"/> says what each means and which values it takes.</summary>
 internal sealed class ServerOptions
 {
-    private const long BytesPerMb = 1024 * 1024;
+    private const int DefaultMaxDevices = 10_000_000;
+
+    private int? _maxDevices;
+
+    public ServerOptions(AvailableMemory? memory = null)
+    {
+        Memory = memory ?? AvailableMemory.OfThisProcess;
+        MaxMemoryMb = Memory.StoreMb;
+        Engine.MaxBufferMb = Memory.BufferMb;
+        Engine.MaxThreads = Math.Min(Engine.MaxThreads, Memory.Threads);
+    }
+
+    public AvailableMemory Memory { get; }
 
     /// <summary>The model, the address, and the limits that hold for every protocol.</summary>
     public TcpServerOptions Engine { get; } = new();
@@ -24,8 +38,17 @@ internal sealed class ServerOptions
 
     public IPAddress AdminAddress { get; set; } = IPAddress.Loopback;
 
-    // The runtime's figure follows a container's limit. The other half is for connections' buffers and devices.
-    public int MaxMemoryMb { get; set; } = (int)(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / 2 / BytesPerMb);
+    public string? HeartbeatTokenFile { get; set; }
+
+    public BearerToken? HeartbeatToken { get; set; }
+
+    public string? AdminTokenFile { get; set; }
+
+    public BearerToken? AdminToken { get; set; }
+
+    public bool HasStore => true;
+
+    public int MaxMemoryMb { get; set; }
 
     public Eviction Eviction { get; set; }
 
@@ -45,11 +68,19 @@ internal sealed class ServerOptions
 
     public int MaxRequestSizeInByte { get; set; } = 8192;
 
-    public int MaxDevices { get; set; } = 10_000_000;
+    public int MaxDevices
+    {
+        get => _maxDevices ?? (int)Math.Clamp(Memory.DeviceBytes(HasStore) / DeviceTable.MaxBytesPerDevice, 1, DefaultMaxDevices);
+        set => _maxDevices = value;
+    }
 
     public int OfflineAfterSeconds { get; set; } = 90;
 
     public string? Config { get; set; }
+
+    public LogLevel LogLevel { get; set; } = LogLevel.Information;
+
+    public LogFormat LogFormat { get; set; }
 
     public bool ExitWithStdin { get; set; }
 

@@ -16,7 +16,7 @@ internal sealed record Setting(Option Option, string Text, string Origin)
         if (OptionTable.Find(name) is { } option)
             return option;
 
-        string advice = Spelling.NearestOption(name) is { } near ? $"Did you mean {near.Name}?" : "--help lists the options.";
+        string advice = OptionTable.NearestName(name) is { } near ? $"Did you mean {near}?" : "--help lists the options.";
         throw new OptionException($"Unknown option {Quote(name)} {origin}. {advice}");
     }
 

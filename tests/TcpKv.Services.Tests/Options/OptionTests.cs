@@ -1,6 +1,7 @@
 using System.Collections;
 using System.Text;
 using TcpKv.Engine;
+using TcpKv.Services.Hosting;
 using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Tests;
@@ -41,7 +42,7 @@ public sealed class OptionTests : IDisposable
     [Fact]
     public void Every_option_shows_the_value_that_it_was_given()
     {
-        string[] candidates = ["77", "true", "false", "::1", "BusyPoll", "RoundRobin", "Lru"];
+        string[] candidates = ["77", "true", "false", "::1", "BusyPoll", "RoundRobin", "Lru", "Debug", "Json"];
         foreach (Option option in OptionTable.All)
         {
             var options = new ServerOptions();
@@ -91,7 +92,7 @@ public sealed class OptionTests : IDisposable
     {
         var variables = new Hashtable { ["TCPKV_PORT"] = "tcp://10.0.0.1:7000", ["TCPKV_SERVICE_HOST"] = "10.0.0.1" };
 
-        var parsed = ParsedOptions.Parse([], variables, isBaseline: false);
+        var parsed = ParsedOptions.Parse([], variables, ServerEdition.Standard);
 
         Assert.Equal(7000, parsed.Options.Port);
         Assert.Equal(["TCPKV_PORT", "TCPKV_SERVICE_HOST"], parsed.ForeignVariables);
@@ -130,7 +131,7 @@ public sealed class OptionTests : IDisposable
     }
 
     private static ServerOptions Parse(string[] arguments, Hashtable? variables = null) =>
-        ParsedOptions.Parse(arguments, variables ?? [], isBaseline: false).Options;
+        ParsedOptions.Parse(arguments, variables ?? [], ServerEdition.Standard).Options;
 
     private string Save(string text, Encoding encoding)
     {

@@ -1,0 +1,107 @@
+using System.Net;
+using Microsoft.AspNetCore.Connections;
+using Microsoft.AspNetCore.Http;
+using Microsoft.AspNetCore.Http.Features;
+
+namespace TcpKv.Services.Admin;
+
+/// <summary>
+/// Bounds the admin port's connections by closing the stalest when a new one comes. Kestrel's own limit refuses the new
+/// one, so idle clients could lock a health probe out.
+/// </summary>
+internal sealed class AdminSeats(IConnectionListenerFactory sockets) : IConnectionListenerFactory
+{
+    /// <summary>These sockets come out of the reserve that <c>MaxConnections</c> leaves below the open-file limit.</summary>
+    public const int Count = 64;
+
+    // However many are queued behind it, a client has this long to send its request, and then to take the answer.
+    private const int IdleGraceMs = 100;
+    private const int RequestGraceMs = 1000;
+
+    private readonly Lock _gate = new();
+    private readonly List<Seat> _seats = [];
+
+    /// <summary>Middleware: connections that are being answered go last.</summary>
+    public static async Task HoldDuringRequestAsync(HttpContext context, RequestDelegate next)
+    {
+        Seat seat = context.Features.GetRequiredFeature<Seat>();
+        seat.HoldFor(RequestGraceMs);
+        try
+        {
+            await next(context);
+        }
+        finally
+        {
+            seat.HoldFor(IdleGraceMs);
+        }
+    }
+
+    public async ValueTask<IConnectionListener> BindAsync(EndPoint endpoint, CancellationToken cancellationToken = default) =>
+        new SeatingListener(await sockets.BindAsync(endpoint, cancellationToken), this);
+
+    // This runs in the accept loop, so a burst waits in the listen queue and takes no descriptors.
+    private async Task SeatAsync(ConnectionContext connection)
+    {
+        var seat = new Seat(connection);
+        while (!TryTake(seat))
+            await Task.Delay(IdleGraceMs / 10);
+
+        connection.Features.Set(seat);
+        connection.ConnectionClosed.Register(() =>
+        {
+            lock (_gate)
+                _seats.Remove(seat);
+        });
+    }
+
+    private bool TryTake(Seat seat)
+    {
+        Seat? stalest = null;
+        lock (_gate)
+        {
+            if (_seats.Count == Count)
+            {
+                stalest = _seats.MinBy(taken => taken.HeldUntilMs)!;
+                if (stalest.HeldUntilMs > Environment.TickCount64)
+                    return false;
+
+                _seats.Remove(stalest);
+            }
+
+            seat.HoldFor(IdleGraceMs);
+            _seats.Add(seat);
+        }
+
+        stalest?.Connection.Abort();
+        return true;
+    }
+
+    private sealed class Seat(ConnectionContext connection)
+    {
+        private long _heldUntilMs;
+
+        public ConnectionContext Connection => connection;
+
+        public long HeldUntilMs => Volatile.Read(ref _heldUntilMs);
+
+        public void HoldFor(int milliseconds) => Volatile.Write(ref _heldUntilMs, Environment.TickCount64 + milliseconds);
+    }
+
+    private sealed class SeatingListener(IConnectionListener listener, AdminSeats seats) : IConnectionListener
+    {
+        public EndPoint EndPoint => listener.EndPoint;
+
+        public async ValueTask<ConnectionContext?> AcceptAsync(CancellationToken cancellationToken = default)
+        {
+            ConnectionContext? connection = await listener.AcceptAsync(cancellationToken);
+            if (connection is not null)
+                await seats.SeatAsync(connection);
+
+            return connection;
+        }
+
+        public ValueTask UnbindAsync(CancellationToken cancellationToken = default) => listener.UnbindAsync(cancellationToken);
+
+        public ValueTask DisposeAsync() => listener.DisposeAsync();
+    }
+}

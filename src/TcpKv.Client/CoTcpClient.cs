@@ -25,6 +25,42 @@ public sealed class CoTcpClient : KeyValueClient
     {
     }
 
+    /// <summary>
+    /// Stores bytes until the first of two limits is reached, by the server's clock. They are not copied first, so leave
+    /// them unchanged until the task has ended. A later write of the key replaces both limits, or clears them.
+    /// </summary>
+    /// <param name="key">Up to 255 bytes.</param>
+    /// <param name="value">What to store.</param>
+    /// <param name="lifetime">How long the key lives at most, or null for no limit.</param>
+    /// <param name="sliding">How long it lives without being read or touched, or null for no limit.</param>
+    /// <param name="cancellationToken">Ends the wait.</param>
+    /// <exception cref="ArgumentException">The key is longer than 255 bytes, or a limit is not positive.</exception>
+    /// <exception cref="TcpKvException">The call failed.</exception>
+    public Task SetExpiringAsync(
+        string key, ReadOnlyMemory<byte> value, TimeSpan? lifetime = null, TimeSpan? sliding = null, CancellationToken cancellationToken = default) =>
+        StartExpiring(Encode(key, nameof(key)), value, lifetime, sliding, cancellationToken);
+
+    /// <inheritdoc cref="SetExpiringAsync(string, ReadOnlyMemory{byte}, TimeSpan?, TimeSpan?, CancellationToken)"/>
+    public Task SetExpiringAsync(
+        string key, string value, TimeSpan? lifetime = null, TimeSpan? sliding = null, CancellationToken cancellationToken = default) =>
+        StartExpiring(Encode(key, nameof(key)), Encode(value, nameof(value)), lifetime, sliding, cancellationToken);
+
+    /// <inheritdoc cref="SetExpiringAsync(string, ReadOnlyMemory{byte}, TimeSpan?, TimeSpan?, CancellationToken)"/>
+    public Task SetExpiringAsync(
+        ReadOnlySpan<byte> key, ReadOnlyMemory<byte> value, TimeSpan? lifetime = null, TimeSpan? sliding = null,
+        CancellationToken cancellationToken = default) =>
+        StartExpiring(key.ToArray(), value, lifetime, sliding, cancellationToken);
+
+    /// <summary>Starts a key's sliding time anew, as a read does, and tells whether the key was there.</summary>
+    /// <exception cref="ArgumentException">The key is longer than 255 bytes.</exception>
+    /// <exception cref="TcpKvException">The call failed.</exception>
+    public Task<bool> TouchAsync(string key, CancellationToken cancellationToken = default) =>
+        WasFoundAsync(Start(CoTcpRequestCode.Touch, Encode(key, nameof(key)), default, cancellationToken));
+
+    /// <inheritdoc cref="TouchAsync(string, CancellationToken)"/>
+    public Task<bool> TouchAsync(ReadOnlySpan<byte> key, CancellationToken cancellationToken = default) =>
+        WasFoundAsync(Start(CoTcpRequestCode.Touch, key.ToArray(), default, cancellationToken));
+
     /// <summary>Removes a key, and tells whether it was there.</summary>
     /// <exception cref="ArgumentException">The key is longer than 255 bytes.</exception>
     /// <exception cref="TcpKvException">The call failed.</exception>
@@ -40,4 +76,22 @@ public sealed class CoTcpClient : KeyValueClient
     public Task PingAsync(CancellationToken cancellationToken = default) => StartOnEveryServer(CoTcpRequestCode.Echo, cancellationToken);
 
     private static async Task<bool> WasFoundAsync(Task<byte[]?> reply) => await reply.ConfigureAwait(false) is not null;
+
+    private static ulong WholeMilliseconds(TimeSpan? limit, string name)
+    {
+        if (limit is not { } time)
+            return 0;
+
+        // Rounds up, since 0 means no limit.
+        ArgumentOutOfRangeException.ThrowIfLessThanOrEqual(time, TimeSpan.Zero, name);
+        return (ulong)((time.Ticks - 1) / TimeSpan.TicksPerMillisecond) + 1;
+    }
+
+    private Task<byte[]?> StartExpiring(
+        byte[] key, ReadOnlyMemory<byte> value, TimeSpan? lifetime, TimeSpan? sliding, CancellationToken cancellationToken)
+    {
+        var expiry = new CoTcpExpiry(WholeMilliseconds(lifetime, nameof(lifetime)), WholeMilliseconds(sliding, nameof(sliding)));
+        CoTcpRequestCode code = expiry == default ? CoTcpRequestCode.Write : CoTcpRequestCode.WriteExpiring;
+        return Start(code, key, value, expiry, cancellationToken);
+    }
 }

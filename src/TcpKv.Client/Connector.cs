@@ -1,22 +1,36 @@
 using System.Diagnostics;
-using System.Net;
 using System.Net.Sockets;
+using System.Security.Authentication;
 
 namespace TcpKv.Client;
 
 /// <summary>Opens connections to one server, one at a time, with back-off and a fresh DNS look-up for each.</summary>
-internal sealed class Connector(ServerAddress server, ConnectionOptions options)
+/// <param name="server">Where to connect.</param>
+/// <param name="options">How to connect.</param>
+/// <param name="unsentBytes">See <see cref="SocketTuning"/>.</param>
+internal sealed class Connector(ServerAddress server, ConnectionOptions options, int? unsentBytes = null)
 {
-    private const int KeepAliveIdleSeconds = 60;
-
+    private readonly SocketTuning _tuning = new(options, unsentBytes);
+    private readonly TlsHandshake? _tls = options.Tls is { } tls ? new TlsHandshake(tls, server.Host) : null;
     private volatile int _fruitlessAttempts;
     private long _lastAttemptTimestamp;
 
     public bool HasEverReplied { get; private set; }
 
+    /// <summary>A question to add to the failure of a connection, if the server has never replied and TLS may be why.</summary>
+    public string TlsHint
+    {
+        get
+        {
+            if (HasEverReplied)
+                return "";
+            return options.Tls is { } tls ? TlsHandshake.ClientCertificateHint(tls) : " Does it need TLS?";
+        }
+    }
+
     /// <summary>Waits out what is left of the back-off, then makes one attempt.</summary>
     /// <exception cref="TcpKvConnectionException">The attempt failed.</exception>
-    public async Task<Socket> ConnectAsync(CancellationToken cancellationToken)
+    public async Task<Stream> ConnectAsync(CancellationToken cancellationToken)
     {
         TimeSpan pause = BackOff(_fruitlessAttempts) - Stopwatch.GetElapsedTime(_lastAttemptTimestamp);
         if (pause > TimeSpan.Zero)
@@ -24,17 +38,20 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options)
 
         using var attempt = CancellationTokenSource.CreateLinkedTokenSource(cancellationToken);
         attempt.CancelAfter(options.ConnectTimeout);
+        NetworkStream? transport = null;
         try
         {
-            return await OpenAsync(attempt.Token).ConfigureAwait(false);
+            transport = await OpenAsync(attempt.Token).ConfigureAwait(false);
+            return _tls is null ? transport : await _tls.RunAsync(transport, attempt.Token).ConfigureAwait(false);
         }
         catch (OperationCanceledException) when (!cancellationToken.IsCancellationRequested)
         {
-            throw new TcpKvConnectionException(server, $"Can't connect to {server}: no answer in {options.ConnectTimeout.TotalMilliseconds:0} ms.");
+            string limit = $"{options.ConnectTimeout.TotalMilliseconds:0} ms";
+            throw Failure(transport is null ? $"no answer in {limit}" : $"no TLS handshake in {limit}. Is TLS on for that port?");
         }
-        catch (Exception error) when (error is SocketException or ArgumentException)
+        catch (Exception error) when (error is SocketException or ArgumentException or AuthenticationException)
         {
-            throw new TcpKvConnectionException(server, $"Can't connect to {server}: {error.Message.TrimEnd('.')}.", error);
+            throw Failure(error.Message, error);
         }
         finally
         {
@@ -60,24 +77,27 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options)
         return TimeSpan.FromMilliseconds(cappedMs * (1 - (Random.Shared.NextDouble() / 4)));
     }
 
-    private async Task<Socket> OpenAsync(CancellationToken cancellationToken)
+    private async Task<NetworkStream> OpenAsync(CancellationToken cancellationToken)
     {
-        // A look-up that the system has begun ignores the token.
-        IPAddress[] addresses = await options.Resolve(server.Host, cancellationToken).WaitAsync(cancellationToken).ConfigureAwait(false);
-        var socket = new Socket(SocketType.Stream, ProtocolType.Tcp) { NoDelay = true };
+        Socket socket = await Dialer.ConnectAsync(server, options, cancellationToken).ConfigureAwait(false);
         try
         {
-            await socket.ConnectAsync(addresses, server.Port, cancellationToken).ConfigureAwait(false);
-
-            // Firewalls and overlay networks forget a quiet connection without telling either end.
-            socket.SetSocketOption(SocketOptionLevel.Socket, SocketOptionName.KeepAlive, true);
-            socket.SetSocketOption(SocketOptionLevel.Tcp, SocketOptionName.TcpKeepAliveTime, KeepAliveIdleSeconds);
-            return socket;
+            // First, since a refused option can mark the socket as not connected, and the stream checks that only now.
+            var stream = new NetworkStream(socket, ownsSocket: true);
+            if (server.UnixSocketPath is null)
+                _tuning.Apply(socket);
+            return stream;
         }
         catch
         {
             socket.Dispose();
             throw;
         }
+    }
+
+    private TcpKvConnectionException Failure(string cause, Exception? error = null)
+    {
+        string sentence = cause.EndsWith('?') ? cause : $"{cause.TrimEnd('.')}.";
+        return new TcpKvConnectionException(server, $"Can't connect to {server}: {sentence}", error);
     }
 }

@@ -90,13 +90,18 @@ public abstract class KeyValueClient : IDisposable
     {
     }
 
-    private protected Task<byte[]?> Start(CoTcpRequestCode code, byte[] key, ReadOnlyMemory<byte> value, CancellationToken cancellationToken)
+    private protected Task<byte[]?> Start(
+        CoTcpRequestCode code, byte[] key, ReadOnlyMemory<byte> value, CancellationToken cancellationToken) =>
+        Start(code, key, value, expiry: default, cancellationToken);
+
+    private protected Task<byte[]?> Start(
+        CoTcpRequestCode code, byte[] key, ReadOnlyMemory<byte> value, CoTcpExpiry expiry, CancellationToken cancellationToken)
     {
         if (key.Length > KvFrame.MaxKeyBytes)
             throw new ArgumentException($"A key has at most {KvFrame.MaxKeyBytes} bytes, and this one has {key.Length}.", nameof(key));
 
         CheckValue(value);
-        return _shards[_map.IndexOf(key)].Start(new Call(code, key, value), cancellationToken);
+        return _shards[_map.IndexOf(key)].Start(new Call(code, key, value) { Expiry = expiry }, cancellationToken);
     }
 
     private protected Task StartOnEveryServer(CoTcpRequestCode code, CancellationToken cancellationToken) =>

@@ -14,6 +14,12 @@ public enum CoTcpRequestCode : byte
 
     /// <summary>Any payload, which the reply repeats.</summary>
     Echo = 4,
+
+    /// <summary>Payload: key length, key, a <see cref="CoTcpExpiry"/> and value. Answered with an empty OK.</summary>
+    WriteExpiring = 5,
+
+    /// <summary>Payload: key length and key. Starts the key's sliding time anew. Answered with an empty OK, or with NOT_FOUND.</summary>
+    Touch = 6,
 }
 
 /// <summary>How a CoTCP request ended.</summary>

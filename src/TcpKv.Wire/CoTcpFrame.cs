@@ -21,6 +21,9 @@ public static class CoTcpFrame
     /// <summary>The longest key.</summary>
     public const int MaxKeyBytes = byte.MaxValue;
 
+    /// <summary>The bytes between the key and the value of a WRITE_EXPIRING.</summary>
+    public const int ExpiryBytes = 2 * sizeof(ulong);
+
     private const int LengthOffset = sizeof(uint);
     private const int CodeOffset = LengthOffset + sizeof(ushort);
     private const byte MoreFlag = 0x80;
@@ -80,8 +83,8 @@ public static class CoTcpFrame
     }
 
     /// <summary>
-    /// Writes a READ, WRITE or DELETE request, or with <paramref name="hasMore"/> the first part of a WRITE whose
-    /// value goes on in further parts.
+    /// Writes a READ, WRITE, DELETE or TOUCH request, or with <paramref name="hasMore"/> the first part of a WRITE
+    /// whose value goes on in further parts.
     /// </summary>
     /// <returns>The bytes written: <see cref="HeaderBytes"/>, one for the key's length, the key and the value.</returns>
     public static int FormatKeyedRequest(
@@ -97,7 +100,45 @@ public static class CoTcpFrame
         return length;
     }
 
-    /// <summary>Splits the payload of a READ, WRITE or DELETE into its key and whatever follows.</summary>
+    /// <summary>Writes a WRITE_EXPIRING request, or with <paramref name="hasMore"/> the first part of one.</summary>
+    /// <returns>The bytes written: <see cref="ExpiryBytes"/> more than for a WRITE.</returns>
+    public static int FormatExpiringWrite(
+        Span<byte> destination, uint id, ReadOnlySpan<byte> key, CoTcpExpiry expiry, ReadOnlySpan<byte> value, bool hasMore = false)
+    {
+        ArgumentOutOfRangeException.ThrowIfGreaterThan(key.Length, MaxKeyBytes);
+
+        int payloadLength = 1 + key.Length + ExpiryBytes + value.Length;
+        int length = FormatHeader(destination, id, (byte)CoTcpRequestCode.WriteExpiring, payloadLength, hasMore);
+        Span<byte> payload = destination[HeaderBytes..length];
+        payload[0] = (byte)key.Length;
+        key.CopyTo(payload[1..]);
+
+        Span<byte> rest = payload[(1 + key.Length)..];
+        BinaryPrimitives.WriteUInt64BigEndian(rest, expiry.LifetimeMs);
+        BinaryPrimitives.WriteUInt64BigEndian(rest[sizeof(ulong)..], expiry.SlidingMs);
+        value.CopyTo(rest[ExpiryBytes..]);
+        return length;
+    }
+
+    /// <summary>Splits what follows the key of a WRITE_EXPIRING into its expiry and its value.</summary>
+    /// <returns>False if it ends before the expiry does.</returns>
+    public static bool TrySplitExpiry(ReadOnlySpan<byte> afterKey, out CoTcpExpiry expiry, out ReadOnlySpan<byte> value)
+    {
+        if (afterKey.Length < ExpiryBytes)
+        {
+            expiry = default;
+            value = default;
+            return false;
+        }
+
+        ulong lifetimeMs = BinaryPrimitives.ReadUInt64BigEndian(afterKey);
+        ulong slidingMs = BinaryPrimitives.ReadUInt64BigEndian(afterKey[sizeof(ulong)..]);
+        expiry = new CoTcpExpiry(lifetimeMs, slidingMs);
+        value = afterKey[ExpiryBytes..];
+        return true;
+    }
+
+    /// <summary>Splits the payload of any request but ECHO into its key and whatever follows.</summary>
     /// <returns>False if the payload ends before the key does.</returns>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public static bool TrySplitKey(ReadOnlySpan<byte> payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> rest)

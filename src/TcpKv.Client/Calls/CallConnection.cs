@@ -1,7 +1,6 @@
 using System.Buffers;
 using System.Diagnostics.CodeAnalysis;
 using System.IO.Pipelines;
-using System.Net.Sockets;
 using System.Threading.Channels;
 
 namespace TcpKv.Client.Calls;
@@ -14,7 +13,6 @@ namespace TcpKv.Client.Calls;
 internal sealed class CallConnection
 {
     private const int ReadBufferBytes = 128 * 1024;
-    private const int LinuxNotSentLowWater = 25;
 
     private readonly Lock _gate = new();
     private readonly ServerAddress _server;
@@ -42,7 +40,7 @@ internal sealed class CallConnection
     private bool HasEnded => _ended.IsCancellationRequested;
 
     // The commonest cause of a first call going wrong is the server's other port.
-    private string Hint => _isConnected && !_connector.HasEverReplied ? $" Is that its {_codec.ProtocolName} port?" : "";
+    private string Hint => _isConnected && !_connector.HasEverReplied ? $" Is that its {_codec.ProtocolName} port?{_connector.TlsHint}" : "";
 
     /// <summary>Takes on a call, unless the connection has ended.</summary>
     public bool TryStart(Call call, CancellationToken cancellationToken)
@@ -91,14 +89,8 @@ internal sealed class CallConnection
 
     public Task RunAsync() => EndOnErrorAsync(async () =>
     {
-        using Socket socket = await _connector.ConnectAsync(_ended.Token).ConfigureAwait(false);
+        using Stream stream = await _connector.ConnectAsync(_ended.Token).ConfigureAwait(false);
         _isConnected = true;
-
-        // Otherwise the kernel queues megabytes of a large value, and a small request waits behind them.
-        if (OperatingSystem.IsLinux())
-            socket.SetRawSocketOption((int)SocketOptionLevel.Tcp, LinuxNotSentLowWater, BitConverter.GetBytes(Codec.BatchBytes));
-
-        using var stream = new NetworkStream(socket);
         await Task.WhenAll(EndOnErrorAsync(() => WriteAsync(stream)), EndOnErrorAsync(() => ReadAsync(stream))).ConfigureAwait(false);
     });
 

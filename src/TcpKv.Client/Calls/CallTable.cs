@@ -87,12 +87,8 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
 
     private static TimeSpan FirstDeadline(LinkedList<Call> calls) => calls.First?.Value.Deadline ?? TimeSpan.MaxValue;
 
-    // The server's words end up in logs and on terminals.
-    private static string Printable(ReadOnlySpan<byte> utf8)
-    {
-        const int MaxBytes = 500;
-        return string.Concat(Encoding.UTF8.GetString(utf8[..Math.Min(utf8.Length, MaxBytes)]).Select(c => char.IsControl(c) ? ' ' : c));
-    }
+    private static string Printable(ReadOnlySpan<byte> utf8) =>
+        PeerText.Printable(Encoding.UTF8.GetString(utf8[..Math.Min(utf8.Length, PeerText.MaxLength)]));
 
     private bool TryAbandon(Call call)
     {

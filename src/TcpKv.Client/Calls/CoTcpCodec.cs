@@ -39,7 +39,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
             if (call.ValueLength > FirstPartValueBytes(call))
                 _waitingUploads.Enqueue(call);
             else
-                written += CoTcpFrame.FormatKeyedRequest(destination[written..], TakeId(call), call.Code, call.Key, call.Value.Span);
+                written += FormatFirstPart(destination[written..], TakeId(call), call, call.ValueLength);
         }
 
         while (destination.Length - written >= PartBytes)
@@ -71,7 +71,20 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         }
     }
 
-    private static int FirstPartValueBytes(Call call) => CoTcpFrame.MaxSentPayloadBytes - 1 - call.Key.Length;
+    private static int FirstPartValueBytes(Call call)
+    {
+        int expiryBytes = call.Code == CoTcpRequestCode.WriteExpiring ? CoTcpFrame.ExpiryBytes : 0;
+        return CoTcpFrame.MaxSentPayloadBytes - 1 - call.Key.Length - expiryBytes;
+    }
+
+    private static int FormatFirstPart(Span<byte> destination, uint id, Call call, int valueBytes)
+    {
+        ReadOnlySpan<byte> value = call.Value.Span[..valueBytes];
+        bool hasMore = valueBytes < call.ValueLength;
+        return call.Code == CoTcpRequestCode.WriteExpiring
+            ? CoTcpFrame.FormatExpiringWrite(destination, id, call.Key, call.Expiry, value, hasMore)
+            : CoTcpFrame.FormatKeyedRequest(destination, id, call.Code, call.Key, value, hasMore);
+    }
 
     private uint TakeId(Call call)
     {
@@ -89,7 +102,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         int count = FirstPartValueBytes(call);
         _uploadedBytes.Add(id, count);
         _uploads.Enqueue((id, call));
-        return CoTcpFrame.FormatKeyedRequest(destination, id, call.Code, call.Key, call.Value.Span[..count], hasMore: true);
+        return FormatFirstPart(destination, id, call, count);
     }
 
     private int ContinueUpload(Span<byte> destination, uint id, Call call)
@@ -150,7 +163,8 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         // Only a refusal can come before the request's last part has left.
         _ when _uploadedBytes.ContainsKey(part.Id) => false,
         CoTcpReplyCode.Ok => part.Payload.IsEmpty || call.Code is CoTcpRequestCode.Read or CoTcpRequestCode.Echo,
-        CoTcpReplyCode.NotFound => part.Payload.IsEmpty && call.Code is CoTcpRequestCode.Read or CoTcpRequestCode.Delete,
+        CoTcpReplyCode.NotFound =>
+            part.Payload.IsEmpty && call.Code is CoTcpRequestCode.Read or CoTcpRequestCode.Delete or CoTcpRequestCode.Touch,
         _ => false,
     };
 

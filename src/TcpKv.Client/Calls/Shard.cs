@@ -4,7 +4,9 @@ namespace TcpKv.Client.Calls;
 internal sealed class Shard(ServerAddress server, KeyValueClientOptions options, CodecFactory createCodec)
 {
     private readonly Lock _gate = new();
-    private readonly Connector _connector = new(server, options);
+
+    // Left alone, the kernel queues megabytes of a large value, and a small request waits behind them.
+    private readonly Connector _connector = new(server, options, unsentBytes: Codec.BatchBytes);
     private volatile CallConnection? _connection;
     private bool _isClosed;
 

@@ -1,4 +1,4 @@
-using System.Net.Sockets;
+using System.Security.Authentication;
 using TcpKv.Wire;
 
 namespace TcpKv.Client;
@@ -35,17 +35,18 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
     {
         try
         {
-            using Socket socket = await _connector.ConnectAsync(stop).ConfigureAwait(false);
-            await ExchangeAsync(socket, stop).ConfigureAwait(false);
-            return "It closed the connection, as it does when it is stopping or full, its log has failed, or a payload is over its MaxValueBytes.";
+            using Stream stream = await _connector.ConnectAsync(stop).ConfigureAwait(false);
+            await ExchangeAsync(stream, stop).ConfigureAwait(false);
+            return "It closed the connection, as it does when it is stopping or full, its log has failed, or a payload is over its MaxValueBytes."
+                + _connector.TlsHint;
         }
         catch (TcpKvConnectionException error)
         {
             return error.Message;
         }
-        catch (SocketException error)
+        catch (Exception error) when (error is IOException or AuthenticationException)
         {
-            return $"The connection was lost: {error.Message.TrimEnd('.')}.";
+            return $"The connection was lost: {error.GetBaseException().Message.TrimEnd('.')}.{_connector.TlsHint}";
         }
         catch (OperationCanceledException) when (!stop.IsCancellationRequested)
         {
@@ -53,14 +54,14 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
         }
     }
 
-    private async Task ExchangeAsync(Socket socket, CancellationToken stop)
+    private async Task ExchangeAsync(Stream stream, CancellationToken stop)
     {
         using var ackClock = CancellationTokenSource.CreateLinkedTokenSource(stop);
-        Task writing = Task.Run(() => WriteAsync(socket, ackClock), CancellationToken.None);
+        Task writing = Task.Run(() => WriteAsync(stream, ackClock), CancellationToken.None);
         try
         {
             // Only the reader ends a connection: after a failed write, acknowledgements may still be waiting to be read.
-            await ReadAcksAsync(socket, ackClock).ConfigureAwait(false);
+            await ReadAcksAsync(stream, ackClock).ConfigureAwait(false);
         }
         finally
         {
@@ -70,23 +71,22 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
     }
 
     // Nothing waits to fill a batch: each write takes what gathered during the one before.
-    private async Task WriteAsync(Socket socket, CancellationTokenSource ackClock)
+    private async Task WriteAsync(Stream stream, CancellationTokenSource ackClock)
     {
         byte[] batch = new byte[WriteBytes];
         while (true)
         {
             await backlog.WaitForUnsentAsync(ackClock.Token).ConfigureAwait(false);
             int length = backlog.TakeUnsent(batch, ackClock);
-            for (int sent = 0; sent < length;)
-                sent += await socket.SendAsync(batch.AsMemory(sent, length - sent), ackClock.Token).ConfigureAwait(false);
+            await stream.WriteAsync(batch.AsMemory(0, length), ackClock.Token).ConfigureAwait(false);
         }
     }
 
-    private async Task ReadAcksAsync(Socket socket, CancellationTokenSource ackClock)
+    private async Task ReadAcksAsync(Stream stream, CancellationTokenSource ackClock)
     {
         byte[] buffer = new byte[AcksPerRead * IngestFrame.AckBytes];
         int held = 0;
-        while (await socket.ReceiveAsync(buffer.AsMemory(held), ackClock.Token).ConfigureAwait(false) is > 0 and int read)
+        while (await stream.ReadAsync(buffer.AsMemory(held), ackClock.Token).ConfigureAwait(false) is > 0 and int read)
         {
             held += read;
             int whole = held - (held % IngestFrame.AckBytes);

@@ -105,6 +105,6 @@ public sealed class LiveServerTests
         using var server = TestServer.Start(Contenders.EventLoop);
         using var client = new CoTcpClient($"{server.EndPoint()}", Patient);
 
-        Assert.EndsWith("Is that its CoTCP port?", (await client.PingAsync().FailsWith<TcpKvException>()).Message);
+        Assert.Contains("Is that its CoTCP port?", (await client.PingAsync().FailsWith<TcpKvException>()).Message);
     }
 }

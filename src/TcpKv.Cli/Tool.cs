@@ -45,21 +45,9 @@ internal static class Tool
     private static CliException? ForUser(Exception exception, IReadOnlyList<string> args) => exception switch
     {
         CliException known => known,
-        CommandParseException or CommandRuntimeException => CliException.Usage(NameTheFlag(exception.Message, args)),
+        CommandParseException or CommandRuntimeException =>
+            CliException.Usage(new UsageAdvice(args, Vocabulary.Of(Configure)).For(exception.Message)),
         IOException or UnauthorizedAccessException or SocketException => new CliException(exception.Message),
         _ => null,
     };
-
-    // The parser quotes a value that it can't convert, but doesn't say which flag had it.
-    private static string NameTheFlag(string message, IReadOnlyList<string> args)
-    {
-        string[] words = [.. args.SelectMany(arg => IsFlag(arg) ? arg.Split('=', 2) : [arg])];
-        string? flag = words.Zip(words.Skip(1))
-            .Where(pair => IsFlag(pair.First) && message.Contains($"convert '{pair.Second}'", StringComparison.Ordinal))
-            .Select(pair => pair.First)
-            .FirstOrDefault();
-        return flag is null ? message : $"{flag}: {message}";
-
-        static bool IsFlag(string word) => word.StartsWith("--", StringComparison.Ordinal);
-    }
 }

@@ -1,4 +1,3 @@
-using System.Buffers;
 using System.IO.Pipelines;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Connections.Features;
@@ -10,7 +9,7 @@ using TcpKv.Engine.Models.Guarded;
 
 namespace TcpKv.KestrelBaseline;
 
-/// <summary>The engine's connection on Kestrel's two pipes. Handlers read from the one and write into the other, with no copy between.</summary>
+/// <summary>The engine's connection on Kestrel's two pipes.</summary>
 internal sealed class KestrelConnection : GuardedConnection
 {
     private const int LongestPollMs = 50;
@@ -27,8 +26,12 @@ internal sealed class KestrelConnection : GuardedConnection
         : base(model, listener, context.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket)
     {
         _context = context;
-        DirectOutput = _output = context.Transport.Output;
+        _output = context.Transport.Output;
     }
+
+    protected override bool BuffersOutput => true;
+
+    protected override bool IsReceiving => true;
 
     private bool IsOutputInKernel => Socket.ReadTcpInfo() is not { IsClosed: false } info || info.BytesTaken >= _bytesFlushed;
 
@@ -72,7 +75,8 @@ internal sealed class KestrelConnection : GuardedConnection
     protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         sent = bytes.Count;
-        if (sent > 0) _output.Write(bytes);
+        bytes.AsSpan().CopyTo(_output.GetSpan(sent));
+        _output.Advance(sent);
         _bytesFlushed += _output.UnflushedBytes;
 
         ValueTask<FlushResult> flush = _output.FlushAsync();

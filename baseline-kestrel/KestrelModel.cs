@@ -33,8 +33,9 @@ internal sealed class KestrelModel(ServerContext server) : GuardedModel(server)
         base.Dispose();
     }
 
-    protected override void StartAccepting()
+    public override void Start(IReadOnlyList<Listener> listeners)
     {
+        base.Start(listeners);
         // With no port of its own, Kestrel would open its default one.
         if (Listeners.Count == 0) return;
 
@@ -46,6 +47,9 @@ internal sealed class KestrelModel(ServerContext server) : GuardedModel(server)
         _kestrel = new KestrelServer(Options.Create(options), new KestrelAdmission(sockets, Server.Admission), NullLoggerFactory.Instance);
         _kestrel.StartAsync(new NoHttp(), CancellationToken.None).GetAwaiter().GetResult();
     }
+
+    // Kestrel takes all its ports at once, in Start.
+    protected override void StartAccepting(Listener listener) { }
 
     private SocketTransportOptions TransportOptions() => new()
     {

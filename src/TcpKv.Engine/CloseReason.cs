@@ -38,4 +38,19 @@ public enum CloseReason
 
     /// <summary>The system refused a thread or memory that the connection needed.</summary>
     OutOfResources,
+
+    /// <summary>It stalled on memory that others needed, or took more when there was none: see <see cref="TcpServerOptions.MaxBufferMb"/>.</summary>
+    BufferLimit,
+
+    /// <summary><see cref="TcpServerOptions.FinishTimeoutSeconds"/> ran out.</summary>
+    FinishTimeout,
+
+    /// <summary><see cref="TcpServerOptions.HandshakeTimeoutSeconds"/> ran out.</summary>
+    HandshakeTimeout,
+
+    /// <summary>The PROXY header or the TLS handshake was wrong.</summary>
+    HandshakeFailed,
+
+    /// <summary>The input broke the rules of the handler's framing.</summary>
+    InvalidFrame,
 }

@@ -8,6 +8,11 @@ namespace TcpKv.Engine;
 /// <remarks>A handler that is <see cref="IDisposable"/> is disposed after <see cref="OnClose"/>.</remarks>
 public abstract class FrameHandler
 {
+    /// <summary>What the watchdog blames when a call blocks. It asks from its own thread.</summary>
+    internal virtual string BlockingCode => GetType().ToString();
+
+    internal virtual string BlockingAdvice => "give slow work to Outbox.WriteWhenReady";
+
     /// <summary>Called first, before any input. A greeting is written here.</summary>
     public virtual void OnConnect(ref Outbox outbox) { }
 

@@ -16,6 +16,7 @@ public sealed class Listener
     private const int LinuxTcpNotSentLowWater = 25;
 
     private Socket? _socket;
+    private volatile bool _isRemoved;
 
     internal Listener(ServerContext server, int port, Func<FrameHandler> createHandler, ListenerOptions options)
     {
@@ -37,6 +38,18 @@ public sealed class Listener
     internal Timeouts Timeouts { get; }
 
     internal Socket Socket => _socket ?? throw new InvalidOperationException("The listener isn't bound.");
+
+    /// <summary>Set once the model has been told to free the port.</summary>
+    internal bool IsRemoved
+    {
+        get => _isRemoved;
+        set => _isRemoved = value;
+    }
+
+    internal bool IsAccepting => !_isRemoved && Server.Phase == ServerPhase.Running;
+
+    /// <summary>Makes what stands between a new connection's socket and its handler. A plain port has none.</summary>
+    internal Func<Connection, StreamStage?> CreateStage { get; set; } = _ => null;
 
     internal void Bind()
     {

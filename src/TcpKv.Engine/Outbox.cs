@@ -13,10 +13,10 @@ public readonly ref struct Outbox
     internal Outbox(Connection connection) => _connection = connection;
 
     /// <summary>
-    /// Whether the unsent output has reached its bound, 128 KiB. Writing still succeeds, but the engine stops reading
-    /// until the peer catches up, and a handler that loops over frames should return.
+    /// Whether the unsent output has reached its bound: 128 KiB, or 4 KiB while memory is short. Writing still succeeds,
+    /// but the engine stops reading until the peer catches up, and a handler that loops over frames should return.
     /// </summary>
-    public bool IsFull => _connection.IsOutputFull;
+    public bool IsFull => _connection.Output.IsFull;
 
     /// <summary>A monotonic clock: the time since the server was made.</summary>
     public TimeSpan Now => new(_connection.Server.ReadClock());
@@ -33,20 +33,32 @@ public readonly ref struct Outbox
     /// </summary>
     public bool OwesReplies
     {
-        get => _connection.HandlerOwesReplies;
-        set => _connection.HandlerOwesReplies = value;
+        get => _connection.Handler.OwesReplies;
+        set => _connection.Handler.OwesReplies = value;
     }
+
+    /// <summary>
+    /// The memory that the handler keeps for this connection, such as the parts of an unfinished message. It counts against
+    /// <see cref="TcpServerOptions.MaxBufferMb"/> as the engine's own buffers do, until it is set again or the connection closes.
+    /// </summary>
+    public long HeldBytes
+    {
+        get => _connection.Handler.HeldBytes;
+        set => _connection.Handler.HeldBytes = (int)Math.Clamp(value, 0, int.MaxValue);
+    }
+
+    internal Connection Core => _connection;
 
     internal int MaxFrameBytes => _connection.Listener.Options.MaxFrameBytes;
 
     /// <summary>Room for at least <paramref name="minimumLength"/> bytes. Fill it, then call <see cref="Advance"/>.</summary>
-    public Span<byte> GetSpan(int minimumLength) => _connection.ReserveOutput(minimumLength);
+    public Span<byte> GetSpan(int minimumLength) => _connection.Output.Reserve(minimumLength, _connection.Pool);
 
     /// <summary>Sends the first <paramref name="count"/> bytes of the span that <see cref="GetSpan"/> just gave.</summary>
-    public void Advance(int count) => _connection.CommitOutput(count);
+    public void Advance(int count) => _connection.Output.Commit(count);
 
     /// <summary>Sends a copy of <paramref name="bytes"/>.</summary>
-    public void Write(ReadOnlySpan<byte> bytes) => _connection.WriteOutput(bytes);
+    public void Write(ReadOnlySpan<byte> bytes) => _connection.Output.Write(bytes, _connection.Pool);
 
     /// <summary>
     /// Keeps a place in the output for the result of asynchronous work: whatever is written later waits behind it.
@@ -56,32 +68,34 @@ public readonly ref struct Outbox
     public void WriteWhenReady(Task<byte[]> reply)
     {
         ArgumentNullException.ThrowIfNull(reply);
-        _connection.WriteWhenReady(reply);
+        _connection.Output.WriteWhenReady(reply, _connection);
     }
 
     /// <summary>Adds to the <c>tcpkv.requests</c> metric.</summary>
-    public void CountRequests(int count) => _connection.CountRequests(count);
+    public void CountRequests(int count) => _connection.Worker.Counters.Requests += count;
 
     /// <summary>Asks for one <see cref="FrameHandler.OnTimer"/> call, never early, in place of any asked for before.</summary>
-    public void SetTimer(TimeSpan delay) => _connection.SetTimer(delay);
+    public void SetTimer(TimeSpan delay) =>
+        // The turn's own clock may be older than the request.
+        _connection.Deadlines.TimerDue = _connection.Server.ReadClock() + Math.Clamp(delay.Ticks, 0, ServerContext.Never / 2);
 
     /// <summary>Withdraws the timer.</summary>
-    public void CancelTimer() => _connection.CancelTimer();
+    public void CancelTimer() => _connection.Deadlines.TimerDue = ServerContext.Never;
 
     /// <summary>Asks for one <see cref="FrameHandler.OnWritable"/> call.</summary>
-    public void RequestWritable() => _connection.RequestWritable();
+    public void RequestWritable() => _connection.Output.WantsWritable = true;
 
     /// <summary>Stops <see cref="FrameHandler.OnReceive"/> calls, and reading, until <see cref="ResumeInput"/>.</summary>
-    public void PauseInput() => _connection.IsInputPaused = true;
+    public void PauseInput() => _connection.Input.IsPaused = true;
 
     /// <summary>Undoes <see cref="PauseInput"/>. Input that was left unused is offered again.</summary>
-    public void ResumeInput() => _connection.IsInputPaused = false;
+    public void ResumeInput() => _connection.Input.IsPaused = false;
 
     /// <summary>
     /// Says that the bytes which this <see cref="FrameHandler.OnReceive"/> call uses end in the middle of a frame,
     /// so that the frame time-out keeps running.
     /// </summary>
-    public void ContinueFrame() => _connection.ContinueFrame();
+    public void ContinueFrame() => _connection.Input.IsInsideFrame = true;
 
     /// <summary>
     /// Ends the input and closes in order: the peer reads every reply and then the end of the stream,

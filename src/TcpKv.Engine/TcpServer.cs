@@ -111,6 +111,28 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     /// <summary>Stops the server, as <see cref="StopAsync"/> does, and waits for that.</summary>
     public void Dispose() => StopAsync().GetAwaiter().GetResult();
 
+    /// <summary>Binds one more port of a server that is running.</summary>
+    internal void AddListener(Listener listener)
+    {
+        lock (_gate)
+        {
+            if (_running is null || _stopped is not null) throw new InvalidOperationException("The server isn't running.");
+
+            listener.Bind();
+            _listeners.Add(listener);
+            _running.Model.Add(listener);
+        }
+    }
+
+    /// <summary>Frees a port. Its connections go on.</summary>
+    internal void RemoveListener(Listener listener)
+    {
+        lock (_gate)
+        {
+            if (_stopped is null) _running?.Model.Remove(listener);
+        }
+    }
+
     private async Task DrainAsync(Running running, CancellationToken cancellationToken)
     {
         _context.Phase = ServerPhase.Draining;

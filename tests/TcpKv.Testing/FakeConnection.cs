@@ -105,8 +105,8 @@ public sealed class FakeConnection
     public byte[] TakeOutput()
     {
         Run();
-        byte[] output = _socket.Output.WrittenSpan.ToArray();
-        _socket.Output.ResetWrittenCount();
+        byte[] output = _socket.Sent.WrittenSpan.ToArray();
+        _socket.Sent.ResetWrittenCount();
         return output;
     }
 
@@ -130,7 +130,7 @@ public sealed class FakeConnection
 
         private bool _isSendBlocked;
 
-        public ArrayBufferWriter<byte> Output { get; } = new();
+        public ArrayBufferWriter<byte> Sent { get; } = new();
 
         public long Room { get; set; } = long.MaxValue;
 
@@ -150,7 +150,7 @@ public sealed class FakeConnection
 
             sent = (int)Math.Min(bytes.Count, Room);
             Room -= sent;
-            Output.Write(bytes.AsSpan(0, sent));
+            Sent.Write(bytes.AsSpan(0, sent));
             _isSendBlocked = sent < bytes.Count;
             return !_isSendBlocked;
         }

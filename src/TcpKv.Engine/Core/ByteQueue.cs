@@ -14,6 +14,8 @@ internal struct ByteQueue
 
     public readonly int Length => _end - _start;
 
+    public readonly int Capacity => _array?.Length ?? 0;
+
     public readonly bool IsEmpty => _end == _start;
 
     public readonly ReadOnlySpan<byte> Span => new(_array, _start, Length);
@@ -73,6 +75,8 @@ internal struct ByteQueue
             Span.CopyTo(array);
             pool.Return(_array);
         }
-        (_array, _start, _end) = (array, 0, Length);
+        _end = Length;
+        _start = 0;
+        _array = array;
     }
 }

@@ -10,6 +10,9 @@ internal enum ServerPhase
     Aborting,
 }
 
+/// <summary>A time in which the whole process stood still, as under a debugger, SIGSTOP or a long garbage collection.</summary>
+internal sealed record ProcessPause(long EndedAt, long Ticks);
+
 /// <summary>What all of one server's connections share. Every time in the core is in ticks of its clock.</summary>
 internal sealed class ServerContext
 {
@@ -25,9 +28,7 @@ internal sealed class ServerContext
         Log = new EngineLog(logger, time);
         Admission = new Admission(options, Log);
         Workers = new WorkerRegistry(this);
-        IdleTimeoutTicks = TimeSpan.FromSeconds(options.IdleTimeoutSeconds).Ticks;
-        FrameTimeoutTicks = TimeSpan.FromSeconds(options.FrameTimeoutSeconds).Ticks;
-        SendTimeoutTicks = TimeSpan.FromSeconds(options.SendTimeoutSeconds).Ticks;
+        Budget = new BufferBudget(options.MaxBufferMb);
     }
 
     public TcpServerOptions Options { get; }
@@ -38,11 +39,15 @@ internal sealed class ServerContext
 
     public WorkerRegistry Workers { get; }
 
-    public long IdleTimeoutTicks { get; }
+    public BufferBudget Budget { get; }
 
-    public long FrameTimeoutTicks { get; }
+    public CloseCounts Closes { get; } = new();
 
-    public long SendTimeoutTicks { get; }
+    /// <summary>The watchdog sets it.</summary>
+    public ProcessPause LastPause { get; set; } = new(EndedAt: 0, Ticks: 0);
+
+    /// <summary>All connections' buffers, to the byte.</summary>
+    public long BufferedBytes => Budget.Used + Workers.Sum().UnbookedBytes;
 
     /// <summary>Each connection acts on it at its next turn, so one accepted during a stop isn't missed.</summary>
     public ServerPhase Phase

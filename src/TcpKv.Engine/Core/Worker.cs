@@ -4,9 +4,13 @@ using TcpKv.Engine.Diagnostics;
 namespace TcpKv.Engine.Core;
 
 /// <summary>What one thread brings to the connections that it serves. Only that thread writes to it.</summary>
-internal sealed class Worker(ArrayPool<byte> buffers, bool isShared)
+internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool isShared)
 {
     public Counters Counters;
+
+    // A small reply's buffer comes and goes with each request, and that mustn't cost a write that all cores contend for.
+    // There can be thousands of dedicated threads, so they keep little back.
+    private readonly int _maxUnbookedBytes = isShared ? 32 * 1024 : 512;
 
     public ArrayPool<byte> Buffers { get; } = buffers;
 
@@ -23,9 +27,23 @@ internal sealed class Worker(ArrayPool<byte> buffers, bool isShared)
 
     public long Calls { get; private set; }
 
-    public void BeginCall(FrameHandler handler)
+    public void BeginCall(FrameHandler? handler)
     {
         Running = handler;
         Calls++;
+    }
+
+    /// <summary>Books a change in a connection's buffers, once enough has added up.</summary>
+    public void Book(int change)
+    {
+        Counters.UnbookedBytes += change;
+        if (Math.Abs(Counters.UnbookedBytes) > _maxUnbookedBytes) FlushBookings();
+    }
+
+    public void FlushBookings()
+    {
+        long change = Counters.UnbookedBytes;
+        Counters.UnbookedBytes = 0;
+        budget.Book(change);
     }
 }

@@ -27,13 +27,14 @@ internal sealed class WorkerRegistry(ServerContext server)
     /// <summary>Makes the worker for the calling thread, which is the engine's own and calls <see cref="Retire"/> at its end.</summary>
     public Worker Add(ArrayPool<byte> buffers, bool isShared)
     {
-        var worker = new Worker(buffers, isShared) { Now = server.ReadClock() };
+        var worker = new Worker(server.Budget, buffers, isShared) { Now = server.ReadClock() };
         lock (_gate) (isShared ? _shared : _dedicated).Add(worker);
         return worker;
     }
 
     public void Retire(Worker worker)
     {
+        worker.FlushBookings();
         lock (_gate)
         {
             if ((worker.IsShared ? _shared : _dedicated).Remove(worker)) _retired.Add(worker.Counters);
@@ -69,7 +70,7 @@ internal sealed class WorkerRegistry(ServerContext server)
         lock (_gate)
         {
             if (!_borrowed.TryGetValue(Thread.CurrentThread, out Worker? worker))
-                _borrowed[Thread.CurrentThread] = worker = Add(ArrayPool<byte>.Shared, isShared: true);
+                _borrowed[Thread.CurrentThread] = worker = Add(server.Budget.SharedPool, isShared: true);
             (_threadsRegistry, _threadsWorker) = (this, worker);
             return worker;
         }

@@ -1,11 +1,10 @@
-using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
 namespace TcpKv.Engine.Diagnostics;
 
 /// <summary>One thread's share of the metrics: plain additions, summed only when somebody looks.</summary>
 // The spare room at each end keeps the busy counters off any cache line that another thread's object shares.
-[StructLayout(LayoutKind.Explicit, Size = 256)]
+[StructLayout(LayoutKind.Explicit, Size = 176)]
 internal struct Counters
 {
     [FieldOffset(64)] public long Requests;
@@ -16,7 +15,8 @@ internal struct Counters
     /// <summary>May be negative, since a connection can pause on one thread and resume on another.</summary>
     [FieldOffset(96)] public long Paused;
 
-    [FieldOffset(104)] public ByReason Closed;
+    /// <summary>The change in buffers that the budget hasn't heard of yet.</summary>
+    [FieldOffset(104)] public long UnbookedBytes;
 
     public void Add(in Counters other)
     {
@@ -25,14 +25,6 @@ internal struct Counters
         BytesSent += other.BytesSent;
         Accepted += other.Accepted;
         Paused += other.Paused;
-        for (int reason = 0; reason < ByReason.Length; reason++) Closed[reason] += other.Closed[reason];
-    }
-
-    [InlineArray(Length)]
-    internal struct ByReason
-    {
-        public const int Length = (int)CloseReason.OutOfResources + 1;
-
-        private long _first;
+        UnbookedBytes += other.UnbookedBytes;
     }
 }

@@ -11,6 +11,7 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
     private readonly Throttle _acceptFailures = new(time);
     private readonly Throttle _handlerFailures = new(time);
     private readonly Throttle _blockedHandlers = new(time);
+    private readonly Throttle _bufferHolders = new(time);
 
     public void Refused(string cause)
     {
@@ -27,9 +28,15 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
         if (_handlerFailures.TryPass(out long skipped)) LogHandlerFailed(listener, skipped, error);
     }
 
-    public void HandlerBlocks(Type handler, string? thread, TimeSpan atLeast)
+    public void HandlerBlocks(FrameHandler handler, string? thread, TimeSpan atLeast)
     {
-        if (_blockedHandlers.TryPass(out long skipped)) LogHandlerBlocks(handler, thread, atLeast.TotalMilliseconds, skipped);
+        if (_blockedHandlers.TryPass(out long skipped))
+            LogHandlerBlocks(handler.BlockingCode, thread, atLeast.TotalMilliseconds, handler.BlockingAdvice, skipped);
+    }
+
+    public void BufferHolderClosed(long maxBufferMb)
+    {
+        if (_bufferHolders.TryPass(out long skipped)) LogBufferHolderClosed(maxBufferMb, skipped);
     }
 
     [LoggerMessage(1, LogLevel.Information, "{Name} listening on {EndPoint}")]
@@ -59,8 +66,11 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
     [LoggerMessage(10, LogLevel.Error, "A {Name} handler failed, and its connection is closed ({Skipped} more since the last such message)")]
     private partial void LogHandlerFailed(string name, long skipped, Exception error);
 
-    [LoggerMessage(11, LogLevel.Warning, "{Handler} has blocked the thread '{Thread}' for over {Milliseconds} ms, and other connections wait for it; give slow work to Outbox.WriteWhenReady ({Skipped} more since the last such message)")]
-    private partial void LogHandlerBlocks(Type handler, string? thread, double milliseconds, long skipped);
+    [LoggerMessage(11, LogLevel.Warning, "{Handler} has blocked the thread '{Thread}' for over {Milliseconds} ms, and other connections wait for it; {Advice} ({Skipped} more since the last such message)")]
+    private partial void LogHandlerBlocks(string handler, string? thread, double milliseconds, string advice, long skipped);
+
+    [LoggerMessage(12, LogLevel.Warning, "MaxBufferMb ({MaxBufferMb}) is used up: a connection that held buffers was reset ({Skipped} more since the last such message)")]
+    private partial void LogBufferHolderClosed(long maxBufferMb, long skipped);
 
     /// <summary>Lets one message through every ten seconds, and counts the rest.</summary>
     private sealed class Throttle(TimeProvider time)

@@ -21,19 +21,22 @@ internal sealed class EngineMetrics : IDisposable
         meter.CreateObservableUpDownCounter("tcpkv.connections.paused", () => workers.Sum().Paused, "{connection}", "Connections not being read, because of back-pressure.");
         meter.CreateObservableCounter("tcpkv.connections.accepted", () => workers.Sum().Accepted, "{connection}", "Connections accepted.");
         meter.CreateObservableCounter("tcpkv.connections.refused", () => server.Admission.Refused, "{connection}", "Connections closed at once, for lack of room.");
-        meter.CreateObservableCounter("tcpkv.connections.closed", () => ByReason(workers.Sum()), "{connection}", "Connections closed, by reason.");
+        meter.CreateObservableCounter("tcpkv.connections.closed", () => ByReason(server.Closes), "{connection}", "Connections closed, by reason.");
         meter.CreateObservableCounter("tcpkv.requests", () => workers.Sum().Requests, "{request}", "Requests handled.");
         meter.CreateObservableCounter("tcpkv.received", () => workers.Sum().BytesReceived, "By", "Bytes received.");
         meter.CreateObservableCounter("tcpkv.sent", () => workers.Sum().BytesSent, "By", "Bytes given to sockets to send.");
+        meter.CreateObservableUpDownCounter("tcpkv.buffers.used", () => server.BufferedBytes, "By", "Memory that connections hold, which counts against MaxBufferMb.");
+        meter.CreateObservableUpDownCounter("tcpkv.buffers.limit", () => server.Budget.Limit, "By", "MaxBufferMb in force.");
+        meter.CreateObservableUpDownCounter("tcpkv.buffers.waiting", () => server.Budget.Transfers.Waiting, "{connection}", "Large transfers that wait for their turn.");
         meter.CreateObservableUpDownCounter("tcpkv.loop.connections", () => ByLoop(loads, load => load.Connections), "{connection}", "Connections on each loop.");
         meter.CreateObservableGauge("tcpkv.loop.busy", () => ByLoop(loads, load => load.Busy), null, "The share of time, from 0 to 1, that each loop has lately been busy.");
     }
 
     public void Dispose() => _ownMeter?.Dispose();
 
-    private static IEnumerable<Measurement<long>> ByReason(Counters sum) =>
+    private static IEnumerable<Measurement<long>> ByReason(CloseCounts closes) =>
         Enum.GetValues<CloseReason>().Select(reason =>
-            Tagged(sum.Closed[(int)reason], "reason", JsonNamingPolicy.SnakeCaseLower.ConvertName(reason.ToString())));
+            Tagged(closes[reason], "reason", JsonNamingPolicy.SnakeCaseLower.ConvertName(reason.ToString())));
 
     private static IEnumerable<Measurement<T>> ByLoop<T>(IReadOnlyList<LoopLoad> loads, Func<LoopLoad, T> read) where T : struct =>
         loads.Select((load, index) => Tagged(read(load), "loop", index));

@@ -4,11 +4,13 @@ namespace TcpKv.Engine.Diagnostics;
 
 /// <summary>
 /// Looks at the shared threads a few times a second: it names a handler that blocks one, and samples each loop's load.
+/// It also notices a pause of the whole process, and looks after the memory budget.
 /// It has its own thread, because the thread pool may be the very thing that is stuck.
 /// </summary>
 internal sealed class Watchdog : IDisposable
 {
     private static readonly TimeSpan Period = TimeSpan.FromMilliseconds(250);
+    private static readonly TimeSpan ShortestPause = 3 * Period;
 
     // Counted in looks, not in time, so that a process that was suspended isn't taken for a blocked one.
     private const int LooksUntilWarning = 2;
@@ -34,10 +36,23 @@ internal sealed class Watchdog : IDisposable
 
     private void Run()
     {
-        while (!_stopped.Task.Wait(Period))
+        var memoryReturn = new MemoryReturn(_server.Budget);
+        for (long before = _server.ReadClock(); !_stopped.Task.Wait(Period);)
         {
-            for (int loop = 0; loop < _loads.Count; loop++) _loads[loop].Sample(_server.ReadClock());
-            _isHealthy = LookForLongestCall() < LooksUntilUnhealthy;
+            long now = _server.ReadClock();
+            try
+            {
+                if (now - before > ShortestPause.Ticks) _server.LastPause = new ProcessPause(now, now - before);
+                for (int loop = 0; loop < _loads.Count; loop++) _loads[loop].Sample(now);
+                _isHealthy = LookForLongestCall() < LooksUntilUnhealthy;
+                _server.Budget.Sweep();
+                memoryReturn.Consider(now);
+            }
+            catch (OutOfMemoryException)
+            {
+                // Connections that fail to allocate are closing, so the next look may fare better.
+            }
+            before = now;
         }
     }
 
@@ -56,7 +71,7 @@ internal sealed class Watchdog : IDisposable
             int looks = _wasInCall.TryGetValue(worker, out var before) && before.Call == call ? before.Looks + 1 : 0;
             _inCall[worker] = (call, looks);
             longest = Math.Max(longest, looks);
-            if (looks == LooksUntilWarning) _server.Log.HandlerBlocks(handler.GetType(), worker.Thread.Name, Period * looks);
+            if (looks == LooksUntilWarning) _server.Log.HandlerBlocks(handler, worker.Thread.Name, Period * looks);
         }
         return longest;
     }

@@ -10,18 +10,25 @@ internal static unsafe partial class Libc
     public const int NonBlocking = 0x800;
 
     private const int ClockMonotonic = 1;
+    private const nuint MacOsOpenMax = 10_240;
 
     public static bool IsSupportedLinux =>
         OperatingSystem.IsLinux() && RuntimeInformation.ProcessArchitecture is Architecture.X64 or Architecture.Arm64;
 
     /// <summary>The process's limit on descriptors, or <see cref="int.MaxValue"/> where there is none.</summary>
+    /// <remarks>It first raises the soft limit, as the usual runtime does at its start, and Native AOT and musl don't.</remarks>
     public static int OpenFileLimit()
     {
         if (!OperatingSystem.IsLinux() && !OperatingSystem.IsMacOS()) return int.MaxValue;
 
         nuint* limits = stackalloc nuint[2];
         int openFiles = OperatingSystem.IsLinux() ? 7 : 8;
-        return getrlimit(openFiles, limits) == 0 ? (int)Math.Min(limits[0], int.MaxValue) : int.MaxValue;
+        if (getrlimit(openFiles, limits) != 0) return int.MaxValue;
+
+        nuint soft = limits[0];
+        limits[0] = OperatingSystem.IsMacOS() ? Math.Min(limits[1], MacOsOpenMax) : limits[1];
+        bool isRaised = limits[0] > soft && setrlimit(openFiles, limits) == 0;
+        return (int)Math.Min(isRaised ? limits[0] : soft, int.MaxValue);
     }
 
     public static void Close(int descriptor) => _ = close(descriptor);
@@ -57,6 +64,9 @@ internal static unsafe partial class Libc
 
     [LibraryImport(Library)]
     private static partial int getrlimit(int resource, nuint* limits);
+
+    [LibraryImport(Library)]
+    private static partial int setrlimit(int resource, nuint* limits);
 
     [LibraryImport(Library)]
     private static partial int close(int descriptor);

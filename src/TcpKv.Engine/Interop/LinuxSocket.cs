@@ -2,6 +2,7 @@ using System.Buffers.Binary;
 using System.Net;
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Interop;
 
@@ -43,6 +44,17 @@ internal static unsafe partial class LinuxSocket
         _ = setsockopt(socket, SocketLevel, Linger, onWithNoTime, 2 * sizeof(int));
     }
 
+    public static bool HasUnreadInput(int socket) => (Poll(socket) & EpollEvents.In) != 0;
+
+    /// <summary>For a socket whose own sending side is still open.</summary>
+    public static PeerState ReadPeerState(int socket) => Poll(socket) switch
+    {
+        var events when (events & EpollEvents.Error) != 0 => PeerState.Reset,
+        var events when (events & EpollEvents.HangUp) != 0 => PeerState.Closed,
+        var events when (events & EpollEvents.PeerHangUp) != 0 => PeerState.Finished,
+        _ => PeerState.Open,
+    };
+
     // Unlike getpeername, SO_PEERNAME still answers after a reset. It wants the address's exact size.
     public static IPEndPoint? RemoteEndPoint(int socket, AddressFamily family)
     {
@@ -61,6 +73,16 @@ internal static unsafe partial class LinuxSocket
         fixed (byte* bytes = value) return getsockopt(socket, level, name, bytes, &length) == 0 && length == value.Length;
     }
 
+    // poll's flags have the same values as epoll's.
+    private static EpollEvents Poll(int socket)
+    {
+        var entry = new PollEntry { Descriptor = socket, Wanted = (ushort)(EpollEvents.In | EpollEvents.PeerHangUp) };
+        return poll(&entry, 1, 0) > 0 ? (EpollEvents)entry.Found : 0;
+    }
+
+    [LibraryImport(Libc.Library)]
+    private static partial int poll(PollEntry* entries, nuint count, int timeoutMs);
+
     [LibraryImport(Libc.Library, SetLastError = true)]
     private static partial int accept4(int listener, void* address, int* length, int flags);
 
@@ -78,4 +100,12 @@ internal static unsafe partial class LinuxSocket
 
     [LibraryImport(Libc.Library)]
     private static partial int getsockopt(int socket, int level, int name, void* value, int* length);
+
+    [StructLayout(LayoutKind.Sequential)]
+    private struct PollEntry
+    {
+        public int Descriptor;
+        public ushort Wanted;
+        public ushort Found;
+    }
 }

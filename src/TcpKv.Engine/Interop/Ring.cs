@@ -10,7 +10,8 @@ internal sealed unsafe partial class Ring : IDisposable
 {
     private const long SetupCall = 425, EnterCall = 426, RegisterCall = 427;
     private const uint SetupCompletionSize = 1 << 3, SetupSubmitAll = 1 << 7, SetupSingleIssuer = 1 << 12, SetupDeferTaskRun = 1 << 13;
-    private const uint EnterGetEvents = 1, EnterRegisteredRing = 1 << 4;
+    private const uint EnterGetEvents = 1, EnterRegisteredRing = 1 << 4, EnterNoIoWait = 1 << 7;
+    private const uint FeatureNoIoWait = 1 << 17;
     private const uint CompletionsOverflowed = 1 << 1;
     private const uint RegisterRing = 20, UnregisterRing = 21;
     private const long SubmissionsOffset = 0x10000000;
@@ -22,6 +23,7 @@ internal sealed unsafe partial class Ring : IDisposable
     private readonly Submission* _submissions;
     private readonly Completion* _completions;
     private readonly uint _registeredIndex = uint.MaxValue;
+    private readonly uint _waitFlags;
     private uint _submissionTail;
     private uint _completionHead;
 
@@ -37,6 +39,8 @@ internal sealed unsafe partial class Ring : IDisposable
         if (_descriptor < 0) throw new IOException(ExplainRefusal(_descriptor));
 
         _layout = layout;
+        // Otherwise the kernel counts a loop that waits for clients as waiting for a disk. Linux 6.15 has the flag.
+        _waitFlags = EnterGetEvents | ((layout.Features & FeatureNoIoWait) != 0 ? EnterNoIoWait : 0);
         try
         {
             _rings = Map(RingBytes, 0);
@@ -83,7 +87,7 @@ internal sealed unsafe partial class Ring : IDisposable
     }
 
     /// <summary>Submits everything queued, and collects completions.</summary>
-    public void Enter(bool mayBlock) => Submit(mayBlock ? 1 : 0, EnterGetEvents);
+    public void Enter(bool mayBlock) => Submit(mayBlock ? 1 : 0, _waitFlags);
 
     public int Register(uint operation, void* argument) => Errno.Or(syscall(RegisterCall, _descriptor, operation, (long)argument, 1, 0, 0));
 

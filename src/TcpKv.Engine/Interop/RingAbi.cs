@@ -59,6 +59,7 @@ internal struct RingParameters
     [FieldOffset(0)] public uint SubmissionEntries;
     [FieldOffset(4)] public uint CompletionEntries;
     [FieldOffset(8)] public uint Flags;
+    [FieldOffset(20)] public uint Features;
     [FieldOffset(40)] public uint SubmissionHead;
     [FieldOffset(44)] public uint SubmissionTail;
     [FieldOffset(56)] public uint SubmissionFlags;

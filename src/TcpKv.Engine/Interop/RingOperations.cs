@@ -25,6 +25,14 @@ internal static class RingOperations
         (entry.OperationOptions, entry.TotalLength) = (multishotBytes > 0 ? ReceiveMultishot : default, (uint)multishotBytes);
     }
 
+    /// <summary>Receives once, and fills no more of the buffer than this.</summary>
+    public static void ReceiveAtMost(this Ring ring, int socket, int maxBytes, ulong token)
+    {
+        ref Submission entry = ref ring.Queue(RingOpcode.Receive, socket, token);
+        entry.Options = SubmissionOptions.SelectBuffer;
+        entry.Length = (uint)maxBytes;
+    }
+
     /// <summary>
     /// Sends from a pinned array. A quiet send never waits, and posts a completion only if it falls short:
     /// silence after the next <see cref="Ring.Enter"/> means that the socket took it all.

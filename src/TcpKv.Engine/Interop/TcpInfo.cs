@@ -1,5 +1,6 @@
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Interop;
 
@@ -9,21 +10,34 @@ internal struct TcpInfo
 {
     private const int OptionName = 11;
     private const byte ClosedState = 7;
+    private const int AnswerMs = 2000;
 
     [FieldOffset(0)] private readonly byte _state;
+    [FieldOffset(2)] private readonly byte _unansweredResends;
+    [FieldOffset(3)] private readonly byte _unansweredProbes;
+    [FieldOffset(24)] private readonly uint _unacknowledgedSegments;
     [FieldOffset(44)] private readonly uint _lastDataSentMs;
     [FieldOffset(56)] private readonly uint _lastAckReceivedMs;
+    [FieldOffset(120)] private readonly long _acknowledgedBytes;
     [FieldOffset(144)] private readonly uint _unsentBytes;
     [FieldOffset(200)] private readonly long _sentBytes;
     [FieldOffset(208)] private readonly long _resentBytes;
 
-    /// <summary>A peer with a full window still acknowledges probes, and one that vanished is still sent to, so both must be recent.</summary>
-    public readonly TimeSpan TimeSincePeerRead => TimeSpan.FromMilliseconds(Math.Max(_lastDataSentMs, _lastAckReceivedMs));
+    public readonly Delivery Delivery => new(
+        IsOutstanding: _unacknowledgedSegments > 0 || _unsentBytes > 0,
+        HasPeerVanished: _lastAckReceivedMs >= Delivery.SilenceOfTheVanished.TotalMilliseconds && IsUnanswered,
+        _acknowledgedBytes,
+        // A peer with a full window still acknowledges probes, and one that vanished is still sent to, so both must be recent.
+        TimeSincePeerRead: TimeSpan.FromMilliseconds(Math.Max(_lastDataSentMs, _lastAckReceivedMs)));
 
     /// <summary>How many bytes the kernel has been given for this connection.</summary>
     public readonly long BytesTaken => _sentBytes - _resentBytes + _unsentBytes;
 
     public readonly bool IsClosed => _state == ClosedState;
+
+    // The kernel's questions come up to two minutes apart, so silence alone proves nothing.
+    private readonly bool IsUnanswered =>
+        _unansweredProbes > 1 || (_unansweredResends > 0 && _lastDataSentMs >= AnswerMs && _lastDataSentMs < _lastAckReceivedMs);
 
     /// <summary>Null on other systems.</summary>
     public static TcpInfo? Read(int socket)

@@ -16,16 +16,32 @@ internal abstract class Model(ServerContext server) : IDisposable
     protected IReadOnlyList<Listener> Listeners { get; private set; } = [];
 
     /// <summary>Starts accepting on listeners that are already bound.</summary>
-    public void Start(IReadOnlyList<Listener> listeners)
+    public virtual void Start(IReadOnlyList<Listener> listeners)
     {
-        Listeners = listeners;
-        StartAccepting();
+        Server.Budget.NudgeConnections = NudgeConnections;
+        foreach (Listener listener in listeners) Add(listener);
+    }
+
+    /// <summary>Starts accepting on one more. One thread at a time may add and remove.</summary>
+    public void Add(Listener listener)
+    {
+        Listeners = [.. Listeners, listener];
+        StartAccepting(listener);
+    }
+
+    /// <summary>Frees a port. Its connections go on.</summary>
+    public void Remove(Listener listener)
+    {
+        if (listener.IsRemoved) return;
+
+        listener.IsRemoved = true;
+        StopAccepting(listener);
     }
 
     /// <summary>Frees the ports.</summary>
-    public virtual void StopAccepting()
+    public void StopAccepting()
     {
-        foreach (Listener listener in Listeners) listener.Unbind();
+        foreach (Listener listener in Listeners) Remove(listener);
     }
 
     /// <summary>Gives every connection a turn, in which it sees the server's new phase.</summary>
@@ -34,5 +50,7 @@ internal abstract class Model(ServerContext server) : IDisposable
     /// <summary>Ends the model's threads, once its connections have closed.</summary>
     public abstract void Dispose();
 
-    protected abstract void StartAccepting();
+    protected abstract void StartAccepting(Listener listener);
+
+    protected virtual void StopAccepting(Listener listener) => listener.Unbind();
 }

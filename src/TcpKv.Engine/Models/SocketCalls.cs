@@ -30,11 +30,16 @@ internal static class SocketCalls
         }
         catch (Exception error) when (error is SocketException or ObjectDisposedException)
         {
-            if (listener.Server.Phase != ServerPhase.Running || (error is SocketException failure && failure.SocketErrorCode.IsPeersFault()))
+            if (!listener.IsAccepting || (error is SocketException failure && failure.SocketErrorCode.IsPeersFault()))
                 return null;
 
             listener.Server.Log.AcceptFailed(error.Message);
             Thread.Sleep(Model.AcceptPause);
+            return null;
+        }
+        catch (ArgumentException) when (OperatingSystem.IsMacOS())
+        {
+            // There, a connection to an IPv6 port that was reset before its accept has no address, and the runtime throws.
             return null;
         }
     }
@@ -73,4 +78,33 @@ internal static class SocketCalls
 
     public static TcpInfo? ReadTcpInfo(this Socket socket) =>
         socket.SafeHandle.IsClosed ? null : TcpInfo.Read((int)socket.SafeHandle.DangerousGetHandle());
+
+    public static bool HasUnreadInput(this Socket socket)
+    {
+        try
+        {
+            return socket.Poll(0, SelectMode.SelectRead);
+        }
+        catch (Exception error) when (error is SocketException or ObjectDisposedException)
+        {
+            return false;
+        }
+    }
+
+    /// <param name="socket">The connection's socket.</param>
+    /// <param name="isReceiving">Whether a receive is under way. That will bring the news itself, and might take what a peek had found.</param>
+    public static PeerState ReadPeerState(this Socket socket, bool isReceiving)
+    {
+        if (socket.SafeHandle.IsClosed) return PeerState.Reset;
+        if (OperatingSystem.IsLinux()) return LinuxSocket.ReadPeerState((int)socket.SafeHandle.DangerousGetHandle());
+        if (isReceiving || !socket.HasUnreadInput()) return PeerState.Open;
+
+        int count = socket.Receive(stackalloc byte[1], SocketFlags.Peek, out SocketError error);
+        return error switch
+        {
+            SocketError.Success => count == 0 ? PeerState.Finished : PeerState.Open,
+            SocketError.WouldBlock => PeerState.Open,
+            _ => PeerState.Reset,
+        };
+    }
 }

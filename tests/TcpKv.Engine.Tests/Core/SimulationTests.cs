@@ -67,7 +67,7 @@ public sealed class SimulationTests
             for (int step = 0; step < 300 && !_connection.IsClosed; step++)
             {
                 _output.AddRange(Step());
-                Assert.InRange(_pool.LentBytes, 0, 4 * (Connection.MaxOutputBytes + LargestReply + LargestReceive));
+                Assert.InRange(_pool.LentBytes, 0, 4 * (Output.UsualBound + LargestReply + LargestReceive));
             }
             Settle();
 

@@ -1,4 +1,3 @@
-using System.Buffers;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Models.Guarded;
@@ -23,6 +22,8 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     private bool _isStreaming;
     private int _waitingThreads;
 
+    protected override bool IsReceiving => _isReceiving;
+
     // A connection that is closing, or streaming a long reply, must go on reading, so its reader can't risk a full socket:
     // the peer may be writing everything before it reads anything.
     private bool CanReaderSend =>
@@ -31,7 +32,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     /// <summary>Serves the connection on the calling thread, until it has closed.</summary>
     public void Serve()
     {
-        Worker worker = Server.Workers.Add(ArrayPool<byte>.Shared, isShared: false);
+        Worker worker = Server.Workers.Add(Server.Budget.SharedPool, isShared: false);
         var buffer = new ReceiveBuffer();
         lock (Gate)
         {
@@ -50,6 +51,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
                 else if (State != ConnectionState.Closed) Wait(worker, Timeout.InfiniteTimeSpan);
             }
         }
+        buffer.Reset();
         Server.Workers.Retire(worker);
     }
 
@@ -61,10 +63,13 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
 
     protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
-        (_unsent, sent) = (bytes, 0);
-        _isStreaming |= WantsWritable;
+        _unsent = bytes;
+        _isStreaming |= Output.WantsWritable;
+        sent = 0;
         return false;
     }
+
+    protected override void ScheduleTurn() => model.Turns.Schedule(this);
 
     protected override void ReleaseSocket(bool reset)
     {
@@ -76,7 +81,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     {
         if (_unsent.Count > 0 && !_hasWriter && State != ConnectionState.Closed)
         {
-            _hasWriter = model.TryStartWriter(Write);
+            _hasWriter = model.TryStartHelper(Write, "TcpKv writer");
             if (!_hasWriter) Abort(worker, CloseReason.OutOfResources);
         }
         if (_unsent.Count > 0 && State == ConnectionState.Closed)
@@ -89,7 +94,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
 
     private void Write()
     {
-        Worker worker = Server.Workers.Add(ArrayPool<byte>.Shared, isShared: false);
+        Worker worker = Server.Workers.Add(Server.Budget.SharedPool, isShared: false);
         lock (Gate)
         {
             while (State != ConnectionState.Closed)
@@ -104,7 +109,8 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
                     break;
                 }
             }
-            (_hasWriter, _isStreaming) = (false, false);
+            _hasWriter = false;
+            _isStreaming = false;
         }
         Server.Workers.Retire(worker);
     }
@@ -121,14 +127,15 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     private void SendUnlocked(Worker worker)
     {
         ArraySegment<byte> bytes = _unsent;
-        (_unsent, _bytesSent) = (default, _bytesSent + bytes.Count);
+        _unsent = default;
+        _bytesSent += bytes.Count;
         int sent = TransferUnlocked(worker, bytes, isSend: true);
         SendCompleted(worker, Math.Max(sent, 0));
     }
 
     private void ReceiveUnlocked(Worker worker, ReceiveBuffer buffer)
     {
-        byte[] bytes = buffer.Take(Socket);
+        byte[] bytes = buffer.Take(Socket, Account.ReceiveLimit, worker.Now);
         _isReceiving = true;
         int received = TransferUnlocked(worker, bytes, isSend: false);
         _isReceiving = false;

@@ -4,15 +4,20 @@ using TcpKv.Engine.Models.Guarded;
 namespace TcpKv.Engine.Models.Blocking;
 
 /// <summary>The base of the models that use blocking calls. Each port has a thread that accepts.</summary>
-internal abstract class BlockingModel(ServerContext server) : GuardedModel(server)
+internal abstract class BlockingModel : GuardedModel
 {
     // Reserved address space, of which a connection touches a few pages. Handlers run on it, so it isn't tiny.
     private const int StackBytes = 1024 * 1024;
 
     private int _threads;
 
-    /// <summary>Writers get some room beyond the limit, so that the connections already in keep working at it.</summary>
-    public bool TryStartWriter(Action write) => TryStartThread(write, "TcpKv writer", Server.Options.MaxThreads * 5L / 4 + 16);
+    protected BlockingModel(ServerContext server) : base(server) =>
+        Turns = new TurnThreads(server, run => TryStartHelper(run, "TcpKv turns"));
+
+    public TurnThreads Turns { get; }
+
+    /// <summary>Helpers get some room beyond the limit, so that the connections already in keep working at it.</summary>
+    public bool TryStartHelper(Action run, string name) => TryStartThread(run, name, Server.Options.MaxThreads * 5L / 4 + 16);
 
     protected bool TryStartThread(Action run, string name, long maxThreads)
     {
@@ -32,13 +37,10 @@ internal abstract class BlockingModel(ServerContext server) : GuardedModel(serve
         return false;
     }
 
-    protected override void StartAccepting()
-    {
-        foreach (Listener listener in Listeners)
-            new Thread(() => Accept(listener)) { Name = "TcpKv accept", IsBackground = true }.UnsafeStart();
-    }
+    protected override void StartAccepting(Listener listener) =>
+        new Thread(() => Accept(listener)) { Name = "TcpKv accept", IsBackground = true }.UnsafeStart();
 
-    /// <summary>Accepts, and has each connection served, for as long as the server runs.</summary>
+    /// <summary>Accepts, and has each connection served, for as long as the listener is accepting.</summary>
     protected abstract void Accept(Listener listener);
 
     private void RunCounted(object? run)

@@ -7,7 +7,7 @@ internal sealed class SequentialModel(ServerContext server) : BlockingModel(serv
 {
     protected override void Accept(Listener listener)
     {
-        while (Server.Phase == ServerPhase.Running)
+        while (listener.IsAccepting)
         {
             if (listener.AcceptAndAdmit() is { } socket) new BlockingConnection(this, listener, socket).Serve();
         }

@@ -7,7 +7,7 @@ internal sealed class ThreadPerConnectionModel(ServerContext server) : BlockingM
 {
     protected override void Accept(Listener listener)
     {
-        while (Server.Phase == ServerPhase.Running)
+        while (listener.IsAccepting)
         {
             if (listener.AcceptAndAdmit() is not { } socket) continue;
             if (TryStartThread(new BlockingConnection(this, listener, socket).Serve, "TcpKv connection", Server.Options.MaxThreads)) continue;

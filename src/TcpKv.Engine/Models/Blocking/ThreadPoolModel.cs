@@ -18,17 +18,17 @@ internal sealed class ThreadPoolModel(ServerContext server) : BlockingModel(serv
         AddPoolThreads(-ThreadsPerPort * Listeners.Count);
     }
 
-    protected override void StartAccepting()
+    protected override void StartAccepting(Listener listener)
     {
         // Without threads of their own, blocked clients would also starve timers, the admin port and the shutdown.
-        AddPoolThreads(ThreadsPerPort * Listeners.Count);
-        base.StartAccepting();
+        AddPoolThreads(ThreadsPerPort);
+        base.StartAccepting(listener);
     }
 
     protected override void Accept(Listener listener)
     {
         var freeThreads = new SemaphoreSlim(ThreadsPerPort);
-        while (Server.Phase == ServerPhase.Running)
+        while (listener.IsAccepting)
         {
             freeThreads.Wait();
             if (listener.AcceptAndAdmit() is { } socket)

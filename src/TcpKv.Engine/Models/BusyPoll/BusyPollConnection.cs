@@ -4,16 +4,26 @@ using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Models.BusyPoll;
 
-internal sealed class BusyPollConnection(Listener listener, Socket socket) : Connection(listener)
+internal sealed class BusyPollConnection(Listener listener, Socket socket) : Connection(listener), ISocketProbe
 {
     private bool _isSendBlocked;
     private bool _hasSendFailed;
+
+    public override ISocketProbe Probe => this;
+
+    public override nint SocketHandle => socket.SafeHandle.DangerousGetHandle();
+
+    public PeerState ReadPeerState() => socket.ReadPeerState(isReceiving: false);
+
+    public bool HasUnreadInput() => socket.HasUnreadInput();
+
+    public Delivery? ReadDelivery() => socket.ReadTcpInfo()?.Delivery;
 
     public void Poll(Worker worker, byte[] buffer)
     {
         if (WantsInput)
         {
-            int received = socket.Receive(buffer, SocketFlags.None, out SocketError error);
+            int received = socket.Receive(buffer.AsSpan(0, Math.Min(buffer.Length, Account.ReceiveLimit)), SocketFlags.None, out SocketError error);
             if (error == SocketError.Success && received > 0) Receive(worker, buffer.AsSpan(0, received));
             else if (error == SocketError.Success) ReceiveEnd();
             else if (error != SocketError.WouldBlock) Abort(worker, CloseReason.ConnectionLost);
@@ -51,6 +61,4 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
     protected override void ArmDeadline(long due) { }
 
     protected override IPEndPoint? FindRemoteEndPoint() => socket.FindRemoteEndPoint();
-
-    protected override TimeSpan? TimeSincePeerRead() => socket.ReadTcpInfo()?.TimeSincePeerRead;
 }

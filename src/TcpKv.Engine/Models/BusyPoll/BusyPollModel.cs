@@ -1,4 +1,3 @@
-using System.Buffers;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
 
@@ -18,27 +17,19 @@ internal sealed class BusyPollModel(ServerContext server) : Model(server)
 
     public override void Dispose() => _isStopped = true;
 
-    protected override void StartAccepting()
+    public override void Start(IReadOnlyList<Listener> listeners)
     {
-        foreach (Listener listener in Listeners) listener.Socket.Blocking = false;
+        base.Start(listeners);
         new Thread(Spin) { Name = "TcpKv poll", IsBackground = true }.UnsafeStart();
     }
 
-    private static bool HasClient(Listener listener)
-    {
-        try
-        {
-            return listener.Server.Phase == ServerPhase.Running && listener.Socket.Poll(0, SelectMode.SelectRead);
-        }
-        catch (Exception error) when (error is SocketException or ObjectDisposedException)
-        {
-            return false;
-        }
-    }
+    protected override void StartAccepting(Listener listener) => listener.Socket.Blocking = false;
+
+    private static bool HasClient(Listener listener) => listener.IsAccepting && listener.Socket.HasUnreadInput();
 
     private void Spin()
     {
-        Worker worker = Server.Workers.Add(ArrayPool<byte>.Shared, isShared: true);
+        Worker worker = Server.Workers.Add(Server.Budget.SharedPool, isShared: true);
         byte[] buffer = new byte[ReceiveBytes];
         while (!_isStopped)
         {

@@ -1,5 +1,4 @@
 using System.Net.Sockets;
-using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Models.EventLoop;
 
@@ -15,7 +14,8 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
     public AcceptOperation(EventLoopModel model, Listener listener) : base(unsafeSuppressExecutionContextFlow: true)
     {
         (_model, _listener) = (model, listener);
-        _pause = new Timer(_ => Execute());
+        // A handler starts with none of the ambient state of whoever started the server.
+        using (ExecutionContext.SuppressFlow()) _pause = new Timer(_ => Execute());
     }
 
     // Through the timer, which starts the runtime's timer thread: with descriptors exhausted, that would fail.
@@ -31,7 +31,12 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
             }
             ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
         }
-        catch (ObjectDisposedException) when (_model.Server.Phase != ServerPhase.Running)
+        catch (ArgumentException) when (OperatingSystem.IsMacOS())
+        {
+            // There, a connection to an IPv6 port that was reset before its accept has no address, and the runtime throws.
+            Begin();
+        }
+        catch (ObjectDisposedException) when (!_listener.IsAccepting)
         {
             _pause.Dispose();
             Dispose();
@@ -55,7 +60,7 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
         }
 
         socket?.Dispose();
-        if (SocketError.IsPeersFault() || _model.Server.Phase != ServerPhase.Running) return true;
+        if (SocketError.IsPeersFault() || !_listener.IsAccepting) return true;
 
         _model.Server.Log.AcceptFailed(new SocketException((int)SocketError).Message);
         _pause.Change(Model.AcceptPause, Timeout.InfiniteTimeSpan);

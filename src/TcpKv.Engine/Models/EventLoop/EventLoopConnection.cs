@@ -14,10 +14,13 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
     private bool _isSending;
     private bool _hasSendFailed;
 
+    protected override bool IsReceiving => _isReceiving;
+
     public void Begin()
     {
         lock (Gate)
         {
+            Socket.Blocking = false;
             _operations = model.Rent();
             _operations.Owner = this;
             Worker worker = Server.Workers.ForCurrentThread();
@@ -58,7 +61,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
                 RequestTurn();
                 break;
             }
-            if (StartReceive()) break;
+            if (StartReceive(worker)) break;
             FinishReceive(worker);
         }
 
@@ -72,23 +75,30 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
 
     protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
+        // Most replies fit the socket's buffer, and then the connection needs no operation for sending.
+        // An error here comes again from the operation, which reports it.
+        sent = Math.Max(0, Socket.Send(bytes.AsSpan(), SocketFlags.None, out _));
+        if (sent == bytes.Count) return true;
+
         SocketAsyncEventArgs send = _operations!.Send;
-        send.SetBuffer(bytes.AsMemory());
+        send.SetBuffer(bytes.AsMemory(sent));
         bool isPending = Socket.SendAsync(send);
         _hasSendFailed = !isPending && send.SocketError != SocketError.Success;
         _isSending = isPending || _hasSendFailed;
-        sent = _isSending ? 0 : send.BytesTransferred;
-        if (!_isSending) send.SetBuffer(default);
-        return !_isSending;
+        if (_isSending) return false;
+
+        sent += send.BytesTransferred;
+        send.SetBuffer(default);
+        return true;
     }
 
     protected override void ReleaseSocket(bool reset) => Socket.Close(reset, _isReceiving);
 
     /// <summary>Returns whether it is pending.</summary>
-    private bool StartReceive()
+    private bool StartReceive(Worker worker)
     {
         SocketAsyncEventArgs receive = _operations!.Receive;
-        byte[] buffer = _operations.Buffer.Take(Socket);
+        byte[] buffer = _operations.Buffer.Take(Socket, Account.ReceiveLimit, worker.Now);
         if (receive.Buffer != buffer) receive.SetBuffer(buffer, 0, buffer.Length);
         _isReceiving = true;
         return Socket.ReceiveAsync(receive);
@@ -107,7 +117,8 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
     private void FinishSend(Worker worker)
     {
         SocketAsyncEventArgs send = _operations!.Send;
-        _isSending = _hasSendFailed = false;
+        _isSending = false;
+        _hasSendFailed = false;
         send.SetBuffer(default);
         if (send.SocketError != SocketError.Success) Abort(worker, CloseReason.ConnectionLost);
         SendCompleted(worker, send.BytesTransferred);

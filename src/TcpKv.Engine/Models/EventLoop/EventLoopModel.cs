@@ -8,7 +8,7 @@ namespace TcpKv.Engine.Models.EventLoop;
 /// <summary><see cref="SocketAsyncEventArgs"/> on the runtime's own event loop.</summary>
 internal sealed class EventLoopModel(ServerContext server) : GuardedModel(WithRuntimeConfigured(server))
 {
-    // About 5 MB. More would only keep the memory of a past peak.
+    // About a megabyte. More would only keep the memory of a past peak.
     private const int MaxPooled = 1024;
 
     private readonly ConcurrentQueue<SocketOperations> _pool = new();
@@ -19,6 +19,7 @@ internal sealed class EventLoopModel(ServerContext server) : GuardedModel(WithRu
     public void Return(SocketOperations operations)
     {
         operations.Owner = null;
+        operations.Buffer.Reset();
         if (Server.Options.SocketPooling && _pool.Count < MaxPooled) _pool.Enqueue(operations);
         else operations.Dispose();
     }
@@ -29,10 +30,7 @@ internal sealed class EventLoopModel(ServerContext server) : GuardedModel(WithRu
         while (_pool.TryDequeue(out SocketOperations? operations)) operations.Dispose();
     }
 
-    protected override void StartAccepting()
-    {
-        foreach (Listener listener in Listeners) new AcceptOperation(this, listener).Begin();
-    }
+    protected override void StartAccepting(Listener listener) => new AcceptOperation(this, listener).Begin();
 
     private static ServerContext WithRuntimeConfigured(ServerContext server)
     {

@@ -5,19 +5,36 @@ using TcpKv.Engine.Core;
 namespace TcpKv.Engine.Models.Guarded;
 
 /// <summary>A connection on a <see cref="System.Net.Sockets.Socket"/> that any thread may drive while it holds <see cref="Gate"/>.</summary>
-internal abstract class GuardedConnection(GuardedModel model, Listener listener, Socket socket) : Connection(listener), IThreadPoolWorkItem
+internal abstract class GuardedConnection(GuardedModel model, Listener listener, Socket socket)
+    : Connection(listener), ISocketProbe, IThreadPoolWorkItem
 {
+    public sealed override ISocketProbe Probe => this;
+
+    public sealed override nint SocketHandle => Socket.SafeHandle.DangerousGetHandle();
+
     protected Socket Socket { get; } = socket;
 
     /// <summary>The connection is its own lock, which costs no object. Nothing outside the models can reach it.</summary>
     protected object Gate => this;
 
-    void IThreadPoolWorkItem.Execute()
+    protected abstract bool IsReceiving { get; }
+
+    public PeerState ReadPeerState() => Socket.ReadPeerState(IsReceiving);
+
+    public bool HasUnreadInput() => Socket.HasUnreadInput();
+
+    public Delivery? ReadDelivery() => Socket.ReadTcpInfo()?.Delivery;
+
+    void IThreadPoolWorkItem.Execute() => TakeRequestedTurn(Server.Workers.ForCurrentThread());
+
+    public void TakeRequestedTurn(Worker worker)
     {
         lock (Gate)
         {
+            // The wait for the lock may have been long.
+            worker.Now = Server.ReadClock();
             BeginRequestedTurn();
-            Continue(Server.Workers.ForCurrentThread());
+            Continue(worker);
         }
     }
 
@@ -45,11 +62,9 @@ internal abstract class GuardedConnection(GuardedModel model, Listener listener,
         return true;
     }
 
-    protected sealed override void ScheduleTurn() => ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+    protected override void ScheduleTurn() => ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
 
     protected sealed override void ArmDeadline(long due) => model.Deadlines.Set(this, due);
 
     protected sealed override IPEndPoint? FindRemoteEndPoint() => Socket.FindRemoteEndPoint();
-
-    protected sealed override TimeSpan? TimeSincePeerRead() => Socket.ReadTcpInfo()?.TimeSincePeerRead;
 }

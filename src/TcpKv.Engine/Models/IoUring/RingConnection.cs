@@ -26,6 +26,9 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
     {
         Idle,
         Single,
+
+        /// <summary>A single one that takes only what the memory budget allows.</summary>
+        Small,
         Multishot,
         Cancelling,
         Starved,
@@ -76,7 +79,8 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
 
     public void EndStarvation()
     {
-        (_receive, _receivesSingly) = (ReceiveState.Idle, true);
+        _receive = ReceiveState.Idle;
+        _receivesSingly = true;
         Continue();
     }
 
@@ -95,7 +99,8 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
 
     public void OnSent(int result)
     {
-        (_send, _isPeerBehind) = (SendState.Idle, result < _sendLength);
+        _send = SendState.Idle;
+        _isPeerBehind = result < _sendLength;
         if (result < 0 && result != Errno.WouldBlock) Abort(loop.Worker, CloseReason.ConnectionLost);
         SendCompleted(loop.Worker, Math.Max(result, 0));
         Continue();
@@ -107,17 +112,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         Advance(loop.Worker);
         if (_send == SendState.Quiet && IsWaitingOnSend) loop.MustNotBlock = true;
 
-        bool wantsInput = WantsInput;
-        if (_receive == ReceiveState.Multishot)
-        {
-            if (!wantsInput || _receivesSingly) CancelReceive();
-        }
-        else if (_receive == ReceiveState.Idle && wantsInput)
-        {
-            int multishotBytes = _receivesSingly ? 0 : loop.Sizes.MultishotBytes;
-            _receive = multishotBytes > 0 ? ReceiveState.Multishot : ReceiveState.Single;
-            loop.Ring.Receive(Socket, multishotBytes, ReceiveToken);
-        }
+        MatchReceive();
         if (State == ConnectionState.Closed) ReleaseOnceIdle();
     }
 
@@ -127,7 +122,8 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         sent = isLast && Listener.Options.ShortLived ? Math.Max(LinuxSocket.Send(Socket, bytes, isLast), 0) : 0;
         if (sent == bytes.Count) return true;
 
-        (_send, _sendLength) = (_isPeerBehind ? SendState.AwaitingCompletion : SendState.Quiet, bytes.Count - sent);
+        _send = _isPeerBehind ? SendState.AwaitingCompletion : SendState.Quiet;
+        _sendLength = bytes.Count - sent;
         loop.Ring.Send(Socket, bytes[sent..], isQuiet: !_isPeerBehind, isLast, SendToken);
         if (_send == SendState.Quiet && !_awaitsConfirmation)
         {
@@ -140,8 +136,30 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
     protected override void CloseSocket(bool reset)
     {
         if (reset) LinuxSocket.ResetOnClose(Socket);
-        if (_receive is ReceiveState.Single or ReceiveState.Multishot) CancelReceive();
+        if (_receive is ReceiveState.Single or ReceiveState.Small or ReceiveState.Multishot) CancelReceive();
         if (_send == SendState.AwaitingCompletion) loop.Ring.Cancel(SendToken);
+    }
+
+    /// <summary>Starts or cancels the receive, to match what the core now wants.</summary>
+    private void MatchReceive()
+    {
+        bool mustBeSmall = Account.ReceiveLimit != int.MaxValue;
+        switch (_receive)
+        {
+            case ReceiveState.Multishot when mustBeSmall || _receivesSingly || !WantsInput:
+            case ReceiveState.Single when mustBeSmall:
+                CancelReceive();
+                break;
+            case ReceiveState.Idle when WantsInput && mustBeSmall:
+                _receive = ReceiveState.Small;
+                loop.Ring.ReceiveAtMost(Socket, Account.ReceiveLimit, ReceiveToken);
+                break;
+            case ReceiveState.Idle when WantsInput:
+                int multishotBytes = _receivesSingly ? 0 : loop.Sizes.MultishotBytes;
+                _receive = multishotBytes > 0 ? ReceiveState.Multishot : ReceiveState.Single;
+                loop.Ring.Receive(Socket, multishotBytes, ReceiveToken);
+                break;
+        }
     }
 
     private void ReceiveFirstRequest()
@@ -149,8 +167,9 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         _mayHaveFirstRequest = false;
         if (!WantsInput) return;
 
-        int result = LinuxSocket.Receive(Socket, loop.FirstRequestBuffer);
-        if (result > 0) Receive(loop.Worker, loop.FirstRequestBuffer.AsSpan(0, result));
+        Span<byte> buffer = loop.FirstRequestBuffer.AsSpan(0, Math.Min(loop.FirstRequestBuffer.Length, Account.ReceiveLimit));
+        int result = LinuxSocket.Receive(Socket, buffer);
+        if (result > 0) Receive(loop.Worker, buffer[..result]);
         else if (result == 0) ReceiveEnd();
         else if (result != Errno.WouldBlock) Abort(loop.Worker, CloseReason.ConnectionLost);
     }

@@ -13,7 +13,6 @@ internal sealed class RingLoop : Loop
     private readonly Queue<RingConnection> _starved = new();
     private List<RingConnection> _quietSenders = [];
     private List<RingConnection> _confirming = [];
-    private AcceptState[] _accepts = [];
 
     public RingLoop(LoopModel model, RingSizes sizes) : base(model)
     {
@@ -31,14 +30,6 @@ internal sealed class RingLoop : Loop
         }
         WatchSignal(Signals.WakeDescriptor);
         WatchSignal(Signals.TimerDescriptor);
-    }
-
-    private enum AcceptState
-    {
-        Idle,
-        Single,
-        Multishot,
-        Cancelling,
     }
 
     public RingSizes Sizes { get; }
@@ -68,9 +59,11 @@ internal sealed class RingLoop : Loop
         base.Dispose();
     }
 
-    protected override void Poll(bool mayBlock)
+    protected override bool Poll(bool mayBlock)
     {
         for (int fed = 0; fed < Sizes.Buffers && _starved.TryDequeue(out RingConnection? starved); fed++) starved.EndStarvation();
+        // Any loop's accept on any port may have used up the room that a multishot accept here relies on.
+        WatchPorts();
         Ring.Enter(mayBlock && !MustNotBlock && _starved.Count == 0);
         MustNotBlock = false;
         Worker.Now = Server.ReadClock();
@@ -79,12 +72,12 @@ internal sealed class RingLoop : Loop
         if (_quietSenders.Count > 0) SettleQuietSends(count);
         for (int start = 0; start < count; start += BatchSize) DispatchBatch(start, Math.Min(start + BatchSize, count));
         Ring.ReleaseCompletions(count);
+        return count > 0;
     }
 
     protected override void WatchPorts()
     {
-        Array.Resize(ref _accepts, Ports.Length);
-        for (int index = 0; index < Ports.Length; index++) WatchPort(index);
+        for (int index = 0; index < Ports.Count; index++) WatchPort(index);
     }
 
     protected override LoopConnection CreateConnection(Listener listener, int socket) => new RingConnection(this, listener, socket);
@@ -134,9 +127,8 @@ internal sealed class RingLoop : Loop
                 ConnectionAt(index).OnSent(completion.Result);
                 break;
             case RingOperation.Accept:
-                if (!completion.HasMore) _accepts[index] = AcceptState.Idle;
+                if (!completion.HasMore) Ports[index].State = AcceptState.Idle;
                 OnAccepted(Ports[index].Listener, completion.Result);
-                WatchPort(index);
                 break;
             case RingOperation.Signal when !completion.HasMore:
                 WatchSignal(index);
@@ -148,22 +140,23 @@ internal sealed class RingLoop : Loop
 
     private void WatchPort(int index)
     {
+        Port port = Ports[index];
         ulong token = new RingToken(RingOperation.Accept, index).Bits;
-        bool multishot = IsAccepting && SuitsMultishotAccept(Ports[index].Listener);
-        if (_accepts[index] == AcceptState.Idle && IsAccepting)
+        if (port.State == AcceptState.Idle && ShouldAccept(port))
         {
-            Ring.Accept(Ports[index].Descriptor, multishot, token);
-            _accepts[index] = multishot ? AcceptState.Multishot : AcceptState.Single;
+            port.State = SuitsMultishotAccept(port) ? AcceptState.Standing : AcceptState.Single;
+            Ring.Accept(port.Descriptor, multishot: port.State == AcceptState.Standing, token);
         }
-        else if (_accepts[index] == AcceptState.Multishot && !multishot)
+        else if (port.State == AcceptState.Standing && !(ShouldAccept(port) && SuitsMultishotAccept(port)))
         {
+            port.State = AcceptState.Cancelling;
             Ring.Cancel(token);
-            _accepts[index] = AcceptState.Cancelling;
         }
     }
 
-    // A multishot accept takes the whole listen queue before the limit can refuse any of it, so it needs that many spare
-    // descriptors. It also stays first in line, which would leave one loop with all the short-lived connections.
-    private bool SuitsMultishotAccept(Listener listener) =>
-        Server.Admission.DescriptorRoom - Server.Admission.Open > Server.Options.Backlog && (IsOnlyLoop || !listener.Options.ShortLived);
+    // Multishot accepts take every port's whole listen queue before the limit can refuse any of it, so they need that many
+    // spare descriptors. One also stays first in line, which would leave one loop with all the short-lived connections.
+    private bool SuitsMultishotAccept(Port port) =>
+        Server.Admission.DescriptorRoom - Server.Admission.Open > (long)Server.Options.Backlog * Ports.Count
+        && (IsOnlyLoop || !port.Listener.Options.ShortLived);
 }

@@ -8,7 +8,7 @@ namespace TcpKv.Engine.Models.Loops;
 
 /// <summary>
 /// One thread and its connections: the part that epoll and io_uring share. Other threads may call <see cref="Post"/>
-/// and <see cref="ScheduleTurn"/>; everything else is for the loop's own.
+/// and <see cref="QueueTurn"/>; everything else is for the loop's own.
 /// </summary>
 internal abstract class Loop : IDisposable
 {
@@ -19,13 +19,17 @@ internal abstract class Loop : IDisposable
     private readonly ConcurrentQueue<LoopConnection> _turnsFromOutside = new();
     private readonly Queue<LoopConnection> _turns = new();
 
+    private readonly long _spinTicks;
+
+    private long _spinUntil;
     private long _resumeAcceptingAt = ServerContext.Never;
     private bool _isStopping;
 
     protected Loop(LoopModel model)
     {
         (_model, Server) = (model, model.Server);
-        Worker = Server.Workers.Add(new LoopBufferPool(), isShared: true);
+        Worker = Server.Workers.Add(new BufferPool(Server.Budget.PoolBytes(model.LoopCount + 1), pins: true), isShared: true);
+        _spinTicks = Server.Options.SpinMicroseconds * TimeSpan.TicksPerMicrosecond;
         int cpuClock = Libc.CurrentThreadCpuClock();
         Load = new LoopLoad(() => Libc.ReadClockTicks(cpuClock));
     }
@@ -42,11 +46,10 @@ internal abstract class Loop : IDisposable
 
     protected LoopSignals Signals { get; } = new();
 
-    protected Port[] Ports { get; private set; } = [];
+    /// <summary>One that no longer accepts keeps its place, since the kernel's events name a port by its index.</summary>
+    protected List<Port> Ports { get; } = [];
 
-    protected bool IsOnlyLoop => _model.Loads.Count == 1;
-
-    protected bool IsAccepting => _resumeAcceptingAt == ServerContext.Never && Server.Phase == ServerPhase.Running;
+    protected bool IsOnlyLoop => _model.LoopCount == 1;
 
     public void Run()
     {
@@ -59,20 +62,21 @@ internal abstract class Loop : IDisposable
         Signals.Wake();
     }
 
-    public void ScheduleTurn(LoopConnection connection)
+    /// <summary>Returns what the caller must wake, unless that is the loop itself.</summary>
+    public LoopSignals? QueueTurn(LoopConnection connection)
     {
         if (Thread.CurrentThread == Worker.Thread)
         {
             _turns.Enqueue(connection);
-            return;
+            return null;
         }
         _turnsFromOutside.Enqueue(connection);
-        Signals.Wake();
+        return Signals;
     }
 
-    public void StartAccepting(Port[] ports)
+    public void AddPort(Listener listener, int descriptor)
     {
-        Ports = ports;
+        Ports.Add(new Port(listener, descriptor));
         WatchPorts();
     }
 
@@ -89,11 +93,13 @@ internal abstract class Loop : IDisposable
         Server.Workers.Retire(Worker);
     }
 
-    /// <summary>Waits for events if allowed to, sets the worker's clock, and handles them.</summary>
-    protected abstract void Poll(bool mayBlock);
+    /// <summary>Waits for events if allowed to, sets the worker's clock, and handles them. Returns whether there were any.</summary>
+    protected abstract bool Poll(bool mayBlock);
 
-    /// <summary>Starts or stops accepting, to match <see cref="IsAccepting"/>.</summary>
+    /// <summary>Starts or stops accepting, to match <see cref="ShouldAccept"/>.</summary>
     protected abstract void WatchPorts();
+
+    protected bool ShouldAccept(Port port) => _resumeAcceptingAt == ServerContext.Never && port.Listener.IsAccepting;
 
     /// <summary>Only makes the object, so any loop may call it.</summary>
     protected abstract LoopConnection CreateConnection(Listener listener, int socket);
@@ -103,7 +109,7 @@ internal abstract class Loop : IDisposable
     {
         if (result < 0)
         {
-            OnAcceptFailed(result);
+            OnAcceptFailed(listener, result);
         }
         else if (!Server.Admission.TryAdmit())
         {
@@ -111,18 +117,35 @@ internal abstract class Loop : IDisposable
         }
         else
         {
-            Loop loop = _model.Place(listener, this);
-            LoopConnection connection = loop.CreateConnection(listener, result);
-            if (loop == this) connection.TakeTurn();
-            else connection.RequestTurn();
+            Serve(listener, result);
         }
+    }
+
+    private void Serve(Listener listener, int socket)
+    {
+        Loop loop = _model.Place(listener, this);
+        LoopConnection connection;
+        try
+        {
+            connection = loop.CreateConnection(listener, socket);
+        }
+        catch (OutOfMemoryException)
+        {
+            loop.Load.AddConnections(-1);
+            Server.Admission.Release();
+            Server.Closes.Count(CloseReason.OutOfResources);
+            Libc.Close(socket);
+            return;
+        }
+        if (loop == this) connection.TakeTurn();
+        else connection.RequestTurn();
     }
 
     // A method of its own, so that the JIT can replace it with a better version while Run goes on.
     [MethodImpl(MethodImplOptions.NoInlining)]
     private void RunOnce()
     {
-        Poll(mayBlock: _turns.Count == 0);
+        bool hadEvents = Poll(mayBlock: _turns.Count == 0 && Worker.Now >= _spinUntil);
         if (Signals.TakeWake()) CollectFromOutside();
 
         long now = Worker.Now;
@@ -137,6 +160,7 @@ internal abstract class Loop : IDisposable
             connection.TakeTurn();
         }
         Signals.WakeBy(Math.Min(Deadlines.NextDue, _resumeAcceptingAt), now, Server);
+        if (hadEvents && _spinTicks > 0) _spinUntil = Server.ReadClock() + _spinTicks;
     }
 
     private void CollectFromOutside()
@@ -145,9 +169,9 @@ internal abstract class Loop : IDisposable
         while (_turnsFromOutside.TryDequeue(out LoopConnection? connection)) _turns.Enqueue(connection);
     }
 
-    private void OnAcceptFailed(int error)
+    private void OnAcceptFailed(Listener listener, int error)
     {
-        if (Server.Phase != ServerPhase.Running)
+        if (!listener.IsAccepting)
         {
             WatchPorts();
         }

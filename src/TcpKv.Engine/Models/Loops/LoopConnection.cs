@@ -5,9 +5,13 @@ using TcpKv.Engine.Interop;
 namespace TcpKv.Engine.Models.Loops;
 
 /// <summary>A connection on a bare descriptor, which only its loop's thread touches.</summary>
-internal abstract class LoopConnection(Listener listener, int socket) : Connection(listener)
+internal abstract class LoopConnection(Listener listener, int socket) : Connection(listener), ISocketProbe
 {
     private const int NoSlot = -1;
+
+    public sealed override ISocketProbe Probe => this;
+
+    public sealed override nint SocketHandle => Socket;
 
     protected abstract Loop Loop { get; }
 
@@ -26,6 +30,12 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         if (State != ConnectionState.Closed) Continue();
     }
 
+    public PeerState ReadPeerState() => LinuxSocket.ReadPeerState(Socket);
+
+    public bool HasUnreadInput() => LinuxSocket.HasUnreadInput(Socket);
+
+    public Delivery? ReadDelivery() => TcpInfo.Read(Socket)?.Delivery;
+
     /// <summary>Calls <see cref="Connection.Advance"/>, with whatever the model must do around it.</summary>
     protected abstract void Continue();
 
@@ -42,11 +52,11 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         return true;
     }
 
-    protected sealed override void ScheduleTurn() => Loop.ScheduleTurn(this);
+    protected sealed override void ScheduleTurn() => Loop.QueueTurn(this)?.Wake();
+
+    protected sealed override IWakeable? ScheduleTurnQuietly() => Loop.QueueTurn(this);
 
     protected sealed override void ArmDeadline(long due) => Loop.Deadlines.Set(this, due);
 
     protected sealed override IPEndPoint? FindRemoteEndPoint() => LinuxSocket.RemoteEndPoint(Socket, Listener.EndPoint.AddressFamily);
-
-    protected sealed override TimeSpan? TimeSincePeerRead() => TcpInfo.Read(Socket)?.TimeSincePeerRead;
 }

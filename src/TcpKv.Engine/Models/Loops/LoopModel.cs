@@ -15,9 +15,10 @@ internal sealed class LoopModel : Model
     /// <exception cref="IOException">The system refused something that a loop needs.</exception>
     public LoopModel(ServerContext server, Func<LoopModel, Loop> createLoop) : base(server)
     {
+        LoopCount = server.Options.Loops ?? Environment.ProcessorCount;
         try
         {
-            for (int index = 0; index < (server.Options.Loops ?? Environment.ProcessorCount); index++) _loops.Add(StartLoop(index, createLoop));
+            for (int index = 0; index < LoopCount; index++) _loops.Add(StartLoop(index, createLoop));
         }
         catch
         {
@@ -27,6 +28,8 @@ internal sealed class LoopModel : Model
         Loads = [.. _loops.Select(loop => loop.Load)];
         _balancer = new LoopBalancer(server.Options.Balancer, Loads);
     }
+
+    public int LoopCount { get; }
 
     public override IReadOnlyList<LoopLoad> Loads { get; }
 
@@ -38,11 +41,6 @@ internal sealed class LoopModel : Model
         return loop;
     }
 
-    public override void StopAccepting()
-    {
-        foreach (Listener listener in Listeners) LinuxSocket.StopListening((int)listener.Socket.Handle);
-    }
-
     public override void NudgeConnections() => _loops.ForEach(loop => loop.Post(loop.NudgeConnections));
 
     public override void Dispose()
@@ -52,12 +50,14 @@ internal sealed class LoopModel : Model
         _loops.ForEach(loop => loop.Worker.Thread.Join(JoinTimeout));
     }
 
-    protected override void StartAccepting()
+    protected override void StartAccepting(Listener listener)
     {
-        foreach (Listener listener in Listeners) listener.Socket.Blocking = false;
-        Port[] ports = [.. Listeners.Select(listener => new Port(listener, (int)listener.Socket.Handle))];
-        _loops.ForEach(loop => loop.Post(() => loop.StartAccepting(ports)));
+        listener.Socket.Blocking = false;
+        int descriptor = (int)listener.Socket.Handle;
+        _loops.ForEach(loop => loop.Post(() => loop.AddPort(listener, descriptor)));
     }
+
+    protected override void StopAccepting(Listener listener) => LinuxSocket.StopListening((int)listener.Socket.Handle);
 
     // A loop is made on its own thread, because a ring belongs to the thread that made it.
     private Loop StartLoop(int index, Func<LoopModel, Loop> createLoop)
@@ -82,5 +82,3 @@ internal sealed class LoopModel : Model
         }
     }
 }
-
-internal readonly record struct Port(Listener Listener, int Descriptor);

@@ -7,7 +7,7 @@ namespace TcpKv.Engine.Models.Loops;
 /// What wakes a loop besides its sockets: another thread, and the clock. Both descriptors are watched edge-triggered,
 /// so neither is ever read. A timer descriptor, unlike a time-out on the wait, costs nothing while it stays as it is.
 /// </summary>
-internal sealed class LoopSignals : IDisposable
+internal sealed class LoopSignals : IWakeable, IDisposable
 {
     private readonly Lock _gate = new();
     private long _timerDue = ServerContext.Never;

@@ -50,7 +50,8 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
         sent = Math.Max(result, 0);
         if (sent == bytes.Count) return true;
 
-        (_isSendBlocked, _hasSendFailed) = (true, result < 0 && result != Errno.WouldBlock);
+        _isSendBlocked = true;
+        _hasSendFailed = result < 0 && result != Errno.WouldBlock;
         return false;
     }
 
@@ -64,10 +65,10 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
 
     private void ReceiveOnce(Worker worker)
     {
-        byte[] buffer = loop.ReceiveBuffer;
+        Span<byte> buffer = loop.ReceiveBuffer.AsSpan(0, Math.Min(loop.ReceiveBuffer.Length, Account.ReceiveLimit));
         int result = LinuxSocket.Receive(Socket, buffer);
         _mayHaveInput = result == buffer.Length || (result > 0 && _readsUntilEmpty);
-        if (result > 0) Receive(worker, buffer.AsSpan(0, result));
+        if (result > 0) Receive(worker, buffer[..result]);
         else if (result == 0) ReceiveEnd();
         else if (result != Errno.WouldBlock) Abort(worker, CloseReason.ConnectionLost);
     }

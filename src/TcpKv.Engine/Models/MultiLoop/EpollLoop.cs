@@ -9,8 +9,6 @@ internal sealed class EpollLoop : Loop
     private const int SignalToken = int.MinValue;
     private const int MaxAcceptsPerRound = 64;
 
-    private bool _watchesPorts;
-
     public EpollLoop(LoopModel model) : base(model)
     {
         foreach (int signal in (int[])[Signals.WakeDescriptor, Signals.TimerDescriptor])
@@ -28,7 +26,7 @@ internal sealed class EpollLoop : Loop
         base.Dispose();
     }
 
-    protected override void Poll(bool mayBlock)
+    protected override bool Poll(bool mayBlock)
     {
         int count = Epoll.Wait(mayBlock);
         Worker.Now = Server.ReadClock();
@@ -38,18 +36,20 @@ internal sealed class EpollLoop : Loop
             if (token >= 0) ((EpollConnection?)Connections[token])?.OnEvents(events);
             else if (token != SignalToken) Accept(Ports[~token], Math.Min(count, MaxAcceptsPerRound));
         }
+        return count > 0;
     }
 
     protected override void WatchPorts()
     {
-        if (_watchesPorts == IsAccepting) return;
-
-        _watchesPorts = !_watchesPorts;
-        for (int index = 0; index < Ports.Length; index++)
+        for (int index = 0; index < Ports.Count; index++)
         {
-            int descriptor = Ports[index].Descriptor;
-            if (_watchesPorts) Errno.ThrowIfFailed(Epoll.Add(descriptor, EpollEvents.In | EpollEvents.Exclusive, ~index), "epoll_ctl");
-            else Epoll.Remove(descriptor);
+            Port port = Ports[index];
+            AcceptState wanted = ShouldAccept(port) ? AcceptState.Standing : AcceptState.Idle;
+            if (port.State == wanted) continue;
+
+            port.State = wanted;
+            if (wanted == AcceptState.Idle) Epoll.Remove(port.Descriptor);
+            else Errno.ThrowIfFailed(Epoll.Add(port.Descriptor, EpollEvents.In | EpollEvents.Exclusive, ~index), "epoll_ctl");
         }
     }
 
@@ -59,6 +59,10 @@ internal sealed class EpollLoop : Loop
     // So a quiet loop takes one per round, and a busy one takes more, to keep up with its other work.
     private void Accept(Port port, int budget)
     {
-        for (int result = 0; budget > 0 && result >= 0; budget--) OnAccepted(port.Listener, result = LinuxSocket.Accept(port.Descriptor));
+        for (int result = 0; budget > 0 && result >= 0; budget--)
+        {
+            result = LinuxSocket.Accept(port.Descriptor);
+            OnAccepted(port.Listener, result);
+        }
     }
 }

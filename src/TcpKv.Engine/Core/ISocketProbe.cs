@@ -1,0 +1,49 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>What the kernel knows of a connection beyond its bytes. None of these blocks or throws.</summary>
+internal interface ISocketProbe
+{
+    PeerState ReadPeerState();
+
+    bool HasUnreadInput();
+
+    /// <summary>Null where the system doesn't tell.</summary>
+    Delivery? ReadDelivery();
+}
+
+internal enum PeerState
+{
+    Open,
+
+    /// <summary>It has sent FIN, and may still be reading.</summary>
+    Finished,
+
+    /// <summary>It has closed in both directions, which only a Unix socket tells.</summary>
+    Closed,
+
+    /// <summary>It has reset the connection, or keep-alive has given it up.</summary>
+    Reset,
+}
+
+/// <summary>How the output that the kernel holds is getting on.</summary>
+/// <param name="IsOutstanding">Some of it hasn't been acknowledged.</param>
+/// <param name="HasPeerVanished">The peer has been asked again and again, and hasn't answered for <see cref="SilenceOfTheVanished"/>.</param>
+/// <param name="AcknowledgedBytes">Over the connection's life.</param>
+/// <param name="TimeSincePeerRead">How long ago the peer last took some.</param>
+internal readonly record struct Delivery(bool IsOutstanding, bool HasPeerVanished, long AcknowledgedBytes, TimeSpan TimeSincePeerRead)
+{
+    /// <summary>As long as keep-alive takes over a quiet connection.</summary>
+    public static TimeSpan SilenceOfTheVanished => TimeSpan.FromMinutes(2);
+}
+
+/// <summary>For a connection with no socket.</summary>
+internal sealed class NoProbe : ISocketProbe
+{
+    public static NoProbe Instance { get; } = new();
+
+    public PeerState ReadPeerState() => PeerState.Open;
+
+    public bool HasUnreadInput() => false;
+
+    public Delivery? ReadDelivery() => null;
+}

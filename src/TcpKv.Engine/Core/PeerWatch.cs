@@ -1,0 +1,43 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>Asks the kernel about a peer, at the times when no operation on the socket would bring the news.</summary>
+internal static class PeerWatch
+{
+    /// <summary>Only a read reports a reset, so a connection that isn't reading asks this often.</summary>
+    public const long WhileNotReadingTicks = 900 * TimeSpan.TicksPerMillisecond;
+
+    private const long WhileUnconfirmedTicks = 10 * TimeSpan.TicksPerSecond;
+
+    /// <summary>
+    /// Keep-alive doesn't run while output is unacknowledged, and Linux then tries for a quarter of an hour.
+    /// <c>TCP_USER_TIMEOUT</c> would shorten that, but it also closes a live peer that has stopped reading.
+    /// </summary>
+    public static void NoteOutput(Connection connection)
+    {
+        if (connection.Deadlines.HasUnconfirmedOutput) return;
+
+        connection.Deadlines.HasUnconfirmedOutput = true;
+        connection.Deadlines.LookBy(connection.Now + Delivery.SilenceOfTheVanished.Ticks);
+    }
+
+    public static void Look(Connection connection)
+    {
+        ref Deadlines deadlines = ref connection.Deadlines;
+        deadlines.EndLook();
+        PeerState peer = connection.WantsInput ? PeerState.Open : connection.Probe.ReadPeerState();
+        Delivery? delivery = deadlines.HasUnconfirmedOutput ? connection.Probe.ReadDelivery() : null;
+
+        // One that only closed may have left requests behind that are still to be served.
+        bool hasLeft = peer == PeerState.Closed && connection.Input.HasEnded && !connection.Input.IsUnanswered;
+        if (peer == PeerState.Reset || hasLeft || delivery is { HasPeerVanished: true })
+        {
+            connection.Abort(CloseReason.ConnectionLost);
+            return;
+        }
+
+        if (peer != PeerState.Open) Timekeeper.NotePeerFinished(connection);
+        deadlines.HasUnconfirmedOutput = delivery is { IsOutstanding: true };
+        if (deadlines.HasUnconfirmedOutput) deadlines.LookBy(connection.Now + WhileUnconfirmedTicks);
+        connection.Account.Look(connection, delivery);
+    }
+}

@@ -17,6 +17,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
 
     private UnfinishedMessages? _unfinished;
     private ReplyScheduler? _scheduler;
+    private ReadTally _reads;
     private bool _hasClosed;
 
     private KeyValueStore Store => settings.Store;
@@ -50,6 +51,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
                 break;
         }
 
+        _reads.MoveTo(Store.Counters);
         return used;
     }
 
@@ -140,10 +142,13 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         int bytesAfterKey = start.IsEmpty ? 0 : length - 1 - start[0];
         return (CoTcpRequestCode)code switch
         {
-            CoTcpRequestCode.Read or CoTcpRequestCode.Delete => bytesAfterKey > 0 ? "There are spare bytes after the key."u8 : default,
+            CoTcpRequestCode.Read or CoTcpRequestCode.Delete or CoTcpRequestCode.Touch =>
+                bytesAfterKey > 0 ? "There are spare bytes after the key."u8 : default,
             CoTcpRequestCode.Write => bytesAfterKey > settings.MaxValueBytes ? settings.TooLargeMessage : null,
+            CoTcpRequestCode.WriteExpiring =>
+                bytesAfterKey - CoTcpFrame.ExpiryBytes > settings.MaxValueBytes ? settings.TooLargeMessage : null,
             CoTcpRequestCode.Echo => length > settings.MaxValueBytes ? settings.TooLargeMessage : null,
-            _ => "Unknown code: a CoTCP request is 1 (READ), 2 (WRITE), 3 (DELETE) or 4 (ECHO)."u8,
+            _ => "Unknown code: a CoTCP request is 1 (READ), 2 (WRITE), 3 (DELETE), 4 (ECHO), 5 (WRITE_EXPIRING) or 6 (TOUCH)."u8,
         };
     }
 
@@ -154,13 +159,31 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
             Reply(id, CoTcpReplyCode.Error, fault, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Echo)
             Reply(id, CoTcpReplyCode.Ok, payload, ref outbox);
-        else if (!CoTcpFrame.TrySplitKey(payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> value))
+        else if (!CoTcpFrame.TrySplitKey(payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> rest))
             Reply(id, CoTcpReplyCode.Error, "The payload ends before the key does."u8, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Read)
             Read(id, hash, key, ref outbox);
-        else if (code == (byte)CoTcpRequestCode.Delete)
+        else if (code == (byte)CoTcpRequestCode.Write)
+            ReplyToWrite(id, Store.TryWrite(hash, key, rest), ref outbox);
+        else if (code == (byte)CoTcpRequestCode.WriteExpiring)
+            WriteExpiring(id, hash, key, rest, ref outbox);
+        else if (code == (byte)CoTcpRequestCode.Touch)
+            Reply(id, Store.Touch(hash, key) ? CoTcpReplyCode.Ok : CoTcpReplyCode.NotFound, default, ref outbox);
+        else
             Reply(id, Store.Delete(key) ? CoTcpReplyCode.Ok : CoTcpReplyCode.NotFound, default, ref outbox);
-        else if (Store.TryWrite(hash, key, value))
+    }
+
+    private void WriteExpiring(uint id, ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> afterKey, ref Outbox outbox)
+    {
+        if (CoTcpFrame.TrySplitExpiry(afterKey, out CoTcpExpiry expiry, out ReadOnlySpan<byte> value))
+            ReplyToWrite(id, Store.TryWrite(hash, key, value, new Expiry(expiry.LifetimeMs, expiry.SlidingMs)), ref outbox);
+        else
+            Reply(id, CoTcpReplyCode.Error, "The payload ends before the lifetime and the sliding time do: each has 8 bytes."u8, ref outbox);
+    }
+
+    private void ReplyToWrite(uint id, bool isStored, ref Outbox outbox)
+    {
+        if (isStored)
             Reply(id, CoTcpReplyCode.Ok, default, ref outbox);
         else
             Reply(id, CoTcpReplyCode.Error, KeyValueStore.FullMessage, ref outbox);
@@ -171,7 +194,9 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         if (!IsDelayed && TryReadIntoOutbox(id, hash, key, ref outbox))
             return;
 
-        if (Store.Open(key) is { } value)
+        ValueReader? value = Store.Open(key);
+        _reads.Note(isHit: value is not null);
+        if (value is not null)
             Scheduler.Add(new OwedReply(id, value), ref outbox);
         else
             Reply(id, CoTcpReplyCode.NotFound, default, ref outbox);
@@ -189,6 +214,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
             {
                 CoTcpReplyCode code = length == KeyValueStore.Missing ? CoTcpReplyCode.NotFound : CoTcpReplyCode.Ok;
                 outbox.Advance(CoTcpFrame.FormatHeader(part, id, (byte)code, Math.Max(length, 0)));
+                _reads.Note(isHit: code == CoTcpReplyCode.Ok);
                 return true;
             }
         }

@@ -22,7 +22,7 @@ internal sealed class CoTcpSettings(KeyValueStore store, int maxValueBytes, Time
     /// <summary>Room for two of the largest replies, and for small ones to go on beside them.</summary>
     public long MaxOwedBytes { get; } = (2L * maxValueBytes) + SmallReplyBytes;
 
-    public long MaxUnfinishedBytes { get; } = LargestUnfinishedMessages * (1L + CoTcpFrame.MaxKeyBytes + maxValueBytes);
+    public long MaxUnfinishedBytes { get; } = LargestUnfinishedMessages * (1L + CoTcpFrame.MaxKeyBytes + CoTcpFrame.ExpiryBytes + maxValueBytes);
 
     public byte[] TooLargeMessage { get; } = Encoding.UTF8.GetBytes($"The value is longer than the server's MaxValueBytes, {maxValueBytes}.");
 }

@@ -21,7 +21,10 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
         if (request.FrameBytes < input.Length)
             return AnswerBatch(input, ref outbox);
 
-        outbox.Advance(Answer(store.Hash(request.Key), request.IsWrite, request.Key, request.Value, outbox.GetSpan(KvFrame.MaxReplyBytes)));
+        ReadTally reads = default;
+        Span<byte> reply = outbox.GetSpan(KvFrame.MaxReplyBytes);
+        outbox.Advance(Answer(store.Hash(request.Key), request.IsWrite, request.Key, request.Value, reply, ref reads));
+        reads.MoveTo(store.Counters);
         outbox.CountRequests(1);
         return input.Length;
     }
@@ -83,6 +86,7 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
         Span<byte> room = outbox.GetSpan(KvFrame.MaxReplyBytes);
         int written = 0;
         int start = 0;
+        ReadTally reads = default;
         foreach (ref readonly Pending request in batch)
         {
             if (room.Length - written < KvFrame.MaxReplyBytes)
@@ -94,21 +98,23 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
 
             ReadOnlySpan<byte> key = input.Slice(start + KvFrame.KeyOffset, request.KeyBytes);
             ReadOnlySpan<byte> value = input.Slice(request.End - request.ValueBytes, request.ValueBytes);
-            written += Answer(request.Hash, request.IsWrite, key, value, room[written..]);
+            written += Answer(request.Hash, request.IsWrite, key, value, room[written..], ref reads);
             start = request.End;
         }
 
         outbox.Advance(written);
+        reads.MoveTo(store.Counters);
     }
 
     /// <summary>Carries out a request, formats its reply, and returns the reply's size.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    private int Answer(ulong hash, bool isWrite, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, Span<byte> reply)
+    private int Answer(ulong hash, bool isWrite, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, Span<byte> reply, ref ReadTally reads)
     {
         if (isWrite)
             return store.TryWrite(hash, key, value) ? KvFrame.FormatResponse(reply, value) : KvFrame.FormatError(reply, KeyValueStore.FullMessage);
 
         int valueBytes = store.Read(hash, key, reply.Slice(KvFrame.ReplyHeaderBytes, KvFrame.MaxValueBytes));
+        reads.Note(isHit: valueBytes != KeyValueStore.Missing);
         return valueBytes <= KvFrame.MaxValueBytes
             ? KvFrame.FormatResponseHeader(reply, valueBytes == KeyValueStore.Missing ? 0 : valueBytes)
             : KvFrame.FormatError(reply, "The value is over 255 bytes, which a RESPONSE can't carry: read it through CoTCP."u8);

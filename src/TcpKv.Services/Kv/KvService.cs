@@ -1,4 +1,3 @@
-using System.Diagnostics.Metrics;
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
@@ -11,13 +10,12 @@ internal static class KvService
 {
     public static void Add(ServerSetup setup)
     {
-        setup.Services.AddSingleton(_ => new KeyValueStore((long)setup.Options.MaxMemoryMb << 20));
+        long maxBytes = (long)setup.Options.MaxMemoryMb << 20;
+        setup.Services.AddSingleton(services => new KeyValueStore(maxBytes, setup.Options.Eviction, services.GetRequiredService<TimeProvider>()));
+        setup.Services.AddHostedService<StoreUpkeep>();
         setup.Listen(setup.Options.Port, new ListenerOptions { Name = "KV" }, services =>
         {
-            var store = services.GetRequiredService<KeyValueStore>();
-            StoreMetrics.Publish(store, services.GetRequiredService<IMeterFactory>());
-
-            var handler = new KvHandler(store);
+            var handler = new KvHandler(services.GetRequiredService<KeyValueStore>());
             var delay = TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs);
             return () => delay == TimeSpan.Zero ? handler : new DelayedKvHandler(handler, delay);
         });

@@ -23,12 +23,22 @@ internal sealed class KeyValueStore
     // The directories are arrays on the GC heap: 8 bytes for each index page, a few times over at worst.
     private const int BytesPerDirectoryByte = 256;
 
+    private const int SegmentsPerReclaim = 256;
+
+    // A write that evicts fails only while other writers hold all the room. They need it no longer than a copy takes.
+    private const int MaxEvictingAttempts = 100;
+
     private readonly Shard[] _shards;
     private readonly KeyHasher _hasher;
     private readonly PagePool _pool;
+    private readonly StoreClock _clock;
+    private readonly UseClock? _uses;
+    private readonly Evictor? _evictor;
 
     /// <param name="maxBytes">The bound on memory, bookkeeping included; at least 1 MiB. None of it is touched up front.</param>
-    public KeyValueStore(long maxBytes)
+    /// <param name="eviction">What a write does when it finds no room.</param>
+    /// <param name="time">The clock by which keys expire, if not the system's.</param>
+    public KeyValueStore(long maxBytes, Eviction eviction = Eviction.None, TimeProvider? time = null)
     {
         ArgumentOutOfRangeException.ThrowIfLessThan(maxBytes, MinBytes);
         long wantedShards = Math.Min(Environment.ProcessorCount * ShardsPerCore, maxBytes / MinShardBytes);
@@ -38,7 +48,10 @@ internal sealed class KeyValueStore
         MaxBytes = maxBytes;
         _hasher = new KeyHasher(shardCount);
         _pool = new PagePool(maxBytes - slackBytes - (maxBytes / BytesPerDirectoryByte), slackBytes);
-        _shards = [.. Enumerable.Range(0, shardCount).Select(_ => new Shard(_pool, _hasher))];
+        _clock = new StoreClock(time ?? TimeProvider.System);
+        _uses = eviction == Eviction.Lru ? new UseClock(_pool.BudgetBytes) : null;
+        _shards = [.. Enumerable.Range(0, shardCount).Select(_ => new Shard(_pool, _hasher, _clock, _uses, Counters))];
+        _evictor = eviction == Eviction.Lru ? new Evictor(_shards, _pool) : null;
     }
 
     /// <summary>What to tell a client whose write was refused, in UTF-8.</summary>
@@ -46,15 +59,24 @@ internal sealed class KeyValueStore
 
     public long MaxBytes { get; }
 
+    public bool Evicts => _evictor is not null;
+
     /// <summary>What <see cref="UsedBytes"/> can reach: <see cref="MaxBytes"/> less a reserve for partly filled pages.</summary>
     public long CapacityBytes => _pool.BudgetBytes;
 
     /// <summary>What the entries and their index take now.</summary>
     public long UsedBytes => _pool.ChargedBytes;
 
-    /// <summary>The memory that the store has taken from the system. Freed pages are reused, not given back.</summary>
-    public long ResidentBytes => _pool.TouchedBytes;
+    /// <summary>Large values that have left the store while a <see cref="ValueReader"/> holds them. They come on top of the bound.</summary>
+    public long DetachedBytes => _pool.DetachedBytes;
 
+    /// <summary>The memory that the store has taken from the system.</summary>
+    public long ResidentBytes => _pool.ResidentBytes;
+
+    /// <summary>The store counts all but hits and misses, which its callers add with a <see cref="ReadTally"/>.</summary>
+    public StoreCounters Counters { get; } = new();
+
+    /// <summary>This includes expired keys that have yet to be reclaimed.</summary>
     public long Count => _shards.Sum(shard => shard.Count);
 
     /// <summary>The hash that the other methods take along with this key. It differs between stores.</summary>
@@ -94,19 +116,32 @@ internal sealed class KeyValueStore
         return ShardOf(hash).Open(hash, key);
     }
 
-    /// <summary>Stores a value of any size. If the store is too full for that, changes nothing and returns false.</summary>
+    /// <summary>Stores a value of any size for good. If there is no room to be had, leaves the key as it is and returns false.</summary>
     public bool TryWrite(ReadOnlySpan<byte> key, ReadOnlySpan<byte> value) => TryWrite(Hash(key), key, value);
 
     /// <inheritdoc cref="TryWrite(ReadOnlySpan{byte}, ReadOnlySpan{byte})"/>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    public bool TryWrite(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value)
+    public bool TryWrite(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value) =>
+        ShardOf(hash).TryWriteInPlace(hash, key, value) || TryWrite(hash, key, value, expiry: default);
+
+    /// <summary>Stores a value until it expires. If there is no room to be had, leaves the key as it is and returns false.</summary>
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public bool TryWrite(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, Expiry expiry)
     {
         Shard shard = ShardOf(hash);
-        return shard.TryWriteInPlace(hash, key, value) || shard.TryWrite(hash, key, value);
+        NewEntry entry = shard.Describe(key, value, expiry);
+        if (shard.TryWrite(hash, entry, out long neededBytes) || TryWriteByEvicting(hash, entry, neededBytes))
+            return true;
+
+        Counters.Add(StoreEvent.Refused);
+        return false;
     }
 
-    /// <summary>Writes only if the key has a value of the same length, and the two together take at most 4,080 bytes.</summary>
+    /// <summary>Writes only if the key has no expiry and a value of the same length, which is small enough to lie in its cell.</summary>
     public bool TryWriteInPlace(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value) => ShardOf(hash).TryWriteInPlace(hash, key, value);
+
+    /// <summary>Counts as a use of the key, as a read does. Returns whether the key was there.</summary>
+    public bool Touch(ulong hash, ReadOnlySpan<byte> key) => ShardOf(hash).Touch(hash, key);
 
     /// <summary>Returns whether the key was there.</summary>
     public bool Delete(ReadOnlySpan<byte> key)
@@ -118,7 +153,7 @@ internal sealed class KeyValueStore
     /// <summary>
     /// One step of a walk in order of hash, starting from 0: copies a few hundred entries, in no order, and returns
     /// where to go on, or null at the end. A key that is there for the whole walk is seen exactly once.
-    /// An entry of over 4,080 bytes comes with an empty value.
+    /// An entry of over 4,080 bytes comes with an empty value, and so does one with an expiry, expired or not.
     /// </summary>
     public ulong? Scan(ulong fromHash, EntryBatch batch)
     {
@@ -126,9 +161,60 @@ internal sealed class KeyValueStore
         if (KeyHasher.ShardOf(fromHash) >= _shards.Length)
             return null;
 
-        ulong next = ShardOf(fromHash).Scan(fromHash, batch);
-        return next > fromHash && KeyHasher.ShardOf(next) < _shards.Length ? next : null;
+        return NextOrEnd(fromHash, ShardOf(fromHash).Scan(fromHash, batch));
     }
+
+    /// <summary>
+    /// One step of a walk that frees the room of expired keys, starting from 0. Returns where to go on, or null at the
+    /// end. A step holds a lock at most once, for at most one page of the index.
+    /// </summary>
+    public ulong? ReclaimExpired(ulong fromHash)
+    {
+        long now = _clock.Now;
+        ulong? position = fromHash;
+        bool hasLocked = false;
+        for (int step = 0; step < SegmentsPerReclaim && !hasLocked && position is { } hash; step++)
+        {
+            hasLocked = ShardOf(hash).ReclaimExpired(hash, now, out ulong next);
+            position = NextOrEnd(hash, next);
+        }
+
+        return position;
+    }
+
+    /// <summary>
+    /// Call this a few times a minute. Later uses of keys then rank above earlier ones even if nothing was written in
+    /// between, and pages that were free for the whole period become idle.
+    /// </summary>
+    public void EndPeriod()
+    {
+        _uses?.Tick();
+        _pool.FindIdlePages();
+    }
+
+    /// <inheritdoc cref="PagePool.ReleaseIdlePages"/>
+    public bool ReleaseIdlePages() => _pool.ReleaseIdlePages();
+
+    private bool TryWriteByEvicting(ulong hash, scoped in NewEntry entry, long neededBytes)
+    {
+        if (_evictor?.CouldFit(entry) != true)
+            return false;
+
+        SpinWait wait = default;
+        for (int attempt = 0; attempt < MaxEvictingAttempts; attempt++)
+        {
+            bool hasRoom = _evictor.TryMakeRoom(neededBytes);
+            if (ShardOf(hash).TryWrite(hash, entry, out neededBytes))
+                return true;
+            if (!hasRoom)
+                wait.SpinOnce();
+        }
+
+        return false;
+    }
+
+    // The end of the last of 256 shards wraps around to 0.
+    private ulong? NextOrEnd(ulong hash, ulong next) => next > hash && KeyHasher.ShardOf(next) < _shards.Length ? next : null;
 
     private Shard ShardOf(ulong hash) => _shards[KeyHasher.ShardOf(hash)];
 }

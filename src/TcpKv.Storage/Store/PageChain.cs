@@ -13,13 +13,14 @@ internal readonly unsafe struct PageChain
 
     private readonly Header* _first;
 
-    /// <summary>Copies a value into pages whose cost has been charged. The caller holds the only reference.</summary>
+    /// <summary>Copies a value into pages whose cost has been charged. The one reference is the store's.</summary>
     public PageChain(PagePool pool, ReadOnlySpan<byte> value)
     {
         byte* page = pool.Take();
         _first = (Header*)page;
         _first->References = 1;
         _first->Length = value.Length;
+        _first->HasLeftStore = false;
         for (; value.Length > PayloadBytes; value = value[PayloadBytes..])
         {
             value[..PayloadBytes].CopyTo(PayloadOf(page));
@@ -34,18 +35,41 @@ internal readonly unsafe struct PageChain
 
     public int Length => _first->Length;
 
+    public bool HasLeftStore => Volatile.Read(ref _first->HasLeftStore);
+
     public static long CostOf(int valueBytes) => (valueBytes + PayloadBytes - 1L) / PayloadBytes * PagePool.PageBytes;
 
     public void AddReference() => Interlocked.Increment(ref _first->References);
 
+    /// <summary>
+    /// Gives up the store's reference, after which no other may be added. The store's budget has the room back at once,
+    /// even if readers keep the pages: a client that stalls must not be able to stop others' writes.
+    /// </summary>
+    public void LeaveStore(PagePool pool)
+    {
+        if (Volatile.Read(ref _first->References) == 1)
+        {
+            pool.Refund(ReturnPages(pool));
+            return;
+        }
+
+        pool.Detach(CostOf(Length));
+        Volatile.Write(ref _first->HasLeftStore, true);
+        Release(pool);
+    }
+
+    /// <summary>Gives up a reference that <see cref="AddReference"/> added.</summary>
     public void Release(PagePool pool)
     {
-        if (Interlocked.Decrement(ref _first->References) != 0)
-            return;
+        if (Interlocked.Decrement(ref _first->References) == 0)
+            pool.RefundDetached(ReturnPages(pool));
+    }
 
+    private long ReturnPages(PagePool pool)
+    {
         long costBytes = CostOf(Length);
-        pool.Return((byte*)_first, _first->Last);
-        pool.Refund(costBytes);
+        pool.Return((byte*)_first, _first->Last, costBytes / PagePool.PageBytes);
+        return costBytes;
     }
 
     private static Span<byte> PayloadOf(byte* page) => new(page + HeaderBytes, PayloadBytes);
@@ -87,5 +111,8 @@ internal readonly unsafe struct PageChain
 
         [FieldOffset(20)]
         public int Length;
+
+        [FieldOffset(24)]
+        public bool HasLeftStore;
     }
 }

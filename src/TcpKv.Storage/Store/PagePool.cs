@@ -17,13 +17,19 @@ internal sealed unsafe class PagePool
 
     private const int MinRegionBytes = 1 << 20;
     private const int MaxRegionBytes = 32 << 20;
+    private const int PagesPerRelease = 16;
 
     private readonly Lock _lock = new();
     private readonly List<(nint Start, int Bytes)> _regions = [];
+    private readonly Stack<nint> _released = [];
     private readonly long _slackBytes;
     private long _chargedBytes;
+    private long _detachedBytes;
     private long _mappedBytes;
     private byte* _firstFree;
+    private long _freeCount;
+    private long _fewestFree;
+    private long _idleCount;
     private int _freshRegion;
     private int _freshOffset;
 
@@ -45,13 +51,19 @@ internal sealed unsafe class PagePool
 
     public long ChargedBytes => Volatile.Read(ref _chargedBytes);
 
-    /// <summary>The bytes of every page that was ever handed out, which is what the system has had to provide.</summary>
-    public long TouchedBytes
+    /// <summary>What is still in use, but no longer counts against the budget. See <see cref="Detach"/>.</summary>
+    public long DetachedBytes => Volatile.Read(ref _detachedBytes);
+
+    /// <summary>The bytes of every page that was ever handed out, less those that went back to the system.</summary>
+    public long ResidentBytes
     {
         get
         {
             lock (_lock)
-                return _regions.Take(_freshRegion).Sum(region => (long)region.Bytes) + _freshOffset;
+            {
+                long touchedBytes = _regions.Take(_freshRegion).Sum(region => (long)region.Bytes) + _freshOffset;
+                return touchedBytes - ((long)_released.Count * PageBytes);
+            }
         }
     }
 
@@ -69,48 +81,104 @@ internal sealed unsafe class PagePool
             before = ChargedBytes;
             if (bytes > replacedBytes && before + bytes - replacedBytes > BudgetBytes)
                 return false;
-
-            long neededBytes = before + bytes + _slackBytes;
-            if (neededBytes > Volatile.Read(ref _mappedBytes) && !TryMap(neededBytes))
-                return false;
         }
         while (Interlocked.CompareExchange(ref _chargedBytes, before + bytes, before) != before);
-        return true;
+
+        // The detached bytes are read after the charge, so that none can be missed on their way from one count to the other.
+        long neededBytes = before + bytes + DetachedBytes + _slackBytes;
+        if (neededBytes <= Volatile.Read(ref _mappedBytes) || TryMap(neededBytes))
+            return true;
+
+        Refund(bytes);
+        return false;
     }
 
     public void Refund(long bytes) => Interlocked.Add(ref _chargedBytes, -bytes);
+
+    /// <summary>Refunds pages that can't be returned yet. Whoever holds them must bound them, and end with <see cref="RefundDetached"/>.</summary>
+    public void Detach(long bytes)
+    {
+        Interlocked.Add(ref _detachedBytes, bytes);
+        Refund(bytes);
+    }
+
+    public void RefundDetached(long bytes) => Interlocked.Add(ref _detachedBytes, -bytes);
 
     /// <summary>Takes a page, aligned to its size, with arbitrary content. Used pages go first: they are resident already.</summary>
     public byte* Take()
     {
         lock (_lock)
         {
-            byte* page = _firstFree;
-            if (page != null)
-            {
-                _firstFree = NextOf(page);
-                return page;
-            }
+            if (_firstFree != null)
+                return TakeFree();
+            if (_released.TryPop(out nint released))
+                return (byte*)released;
 
             if (_freshOffset == _regions[_freshRegion].Bytes)
                 (_freshRegion, _freshOffset) = (_freshRegion + 1, 0);
 
-            page = (byte*)_regions[_freshRegion].Start + _freshOffset;
+            byte* page = (byte*)_regions[_freshRegion].Start + _freshOffset;
             _freshOffset += PageBytes;
             return page;
         }
     }
 
-    public void Return(byte* page) => Return(page, page);
+    public void Return(byte* page) => Return(page, page, count: 1);
 
     /// <summary>Returns a list of pages linked through <see cref="NextOf"/>, in constant time.</summary>
-    public void Return(byte* first, byte* last)
+    public void Return(byte* first, byte* last, long count)
     {
         lock (_lock)
         {
             NextOf(last) = _firstFree;
             _firstFree = first;
+            _freeCount += count;
         }
+    }
+
+    /// <summary>Notes how many pages have stayed free ever since the last call, for <see cref="ReleaseIdlePages"/>.</summary>
+    public void FindIdlePages()
+    {
+        lock (_lock)
+        {
+            _idleCount = SystemMemory.CanReleasePages ? _fewestFree : 0;
+            _fewestFree = _freeCount;
+        }
+    }
+
+    /// <summary>Hands a few idle pages back to the system, and returns whether more are left.</summary>
+    public bool ReleaseIdlePages()
+    {
+        // Under the lock, because a page on its way between the lists could make Take fail.
+        lock (_lock)
+        {
+            for (int step = 0; step < PagesPerRelease; step++)
+            {
+                if (_idleCount == 0 || _firstFree == null)
+                    return false;
+
+                byte* page = TakeFree();
+                if (!SystemMemory.TryRelease(page))
+                {
+                    Return(page);
+                    return false;
+                }
+
+                _released.Push((nint)page);
+                _idleCount--;
+            }
+
+            return true;
+        }
+    }
+
+    private byte* TakeFree()
+    {
+        byte* page = _firstFree;
+        _firstFree = NextOf(page);
+        _freeCount--;
+        _fewestFree = Math.Min(_fewestFree, _freeCount);
+        return page;
     }
 
     private bool TryMap(long neededBytes)

@@ -6,7 +6,7 @@ namespace TcpKv.Storage.Store;
 /// <summary>A page of the index: an open-addressed table of buckets, for the keys whose hashes share a prefix.</summary>
 internal readonly unsafe struct Segment
 {
-    /// <summary>The page's last line holds <see cref="Count"/> and <see cref="Depth"/>, which no look-up needs.</summary>
+    /// <summary>The page's last line holds the segment's own figures, which no look-up needs.</summary>
     public const int BucketCount = (PagePool.PageBytes / 64) - 1;
     public const int SlotCount = BucketCount * Bucket.SlotCount;
 
@@ -18,6 +18,7 @@ internal readonly unsafe struct Segment
         new Span<byte>(page, PagePool.PageBytes).Clear();
         _buckets = (Bucket*)page;
         Depth = depth;
+        NextExpiry = long.MaxValue;
     }
 
     public byte* Page => (byte*)_buckets;
@@ -26,6 +27,9 @@ internal readonly unsafe struct Segment
 
     /// <summary>How many bits of the hash, after the shard's, all keys in this segment have in common.</summary>
     public ref int Depth => ref ((int*)(_buckets + BucketCount))[1];
+
+    /// <summary>No entry here expires before this, so until then the search for expired ones can pass the segment by.</summary>
+    public ref long NextExpiry => ref ((long*)(_buckets + BucketCount))[1];
 
     /// <summary>The bucket at which the search for a hash starts.</summary>
     public Bucket* HomeOf(ulong hash) => _buckets + (((hash >> 8) & 0xFFFF) * BucketCount >> 16);
@@ -72,6 +76,13 @@ internal readonly unsafe struct Segment
         bucket->Tags[index] = Bucket.TagOf(hash);
         Bucket.SlotsOf(bucket)[index] = slot;
         Count++;
+        NoteExpiry(slot);
+    }
+
+    public void NoteExpiry(Slot slot)
+    {
+        if (slot.HasExpiry)
+            NextExpiry = Math.Min(NextExpiry, slot.Header->Deadline);
     }
 
     /// <summary>Removes the slot that <see cref="Find"/> returned for this hash.</summary>
@@ -99,6 +110,32 @@ internal readonly unsafe struct Segment
         }
 
         return buffer[..count];
+    }
+
+    /// <summary>Lists slots in use for <see cref="PlaceAt"/>, from a hash's bucket on and around, until the buffer is full.</summary>
+    public Span<int> ListSlots(ulong fromHash, Span<int> buffer)
+    {
+        int count = 0;
+        Bucket* home = HomeOf(fromHash);
+        Bucket* bucket = home;
+        do
+        {
+            int first = (int)(bucket - _buckets) * Bucket.SlotCount;
+            for (uint used = bucket->Occupied; used != 0 && count < buffer.Length; used &= used - 1)
+                buffer[count++] = first + BitOperations.TrailingZeroCount(used);
+
+            bucket = After(bucket);
+        }
+        while (count < buffer.Length && bucket != home);
+        return buffer[..count];
+    }
+
+    /// <summary>The slot with an index under <see cref="SlotCount"/>, or null if it is not in use.</summary>
+    public Slot* PlaceAt(int index)
+    {
+        (uint bucketIndex, uint inBucket) = Math.DivRem((uint)index, Bucket.SlotCount);
+        Bucket* bucket = _buckets + bucketIndex;
+        return bucket->Tags[inBucket] == Bucket.EmptyTag ? null : Bucket.SlotsOf(bucket) + inBucket;
     }
 
     private Bucket* After(Bucket* bucket) => bucket + 1 == _buckets + BucketCount ? _buckets : bucket + 1;

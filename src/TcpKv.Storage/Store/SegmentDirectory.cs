@@ -64,6 +64,9 @@ internal unsafe struct SegmentDirectory
     /// <summary>The lowest of the bits that a segment's hashes share, which is also how many hashes it covers.</summary>
     public static ulong LastBitOfPrefix(int depth) => 1UL << (KeyHasher.ShardShift - depth);
 
+    /// <summary>The first hash after the segment of this depth that covers a hash. Depth 0 is the whole shard.</summary>
+    public static ulong EndOf(ulong hash, int depth) => (hash | (LastBitOfPrefix(depth) - 1)) + 1;
+
     private static int IndexOf(ulong hash, int length) => (int)((ulong)KeyHasher.PathOf(hash) * (uint)length >> KeyHasher.PathBits);
 
     [SkipLocalsInit]

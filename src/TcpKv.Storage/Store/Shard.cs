@@ -4,15 +4,22 @@ using System.Runtime.CompilerServices;
 namespace TcpKv.Storage.Store;
 
 /// <summary>The keys that share a lock: an index and the cells that it points to. Any thread may call any method.</summary>
-internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
+/// <param name="pool">The store's memory.</param>
+/// <param name="hasher">The store's hash.</param>
+/// <param name="clock">The time by which entries expire.</param>
+/// <param name="uses">The time with which entries are stamped, or null if the store doesn't evict.</param>
+/// <param name="counters">Where expired and evicted entries are counted.</param>
+internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock clock, UseClock? uses, StoreCounters counters)
 {
     // Enough to outlast a few small writes. A reader that still fails takes the lock, so writers can't starve it.
     private const int LockFreeAttempts = 4;
 
     private readonly CellHeap _cells = new(pool);
+    private readonly int _stampBytes = uses is null ? 0 : UseClock.StampBytes;
     private SegmentDirectory _index = new(pool, hasher);
     private SequenceLock _lock;
     private long _count;
+    private bool _hasHadExpiry;
 
     public long Count => Volatile.Read(ref _count);
 
@@ -36,7 +43,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
         if (Cache.ToleratesAnyAddress || _lock.IsUnchanged(version))
         {
             Cache.Prefetch(slot.Cell);
-            Cache.Prefetch(slot.Cell + Math.Max(slot.CellBytes - 1, 0));
+            Cache.Prefetch(slot.Cell + Math.Max(slot.KnownBytes + _stampBytes - 1, 0));
         }
     }
 
@@ -49,9 +56,13 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
             int length = KeyValueStore.Missing;
             if (Find(hash, key, version, out Slot slot) != null)
             {
-                if (slot.IsChained)
+                if (!slot.IsPlain)
+                    return ReadNotPlain(hash, key, slot, version, destination);
+
+                // Only a holder of the lock may write to a cell, so a read that is due to stamp it takes the lock.
+                if (uses is not null && slot.PlainStamp != uses.Now)
                     break;
-                length = CopyIfItFits(slot, destination);
+                length = CopyIfItFits(slot.PlainValue, destination);
             }
 
             if (_lock.IsUnchanged(version))
@@ -72,7 +83,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
         return length == KeyValueStore.Missing ? null : new ValueReader(copy[..length].ToArray());
     }
 
-    /// <summary>Overwrites a value that lies in its cell with one of the same length; otherwise does nothing.</summary>
+    /// <summary>Overwrites a plain value with one of the same length; otherwise does nothing.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public bool TryWriteInPlace(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value)
     {
@@ -82,40 +93,121 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
         long version = _lock.Enter();
         bool fits = Find(hash, key, version, out Slot slot) != null && slot.ValueBytes == value.Length;
         if (fits)
-            value.CopyTo(slot.Value);
+        {
+            value.CopyTo(slot.PlainValue);
+            Stamp(slot);
+        }
+
         _lock.Exit(version);
         return fits;
     }
 
-    public bool TryWrite(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value)
-    {
-        ArgumentOutOfRangeException.ThrowIfGreaterThan(key.Length, KeyValueStore.MaxKeyBytes);
+    public NewEntry Describe(ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, Expiry expiry) => new(key, value, expiry, _stampBytes);
 
+    /// <param name="hash">The key's hash.</param>
+    /// <param name="entry">From <see cref="Describe"/>.</param>
+    /// <param name="growthBytes">How much room the write took or, if it was refused, needs.</param>
+    public bool TryWrite(ulong hash, scoped in NewEntry entry, out long growthBytes)
+    {
         // A large value is copied before the lock is taken, unless only the old value's pages have room for it.
         PageChain chain = default;
-        if (NeedsChain(key, value) && pool.TryCharge(PageChain.CostOf(value.Length)))
-            chain = new PageChain(pool, value);
+        if (entry.NeedsChain && pool.TryCharge(entry.ChainCostBytes))
+            chain = new PageChain(pool, entry.Value);
 
         using SequenceLock.Scope held = _lock.EnterScope();
-        if (TryWriteLocked(hash, key, value, chain, held.Version))
+        if (TryWriteLocked(hash, entry, chain, held.Version, out growthBytes))
             return true;
 
         if (chain.Exists)
-            chain.Release(pool);
+            chain.LeaveStore(pool);
         return false;
+    }
+
+    public bool Touch(ulong hash, ReadOnlySpan<byte> key)
+    {
+        using SequenceLock.Scope held = _lock.EnterScope();
+        return Use(hash, key, held.Version, out _) != null;
     }
 
     public bool Delete(ulong hash, ReadOnlySpan<byte> key)
     {
         using SequenceLock.Scope held = _lock.EnterScope();
-        Slot* place = Find(hash, key, held.Version, out Slot slot);
+        Slot* place = FindUnexpired(hash, key, held.Version, out _, out _);
         if (place == null)
             return false;
 
-        _index.SegmentOf(hash).Remove(hash, place);
-        Free(slot, held.Version);
+        Remove(hash, place, held.Version);
         _index.Shrink(hash);
-        _count--;
+        return true;
+    }
+
+    /// <summary>Describes as many entries as fit, from a place in the index on, and returns their number.</summary>
+    [SkipLocalsInit]
+    public int Sample(ulong position, Span<Candidate> candidates)
+    {
+        using SequenceLock.Scope held = _lock.EnterScope();
+        Segment segment = _index.SegmentOf(position);
+        Span<int> indexes = segment.ListSlots(position, stackalloc int[candidates.Length]);
+        foreach (int index in indexes)
+        {
+            Slot slot = *segment.PlaceAt(index);
+            Cache.Prefetch(slot.Cell + slot.KnownBytes);
+        }
+
+        // Read inside the lock, so that no stamp is later than this and passes for a very old one.
+        uint useTime = uses!.Now;
+        long now = clock.Now;
+        for (int i = 0; i < indexes.Length; i++)
+        {
+            Slot slot = *segment.PlaceAt(indexes[i]);
+            uint stamp = slot.Value.Stamp;
+            candidates[i] = new Candidate(position, indexes[i], stamp, slot.HasExpiredBy(now) ? uint.MaxValue : useTime - stamp);
+        }
+
+        return indexes.Length;
+    }
+
+    /// <summary>Removes a sampled entry, unless it has been used or moved since.</summary>
+    public void Evict(Candidate victim)
+    {
+        using SequenceLock.Scope held = _lock.EnterScope();
+        Slot* place = _index.SegmentOf(victim.Position).PlaceAt(victim.SlotIndex);
+        if (place == null || place->Value.Stamp != victim.Stamp)
+            return;
+
+        counters.Add(place->HasExpiry && place->HasExpiredBy(clock.Now) ? StoreEvent.Expired : StoreEvent.Evicted);
+        ulong hash = hasher.Hash(place->Key);
+        Remove(hash, place, held.Version);
+        _index.Shrink(hash);
+    }
+
+    /// <summary>Removes the expired entries of the segment at a hash, and returns whether it took the lock for that.</summary>
+    /// <param name="fromHash">A hash in the segment.</param>
+    /// <param name="now">The store's time.</param>
+    /// <param name="nextHash">Where to go on.</param>
+    public bool ReclaimExpired(ulong fromHash, long now, out ulong nextHash)
+    {
+        if (!Volatile.Read(ref _hasHadExpiry))
+        {
+            nextHash = SegmentDirectory.EndOf(fromHash, depth: 0);
+            return false;
+        }
+
+        long version = _lock.BeginRead();
+        Segment segment = _index.SegmentOf(fromHash);
+        nextHash = SegmentDirectory.EndOf(fromHash, segment.Depth);
+        if (segment.NextExpiry > now && _lock.IsUnchanged(version))
+            return false;
+
+        using SequenceLock.Scope held = _lock.EnterScope();
+        segment = _index.SegmentOf(fromHash);
+        nextHash = SegmentDirectory.EndOf(fromHash, segment.Depth);
+        if (segment.NextExpiry <= now)
+        {
+            RemoveExpired(segment, now, held.Version);
+            _index.Shrink(fromHash);
+        }
+
         return true;
     }
 
@@ -134,20 +226,77 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
         return end;
     }
 
-    private static bool NeedsChain(ReadOnlySpan<byte> key, ReadOnlySpan<byte> value) => value.Length > CellHeap.MaxCellBytes - key.Length;
-
-    private static long CostOf(Slot slot) => CellHeap.CostOf(slot.CellBytes) + (slot.IsChained ? PageChain.CostOf(slot.Chain.Length) : 0);
-
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    private static int CopyIfItFits(Slot slot, Span<byte> destination)
+    private static int CopyIfItFits(Span<byte> value, Span<byte> destination)
     {
-        slot.Value.TryCopyTo(destination);
-        return slot.ValueBytes;
+        value.TryCopyTo(destination);
+        return value.Length;
     }
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     private Slot* Find(ulong hash, ReadOnlySpan<byte> key, long version, out Slot slot) =>
         _index.SegmentOf(hash).Find(hash, key, ref _lock, version, out slot);
+
+    /// <summary>Finds a key, but removes it if it has expired. The time is read only for an entry with an expiry.</summary>
+    private Slot* FindUnexpired(ulong hash, ReadOnlySpan<byte> key, long version, out Slot slot, out long now)
+    {
+        now = 0;
+        Slot* place = Find(hash, key, version, out slot);
+        if (place == null || !slot.HasExpiry)
+            return place;
+
+        now = clock.Now;
+        if (!slot.HasExpiredBy(now))
+            return place;
+
+        counters.Add(StoreEvent.Expired);
+        Remove(hash, place, version);
+        _index.Shrink(hash);
+        return null;
+    }
+
+    /// <summary>Finds a key for a read or a touch, which put off both its expiry and its eviction.</summary>
+    private Slot* Use(ulong hash, ReadOnlySpan<byte> key, long version, out Slot slot)
+    {
+        Slot* place = FindUnexpired(hash, key, version, out slot, out long now);
+        if (place == null)
+            return null;
+
+        if (slot.HasExpiry)
+            slot.Header->Renew(now);
+        Stamp(slot);
+        return place;
+    }
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    private void Stamp(Slot slot)
+    {
+        if (uses is null)
+            return;
+
+        CellValue value = slot.Value;
+        value.Stamp = uses.Now;
+    }
+
+    // An entry with only a lifetime, whose read has nothing to record, still needs no lock.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private int ReadNotPlain(ulong hash, ReadOnlySpan<byte> key, Slot slot, long version, Span<byte> destination)
+    {
+        CellValue value = slot.Value;
+        bool needsLock = !_lock.IsUnchanged(version)
+            || value.IsChained
+            || slot.Header->IsSliding
+            || slot.HasExpiredBy(clock.Now)
+            || (uses is not null && value.Stamp != uses.Now);
+        if (!needsLock)
+        {
+            int length = CopyIfItFits(value.Bytes, destination);
+            if (_lock.IsUnchanged(version))
+                return length;
+        }
+
+        return ReadWithLock(hash, key, destination);
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     private int ReadWithLock(ulong hash, ReadOnlySpan<byte> key, Span<byte> destination)
@@ -168,44 +317,52 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
     {
         chain = default;
         using SequenceLock.Scope held = _lock.EnterScope();
-        if (Find(hash, key, held.Version, out Slot slot) == null)
+        if (Use(hash, key, held.Version, out Slot slot) == null)
             return KeyValueStore.Missing;
-        if (!slot.IsChained)
-            return CopyIfItFits(slot, destination);
 
-        chain = slot.Chain;
+        CellValue value = slot.Value;
+        if (!value.IsChained)
+            return CopyIfItFits(value.Bytes, destination);
+
+        chain = value.Chain;
         chain.AddReference();
         return chain.Length;
     }
 
-    private bool TryWriteLocked(ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, PageChain chain, long version)
+    private bool TryWriteLocked(ulong hash, scoped in NewEntry entry, PageChain chain, long version, out long growthBytes)
     {
-        int valueBytes = NeedsChain(key, value) ? Slot.Chained : value.Length;
-        int cellBytes = Slot.CellBytesOf(key.Length, valueBytes);
-        long costBytes = CellHeap.CostOf(cellBytes) + (valueBytes == Slot.Chained && !chain.Exists ? PageChain.CostOf(value.Length) : 0);
-
-        Slot* place = Find(hash, key, version, out Slot old);
-        if (place == null ? !TryAdmit(hash, costBytes) : !pool.TryCharge(costBytes, CostOf(old)))
+        Slot* place = FindUnexpired(hash, entry.Key, version, out Slot old, out _);
+        long costBytes = entry.CostBytes;
+        long replacedBytes = place == null ? 0 : CostOf(old);
+        long unpaidBytes = chain.Exists ? costBytes - entry.ChainCostBytes : costBytes;
+        growthBytes = costBytes - replacedBytes;
+        if (place == null ? !TryAdmit(hash, unpaidBytes) : !pool.TryCharge(unpaidBytes, replacedBytes))
             return false;
 
         // The old entry goes first, so that the new one can have its pages.
         if (place != null)
             Free(old, version);
+        if (entry.NeedsChain && !chain.Exists)
+            chain = new PageChain(pool, entry.Value);
 
-        var slot = new Slot(_cells.Push(CellHeap.ClassOf(cellBytes), key), key.Length, valueBytes);
-        if (slot.IsChained)
-            slot.Chain = chain.Exists ? chain : new PageChain(pool, value);
+        Slot slot = entry.WriteTo(_cells, chain, clock);
+        if (slot.HasExpiry)
+            _hasHadExpiry = true;
+        Stamp(slot);
+        uses?.NoteWritten(costBytes);
+
+        Segment segment = _index.SegmentOf(hash);
+        if (place == null)
+        {
+            segment.Add(hash, slot);
+            _count++;
+        }
         else
-            value.CopyTo(slot.Value);
-
-        if (place != null)
         {
             *place = slot;
-            return true;
+            segment.NoteExpiry(slot);
         }
 
-        _index.SegmentOf(hash).Add(hash, slot);
-        _count++;
         return true;
     }
 
@@ -220,12 +377,55 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
         return false;
     }
 
+    private int CellBytesOf(Slot slot) => (int)(slot.Value.End - slot.Cell) + _stampBytes;
+
+    private long CostOf(Slot slot)
+    {
+        CellValue value = slot.Value;
+        return CellHeap.CostOf(CellBytesOf(slot)) + (value.IsChained ? PageChain.CostOf(value.Chain.Length) : 0);
+    }
+
+    [SkipLocalsInit]
+    private void RemoveExpired(Segment segment, long now, long version)
+    {
+        Span<int> indexes = segment.ListSlots(fromHash: 0, stackalloc int[Segment.SlotCount]);
+        foreach (int index in indexes)
+        {
+            Slot slot = *segment.PlaceAt(index);
+            if (slot.HasExpiry)
+                Cache.Prefetch(slot.Header);
+        }
+
+        // Each slot is read only when its turn comes, since a removal moves another entry's cell.
+        int countBefore = segment.Count;
+        segment.NextExpiry = long.MaxValue;
+        foreach (int index in indexes)
+        {
+            Slot* place = segment.PlaceAt(index);
+            if (place->HasExpiredBy(now))
+                Remove(hasher.Hash(place->Key), place, version);
+            else
+                segment.NoteExpiry(*place);
+        }
+
+        counters.Add(StoreEvent.Expired, countBefore - segment.Count);
+    }
+
+    /// <summary>Leaves every other slot where it is. Shrink the index afterwards.</summary>
+    private void Remove(ulong hash, Slot* place, long version)
+    {
+        Slot slot = *place;
+        _index.SegmentOf(hash).Remove(hash, place);
+        Free(slot, version);
+        _count--;
+    }
+
     private void Free(Slot slot, long version)
     {
-        if (slot.IsChained)
-            slot.Chain.Release(pool);
+        if (slot.Value.IsChained)
+            slot.Value.Chain.LeaveStore(pool);
 
-        int sizeClass = CellHeap.ClassOf(slot.CellBytes);
+        int sizeClass = CellHeap.ClassOf(CellBytesOf(slot));
         byte* top = _cells.Peek(sizeClass, out int topKeyBytes);
         if (top != slot.Cell)
         {
@@ -255,7 +455,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher)
         foreach (Slot slot in slots)
         {
             if (fromHash == start || hasher.Hash(slot.Key) >= fromHash)
-                batch.Add(slot.Key, slot.IsChained ? default : slot.Value);
+                batch.Add(slot.Key, slot.IsPlain ? slot.PlainValue : default);
         }
 
         return _lock.IsUnchanged(version);

@@ -6,7 +6,7 @@ namespace TcpKv.Storage.Store;
 /// One word of the index: where an entry's cell is (44 bits), and its value's length (12) and key's length (8).
 /// </summary>
 /// <remarks>
-/// A cell is the key followed by the value, with no header. Because address and lengths are read in one load,
+/// A plain cell is the key followed by the value, with no header. Because address and lengths are read in one load,
 /// a reader that races with a writer may see stale bytes, but never leaves the cell.
 /// </remarks>
 internal readonly unsafe struct Slot
@@ -15,6 +15,9 @@ internal readonly unsafe struct Slot
 
     /// <summary>In place of a value's length: the cell holds a <see cref="PageChain"/> with the value.</summary>
     public const int Chained = 0xFFF;
+
+    /// <summary>In place of a value's length: an <see cref="ExpiryHeader"/> follows the key, and has the length.</summary>
+    public const int Expiring = 0xFFE;
 
     private readonly ulong _bits;
 
@@ -27,27 +30,32 @@ internal readonly unsafe struct Slot
 
     public int ValueBytes => (int)(_bits >> 8) & 0xFFF;
 
-    public bool IsChained => ValueBytes == Chained;
+    /// <summary>Whether the value lies in the cell and never expires.</summary>
+    public bool IsPlain => ValueBytes < Expiring;
 
-    /// <summary>How much of the cell is in use.</summary>
-    public int CellBytes => CellBytesOf(KeyBytes, ValueBytes);
+    public bool HasExpiry => ValueBytes == Expiring;
+
+    /// <summary>How much of the cell is surely in use, by the slot alone.</summary>
+    public int KnownBytes => KeyBytes + (IsPlain ? ValueBytes : sizeof(PageChain));
 
     public ReadOnlySpan<byte> Key => new(Cell, KeyBytes);
 
-    /// <summary>The value, unless <see cref="IsChained"/>.</summary>
-    public Span<byte> Value => new(Cell + KeyBytes, ValueBytes);
+    /// <summary>Only if <see cref="HasExpiry"/>.</summary>
+    public ExpiryHeader* Header => (ExpiryHeader*)(Cell + KeyBytes);
 
-    /// <summary>The value, if <see cref="IsChained"/>.</summary>
-    public PageChain Chain
-    {
-        get => Unsafe.ReadUnaligned<PageChain>(Cell + KeyBytes);
-        set => Unsafe.WriteUnaligned(Cell + KeyBytes, value);
-    }
+    /// <summary>The value, if <see cref="IsPlain"/>.</summary>
+    public Span<byte> PlainValue => new(Cell + KeyBytes, ValueBytes);
 
-    public static int CellBytesOf(int keyBytes, int valueBytes) => keyBytes + (valueBytes == Chained ? sizeof(PageChain) : valueBytes);
+    /// <summary><see cref="CellValue.Stamp"/>, if <see cref="IsPlain"/>.</summary>
+    public uint PlainStamp => Unsafe.ReadUnaligned<uint>(Cell + KeyBytes + ValueBytes);
+
+    /// <summary>This may read the cell. Without the lock, check the version before using the result.</summary>
+    public CellValue Value => HasExpiry ? new((byte*)(Header + 1), Header->ValueBytes) : new(Cell + KeyBytes, ValueBytes);
 
     /// <summary>Reads a slot that a writer may be changing, exactly once.</summary>
     public static Slot Load(Slot* slot) => Unsafe.BitCast<ulong, Slot>(Volatile.Read(ref *(ulong*)slot));
+
+    public bool HasExpiredBy(long now) => HasExpiry && Header->Deadline <= now;
 
     public Slot MovedTo(byte* cell) => new(cell, KeyBytes, ValueBytes);
 }

@@ -28,7 +28,7 @@ internal sealed class ServerContext
         Log = new EngineLog(logger, time);
         Admission = new Admission(options, Log);
         Workers = new WorkerRegistry(this);
-        Budget = new BufferBudget(options.MaxBufferMb);
+        Budget = new BufferBudget(options.MaxBufferMb, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
     }
 
     public TcpServerOptions Options { get; }
@@ -39,7 +39,7 @@ internal sealed class ServerContext
 
     public WorkerRegistry Workers { get; }
 
-    public BufferBudget Budget { get; }
+    public BufferBudget Budget { get; init; }
 
     public CloseCounts Closes { get; } = new();
 

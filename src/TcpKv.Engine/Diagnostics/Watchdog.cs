@@ -36,7 +36,7 @@ internal sealed class Watchdog : IDisposable
 
     private void Run()
     {
-        var memoryReturn = new MemoryReturn(_server.Budget);
+        var memoryReturn = new MemoryReturn(_server.Budget, MemoryReturn.CollectEverything);
         for (long before = _server.ReadClock(); !_stopped.Task.Wait(Period);)
         {
             long now = _server.ReadClock();

@@ -11,8 +11,13 @@ internal sealed class CheckedPool : ArrayPool<byte>
 
     public int StrayReturns { get; private set; }
 
+    /// <summary>Asked before each loan, which fails if it says so, as on a full heap.</summary>
+    public Func<bool> IsOutOfMemory { get; set; } = () => false;
+
     public override byte[] Rent(int minimumLength)
     {
+        if (IsOutOfMemory()) throw new InsufficientMemoryException();
+
         byte[] array = new byte[minimumLength];
         _lent.Add(array);
         return array;

@@ -13,6 +13,8 @@ internal sealed class Stage
 
     public ConcurrentQueue<(CloseReason Reason, string? Peer)> Closes { get; } = new();
 
+    public byte[] WakeReply { get; init; } = "woke\n"u8.ToArray();
+
     public int GatesAwaited => _gates.Count;
 
     public TaskCompletionSource<byte[]> Gate(string name) => _gates.GetOrAdd(name, _ => new());
@@ -51,7 +53,7 @@ internal sealed class ScriptHandler(Stage stage) : DelimitedHandler
         outbox.ResumeInput();
     }
 
-    public override void OnWake(ref Outbox outbox) => WriteFrame("woke"u8, ref outbox);
+    public override void OnWake(ref Outbox outbox) => outbox.Write(stage.WakeReply);
 
     public override void OnClose(CloseInfo info) => stage.Closes.Enqueue((info.Reason, info.RemoteEndPoint?.ToString()));
 

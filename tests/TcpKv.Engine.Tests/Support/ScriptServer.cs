@@ -17,7 +17,7 @@ internal sealed class ScriptServer : IDisposable
 
     private readonly ConcurrentQueue<Peer> _peers = new();
 
-    public ScriptServer(string contender, Action<TcpServerOptions>? configure = null, ListenerOptions? listener = null)
+    public ScriptServer(string contender, Action<TcpServerOptions>? configure = null, ListenerOptions? listener = null, Func<FrameHandler>? createHandler = null)
     {
         var options = new TcpServerOptions { Loops = 2 };
         if (contender == Contenders.Kestrel) KestrelModel.Use(options);
@@ -27,7 +27,7 @@ internal sealed class ScriptServer : IDisposable
         configure?.Invoke(options);
 
         Server = new TcpServer(options, Log);
-        Listener = Server.Listen(0, () => new ScriptHandler(Stage), listener);
+        Listener = Server.Listen(0, createHandler ?? (() => new ScriptHandler(Stage)), listener);
         Server.Start();
     }
 

@@ -19,9 +19,9 @@ internal sealed class BufferBudget
     private int _isShort;
     private int _calmSweeps;
 
-    public BufferBudget(int? maxBufferMb)
+    public BufferBudget(int? maxBufferMb, long availableBytes)
     {
-        long share = GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / DefaultShareOfMemory;
+        long share = availableBytes / DefaultShareOfMemory;
         Limit = maxBufferMb is { } megabytes ? (long)megabytes << 20 : share;
         Ceiling = Limit + share;
         Transfers = new TransferQueue(this);

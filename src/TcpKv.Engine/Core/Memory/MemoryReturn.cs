@@ -4,7 +4,7 @@ namespace TcpKv.Engine.Core;
 /// Gives memory back to the system after a crowd has gone. Its buffers are garbage by then, but a server that allocates
 /// nothing never collects.
 /// </summary>
-internal sealed class MemoryReturn(BufferBudget budget)
+internal sealed class MemoryReturn(BufferBudget budget, Action collect)
 {
     // Less isn't worth a full collection's pause.
     private const long LeastBytes = 32 << 20;
@@ -12,6 +12,9 @@ internal sealed class MemoryReturn(BufferBudget budget)
 
     private long _highestBytes;
     private long _lastHighAt;
+
+    /// <summary>Only this mode also gives the heap's free pages back.</summary>
+    public static void CollectEverything() => GC.Collect(GC.MaxGeneration, GCCollectionMode.Aggressive, blocking: true, compacting: true);
 
     /// <summary>One thread calls this a few times a second.</summary>
     public void Consider(long now)
@@ -22,6 +25,6 @@ internal sealed class MemoryReturn(BufferBudget budget)
         if (now - _lastHighAt < CalmTicks) return;
 
         _highestBytes = peak;
-        GC.Collect(GC.MaxGeneration, GCCollectionMode.Aggressive, blocking: true, compacting: true);
+        collect();
     }
 }

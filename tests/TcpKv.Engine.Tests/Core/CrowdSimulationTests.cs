@@ -1,0 +1,163 @@
+using System.Globalization;
+using System.Text;
+
+namespace TcpKv.Engine.Tests.Core;
+
+/// <summary>Honest and stalling clients that want far more than the budget, with pushes, wakes and allocations that fail.</summary>
+public sealed class CrowdSimulationTests
+{
+    private const int BudgetBytes = 1 << 20;
+    private const int LargestMessage = 600_000;
+    private const int LargestReceive = 64 * 1024;
+    private const int MostTicks = 2000;
+
+    // No reply has these bytes.
+    private const byte WakeMark = 252;
+    private const byte PushMark = 253;
+
+    /// <summary>Set <c>SIMULATION_SEEDS</c> for a longer run.</summary>
+    [Fact]
+    public void Honest_clients_finish_whatever_the_crowd_does()
+    {
+        int seeds = int.Parse(Environment.GetEnvironmentVariable("SIMULATION_SEEDS") ?? "1000", CultureInfo.InvariantCulture) / 10;
+        HashSet<CloseReason> seen = [];
+        for (int seed = 0; seed < seeds; seed++)
+        {
+            try
+            {
+                seen.UnionWith(Simulate(new Random(seed)));
+            }
+            catch (Exception error)
+            {
+                Assert.Fail($"Seed {seed}: {error}");
+            }
+        }
+        Assert.Superset(new HashSet<CloseReason> { CloseReason.PeerClosed, CloseReason.BufferLimit, CloseReason.OutOfResources }, seen);
+    }
+
+    private static List<CloseReason> Simulate(Random random)
+    {
+        // With no time-outs, only the budget can end a stall.
+        var server = new SimulatedServer(new() { MaxBufferMb = BudgetBytes >> 20, FrameTimeoutSeconds = 0, SendTimeoutSeconds = 0 });
+        int failures = 0;
+        if (random.Next(3) == 0) server.Pool.IsOutOfMemory = () => random.Next(150) == 0 && ++failures > 0;
+        Client[] clients = [.. Enumerable.Range(0, random.Next(2, 12)).Select(_ => new Client(server, random))];
+
+        for (int tick = 0; clients.Any(client => client.IsHonest && !client.Connection.IsClosed); tick++)
+        {
+            Assert.True(tick < MostTicks, "An honest client is stuck.");
+            for (int step = 0; step < 8; step++)
+            {
+                random.Shuffle(clients);
+                foreach (Client client in clients) client.Step();
+                server.Run();
+            }
+            server.Wait(SimulatedServer.Tick);
+        }
+
+        foreach (Client client in clients) client.Leave();
+        foreach (Client client in clients) client.Check();
+        List<CloseReason> reasons = [.. clients.Select(client => client.Connection.Reason)];
+        Assert.InRange(reasons.Count(reason => reason == CloseReason.OutOfResources), 0, failures);
+        Assert.Equal((0, 0, 0L), (server.Pool.LentBytes, server.Pool.StrayReturns, server.Context.BufferedBytes));
+        Assert.Equal((0, 0, 0L), (server.Context.Admission.Open, server.Context.Budget.Transfers.Waiting, server.Context.Workers.Sum().Paused));
+        return reasons;
+    }
+
+    private sealed class Client
+    {
+        private readonly SimulatedServer _server;
+        private readonly Random _random;
+        private readonly Stage _stage = new() { WakeReply = [WakeMark] };
+        private readonly Queue<(string Name, byte[] Reply)> _closedGates = new();
+        private readonly List<byte> _replies = [];
+        private readonly byte[] _requests;
+        private readonly int _stallsAt;
+        private int _delivered;
+        private int _pushedBytes;
+        private int _wakes;
+
+        public Client(SimulatedServer server, Random random)
+        {
+            _server = server;
+            _random = random;
+            _requests = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Range(0, random.Next(1, 6)).Select(Request)));
+            _stallsAt = random.Next(3) == 0 ? random.Next(_requests.Length) : int.MaxValue;
+            Connection = server.Connect(new ScriptHandler(_stage));
+        }
+
+        public SimulatedConnection Connection { get; }
+
+        public bool IsHonest => _stallsAt == int.MaxValue;
+
+        private bool HasStalled => _delivered >= _stallsAt;
+
+        public void Step()
+        {
+            if (Connection.IsClosed) return;
+
+            Connection.AllowOutput(HasStalled ? 0 : _random.Next(8 * 1024, 200_000));
+            if (Connection.WantsInput && !HasStalled) Send();
+            if (_random.Next(8) == 0 && _closedGates.TryDequeue(out (string Name, byte[] Reply) gate)) _stage.Gate(gate.Name).SetResult(gate.Reply);
+            if (_random.Next(20) == 0) Push(_random.Next(1, 2000));
+            if (_random.Next(20) == 0) Wake();
+        }
+
+        public void Leave()
+        {
+            Connection.Abort(_server.Worker, CloseReason.ConnectionLost);
+            Connection.TakeTurn();
+        }
+
+        public void Check()
+        {
+            Assert.Single(_stage.Closes);
+            byte[] sent = Connection.Sent.WrittenSpan.ToArray();
+            byte[] replies = Array.FindAll(sent, value => value < WakeMark);
+            Assert.True(_replies.ToArray().AsSpan().StartsWith(replies), "The output isn't a prefix of the right replies.");
+            Assert.InRange(sent.AsSpan().Count(WakeMark), 0, _wakes);
+            if (!IsHonest || Connection.Reason == CloseReason.OutOfResources) return;
+
+            Assert.Equal((CloseReason.PeerClosed, false), (Connection.Reason, Connection.WasReset));
+            Assert.Equal((_replies.Count, _pushedBytes), (replies.Length, sent.AsSpan().Count(PushMark)));
+        }
+
+        private string Request(int number)
+        {
+            int length = _random.Next(_random.Next(3) == 0 ? 100 : LargestMessage);
+            int kind = _random.Next(5);
+            if (kind >= 3)
+            {
+                string line = new string((char)('A' + number), length) + "\n";
+                _replies.AddRange(Encoding.ASCII.GetBytes(line));
+                return line;
+            }
+
+            byte[] reply = ScriptHandler.Pattern(length);
+            _replies.AddRange(reply);
+            if (kind < 2) return kind == 0 ? $"fill {length}\n" : $"stream {length}\n";
+
+            _closedGates.Enqueue(($"{number}", reply));
+            return $"await {number}\n";
+        }
+
+        private void Send()
+        {
+            int count = Math.Min(_random.Next(8 * 1024, LargestReceive), Math.Min(Connection.Account.ReceiveLimit, _requests.Length - _delivered));
+            _delivered += count;
+            if (count > 0) Connection.Arrive(_requests.AsSpan(_delivered - count, count));
+            else Connection.ArriveAtEnd();
+        }
+
+        private void Push(int length)
+        {
+            if (Connection.Handle.TrySend(Enumerable.Repeat(PushMark, length).ToArray())) _pushedBytes += length;
+        }
+
+        private void Wake()
+        {
+            Connection.Handle.Wake();
+            _wakes++;
+        }
+    }
+}

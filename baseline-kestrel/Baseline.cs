@@ -1,3 +1,4 @@
+using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
 
@@ -15,7 +16,8 @@ internal static class Baseline
 
     private static void Add(ServerSetup setup)
     {
-        KestrelModel.Use(setup.Options.Engine);
+        setup.Options.Engine.Model = IoModel.Kestrel;
+        setup.ConfigureEngine = engine => engine.AddKestrelModel();
         HeartbeatEndpoint.Add(setup);
     }
 }

@@ -1,9 +1,15 @@
+using System.Diagnostics;
+using System.Net;
 using System.Text;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http;
 using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Primitives;
+using TcpKv.AspNetCore.KestrelAsModel;
+using TcpKv.Engine;
+using TcpKv.Engine.Core;
 using TcpKv.Services.Heartbeat;
 using TcpKv.Services.Hosting;
 using TcpKv.Services.Options;
@@ -11,42 +17,57 @@ using TcpKv.Services.Options;
 namespace TcpKv.KestrelBaseline;
 
 /// <summary>Heartbeats as a .NET team would take them: one ASP.NET Core endpoint on Kestrel's own HTTP stack.</summary>
-internal sealed class HeartbeatEndpoint(DeviceTable devices, HeartbeatMetrics metrics, bool keepAlive)
+internal sealed class HeartbeatEndpoint(DeviceTable devices, HeartbeatMetrics metrics, bool keepAlive, BearerToken? token)
 {
     public static void Add(ServerSetup setup)
     {
         ServerOptions options = setup.Options;
-        if (options.HeartbeatPort is not { } port)
+        if (setup.TakePort(HeartbeatService.Name) is not { } port)
             return;
 
-        setup.AddHttpPort(HeartbeatService.Name, port, (builder, _) => Configure(builder.WebHost, options), (app, server) =>
-        {
-            var endpoint = new HeartbeatEndpoint(
-                server.GetRequiredService<DeviceTable>(), server.GetRequiredService<HeartbeatMetrics>(), options.HeartbeatKeepAlive);
-            app.MapMethods("/{**target}", [HttpMethods.Put, HttpMethods.Post], endpoint.AnswerAsync);
-        });
+        var drain = TimeSpan.FromSeconds(options.Engine.DrainTimeoutSeconds);
+        setup.AddHttpPort(new HttpPortSetup(
+            HeartbeatService.Name,
+            port.Place,
+            drain,
+            (builder, server) => Configure(builder.WebHost, server, port, options),
+            (app, server) => Map(app, server, options)));
     }
 
-    private static void Configure(IWebHostBuilder host, ServerOptions options)
+    private static Func<IReadOnlyList<EndPoint>> Configure(IWebHostBuilder host, IServiceProvider server, ServicePort port, ServerOptions options)
     {
+        // The engine binds the port and guards its edge, but makes no handler for it.
+        ServerContext engine = server.GetRequiredService<TcpServer>().Context;
+        var listener = new Listener(engine, port.Place, () => throw new UnreachableException(), port.Options);
+        listener.Bind();
+        listener.WatchTlsFiles();
+        server.GetRequiredService<IHostApplicationLifetime>().ApplicationStopping.Register(listener.RemoveSocketFiles);
+
+        KestrelPorts.Add(host, engine, listener.Sockets, serve: null);
         host.ConfigureKestrel(kestrel =>
         {
             kestrel.AddServerHeader = false;
             kestrel.Limits.MaxRequestBodySize = RequestHead.MaxBodyBytes;
             kestrel.Limits.MaxRequestHeadersTotalSize = options.MaxRequestSizeInByte;
         });
-        host.UseSockets(sockets =>
-        {
-            sockets.Backlog = options.Engine.Backlog;
-            sockets.UnsafePreferInlineScheduling = options.Engine.InlineCompletions;
-            sockets.WaitForDataBeforeAllocatingBuffer = !options.Engine.InlineCompletions;
-        });
+        return () => listener.EndPoints;
+    }
+
+    private static void Map(WebApplication app, IServiceProvider server, ServerOptions options)
+    {
+        var endpoint = new HeartbeatEndpoint(
+            server.GetRequiredService<DeviceTable>(),
+            server.GetRequiredService<HeartbeatMetrics>(),
+            options.HeartbeatKeepAlive,
+            options.Security.HeartbeatToken);
+        app.MapMethods("/{**target}", [HttpMethods.Put, HttpMethods.Post], endpoint.AnswerAsync);
     }
 
     private Task AnswerAsync(HttpContext context)
     {
         HttpResponse response = context.Response;
-        Refusal? refusal = Record(context.Request.Headers["Device-Id"]);
+        IHeaderDictionary headers = context.Request.Headers;
+        Refusal? refusal = token is null || token.Accepts(headers.Authorization) ? Record(headers["Device-Id"]) : Refusal.Unauthorized;
         if (refusal is not null || !keepAlive)
             response.Headers.Connection = "close";
         if (refusal is null)
@@ -56,6 +77,8 @@ internal sealed class HeartbeatEndpoint(DeviceTable devices, HeartbeatMetrics me
         }
 
         metrics.CountRefusal(refusal);
+        if (refusal == Refusal.Unauthorized)
+            response.Headers.WWWAuthenticate = "Bearer";
         response.StatusCode = (int)refusal.Status;
         response.ContentType = Refusal.ContentType;
         response.ContentLength = refusal.Body.Length;

@@ -53,4 +53,7 @@ public enum CloseReason
 
     /// <summary>The input broke the rules of the handler's framing.</summary>
     InvalidFrame,
+
+    /// <summary>The client's address already had <see cref="TcpServerOptions.MaxConnectionsPerAddress"/>.</summary>
+    AddressLimit,
 }

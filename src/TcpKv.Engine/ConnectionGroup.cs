@@ -1,4 +1,5 @@
 using System.Collections;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine;
 
@@ -25,8 +26,10 @@ public sealed class ConnectionGroup : IReadOnlyCollection<ConnectionHandle>
         ArgumentNullException.ThrowIfNull(connection);
         lock (_gate)
         {
+            if (_members.Contains(connection) || !connection.TryJoin(this)) return false;
+
             _snapshot = null;
-            return !connection.IsClosed && _members.Add(connection);
+            return _members.Add(connection);
         }
     }
 
@@ -37,23 +40,30 @@ public sealed class ConnectionGroup : IReadOnlyCollection<ConnectionHandle>
         ArgumentNullException.ThrowIfNull(connection);
         lock (_gate)
         {
+            if (!_members.Remove(connection)) return false;
+
             _snapshot = null;
-            return _members.Remove(connection);
+            connection.Leave(this);
+            return true;
         }
     }
 
-    /// <summary>Does what <see cref="ConnectionHandle.TrySend"/> does, for every member.</summary>
+    /// <summary>Does what <see cref="ConnectionHandle.TrySend"/> does, for every member, and wakes each loop once.</summary>
     /// <param name="bytes">The message, with its framing.</param>
     /// <param name="except">A member to leave out, such as the speaker.</param>
     /// <returns>How many members took it.</returns>
     public int Broadcast(ReadOnlySpan<byte> bytes, ConnectionHandle? except = null)
     {
         int reached = 0;
+        List<IWakeable>? sleepers = null;
         foreach (ConnectionHandle member in Snapshot())
         {
-            if (member.IsClosed) Remove(member);
-            else if (member != except && member.TrySend(bytes)) reached++;
+            if (member == except) continue;
+
+            if (member.TryQueue(bytes, out IWakeable? sleeper)) reached++;
+            if (sleeper is not null && !(sleepers ??= []).Contains(sleeper)) sleepers.Add(sleeper);
         }
+        sleepers?.ForEach(sleeper => sleeper.Wake());
         return reached;
     }
 

@@ -1,5 +1,8 @@
+using System.Diagnostics;
+using System.Diagnostics.CodeAnalysis;
 using System.Net;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Diagnostics;
 
 namespace TcpKv.Engine;
 
@@ -7,34 +10,90 @@ namespace TcpKv.Engine;
 /// Reaches one connection from any thread, as a chat, a subscription or a disk writer must.
 /// No member blocks, and none does anything once the connection has gone.
 /// </summary>
+[SuppressMessage("Design", "CA1001", Justification = "A token source with no timer holds nothing to free.")]
 public sealed class ConnectionHandle
 {
     private readonly Lock _gate = new();
-    private readonly int _maxPushBytes;
-    private readonly BufferBudget _budget;
-    private Connection? _connection;
-    private ByteQueue _pushed;
-    private long _chargedBytes;
-    private long _bookedBytes;
+    private readonly Connection _connection;
+    private PushQueue _pushes;
+    private CancellationTokenSource? _closed;
+    private List<ConnectionGroup>? _groups;
     private volatile Mail _mail;
+    private volatile Phase _phase;
 
-    internal ConnectionHandle(Connection connection, IPEndPoint? remoteEndPoint, int maxPushBytes)
+    internal ConnectionHandle(Connection connection)
     {
-        _connection = connection.State < ConnectionState.Flushing ? connection : null;
-        _budget = connection.Server.Budget;
-        _maxPushBytes = maxPushBytes;
-        RemoteEndPoint = remoteEndPoint;
+        _connection = connection;
+        _pushes = new PushQueue(connection.Server.Budget, connection.Listener.Options.MaxPushBytes);
+        _phase = connection.State < ConnectionState.Flushing ? Phase.Attached : Phase.Detached;
+        Id = connection.Server.NextConnectionId();
+        RemoteEndPoint = connection.RemoteEndPoint;
+        LocalEndPoint = connection.LocalEndPoint;
+        Tls = connection.Stage?.Tls;
     }
 
-    /// <summary>The peer's address, or null if the system no longer knew it.</summary>
+    [Flags]
+    internal enum Mail
+    {
+        None = 0,
+        Bytes = 1,
+        Wake = 2,
+        Close = 4,
+        Overflow = 8,
+        Abort = 16,
+    }
+
+    private enum Phase : byte
+    {
+        Attached,
+
+        /// <summary>The last output is leaving, and no more is taken.</summary>
+        Detached,
+        Gone,
+    }
+
+    /// <summary>A number that no other connection of this server has. The log gives it when a handler fails.</summary>
+    public long Id { get; }
+
+    /// <summary>The client's address, as a trusted proxy gave it. Null on a Unix socket, or if the system no longer knew it.</summary>
     public IPEndPoint? RemoteEndPoint { get; }
 
+    /// <summary>The address that the peer connected to. Null on a Unix socket.</summary>
+    public IPEndPoint? LocalEndPoint { get; }
+
+    /// <summary>What the TLS handshake settled, and who the client is. Null on a plain port.</summary>
+    public TlsInfo? Tls { get; }
+
+    /// <summary>The bytes read from the socket so far, with those of TLS.</summary>
+    public long BytesReceived => _connection.BytesReceived;
+
+    /// <summary>The bytes given to the socket so far, with those of TLS.</summary>
+    public long BytesSent => _connection.BytesSent;
+
     /// <summary>Whether the connection has closed, or is past taking more output.</summary>
-    public bool IsClosed => Volatile.Read(ref _connection) is null;
+    public bool IsClosed => _phase != Phase.Attached;
+
+    /// <summary>
+    /// Cancelled once the connection has gone, with callbacks on the thread pool. A peer that has only sent its FIN
+    /// hasn't gone: it may be waiting for its replies.
+    /// </summary>
+    public CancellationToken Closed
+    {
+        get
+        {
+            lock (_gate) return _closed is null && _phase == Phase.Gone ? new CancellationToken(canceled: true) : (_closed ??= new()).Token;
+        }
+    }
+
+    internal Activity? Activity { get; set; }
 
     internal Mail Waiting => _mail;
 
-    internal long HeldBytes => Volatile.Read(ref _bookedBytes);
+    internal bool IsAborting => (_mail & (Mail.Abort | Mail.Overflow)) != 0;
+
+    internal long HeldBytes => _pushes.BookedBytes;
+
+    internal int MaxPushBytes => _pushes.MaxBytes;
 
     /// <summary>
     /// Sends a copy of <paramref name="bytes"/> in one piece, between the handler's own writes. A peer that falls
@@ -44,15 +103,9 @@ public sealed class ConnectionHandle
     /// <returns>False if the connection is closing, or was just found too slow.</returns>
     public bool TrySend(ReadOnlySpan<byte> bytes)
     {
-        bool fits;
-        lock (_gate)
-        {
-            if (_connection is null || (_mail & (Mail.Overflow | Mail.Close)) != 0) return false;
-            fits = HasRoomFor(bytes.Length) && TryKeep(bytes);
-            _mail |= fits ? Mail.Bytes : Mail.Overflow;
-        }
-        Volatile.Read(ref _connection)?.RequestTurn();
-        return fits;
+        bool isTaken = TryQueue(bytes, out IWakeable? sleeper);
+        sleeper?.Wake();
+        return isTaken;
     }
 
     /// <summary>
@@ -63,12 +116,11 @@ public sealed class ConnectionHandle
     {
         lock (_gate)
         {
-            if (_connection is null) return;
+            if (IsClosed) return;
 
-            _chargedBytes = Math.Max(0, _chargedBytes + change);
-            Book();
+            _pushes.Charge(change);
         }
-        Volatile.Read(ref _connection)?.RequestTurn();
+        _connection.RequestTurn();
     }
 
     /// <summary>Has <see cref="FrameHandler.OnWake"/> called soon.</summary>
@@ -76,6 +128,31 @@ public sealed class ConnectionHandle
 
     /// <summary>Closes in order, after what has been sent so far.</summary>
     public void Close() => Post(Mail.Close);
+
+    /// <summary>Resets the connection, without waiting for replies or for the peer, and drops whatever is unsent.</summary>
+    public void Abort() => Post(Mail.Abort);
+
+    /// <summary>Does what <see cref="TrySend"/> does, but leaves the waking of a sleeping loop to the caller.</summary>
+    internal bool TryQueue(ReadOnlySpan<byte> bytes, out IWakeable? sleeper)
+    {
+        bool fits;
+        sleeper = null;
+        lock (_gate)
+        {
+            if (IsClosed || (_mail & (Mail.Overflow | Mail.Close | Mail.Abort)) != 0) return false;
+
+            fits = _pushes.TryAdd(bytes);
+            _mail |= fits ? Mail.Bytes : Mail.Overflow;
+        }
+        if (_connection.IsInCallOnThisThread) _connection.Output.HasOwnPush = true;
+        sleeper = _connection.QueueTurn();
+        return fits;
+    }
+
+    /// <summary>Like <see cref="Wake"/>, but even while the output is full.</summary>
+    internal void Resume() => _connection.Wake();
+
+    internal void DropAsTooSlow() => Post(Mail.Overflow);
 
     /// <summary>Returns which of the given notices were waiting, and clears them.</summary>
     internal Mail Take(Mail notices)
@@ -88,77 +165,63 @@ public sealed class ConnectionHandle
         }
     }
 
-    internal void MovePushedBytesTo(Connection connection)
+    internal void MovePushedBytesTo(Connection connection, bool overtakes)
     {
         lock (_gate)
         {
-            connection.Output.Write(_pushed.Span, connection.Pool);
-            _pushed.Clear(_budget.SharedPool);
-            Book();
+            if (overtakes) connection.Output.Overtake(_pushes.Span, connection.Pool);
+            else connection.Output.Write(_pushes.Span, connection.Pool);
+            _pushes.DropBytes();
             _mail &= ~Mail.Bytes;
         }
     }
 
-    /// <summary>Refuses everything from now on.</summary>
+    /// <summary>Refuses output from now on.</summary>
     internal void Detach()
     {
-        lock (_gate) _connection = null;
+        lock (_gate) _phase = Phase.Detached;
     }
 
     internal void DropHeldBytes()
     {
+        lock (_gate) _pushes.DropAll();
+    }
+
+    /// <summary>Has the group told of the close. False if that is too late.</summary>
+    internal bool TryJoin(ConnectionGroup group)
+    {
         lock (_gate)
         {
-            _pushed.Clear(_budget.SharedPool);
-            _chargedBytes = 0;
-            Book();
+            if (!IsClosed) (_groups ??= []).Add(group);
+            return !IsClosed;
         }
     }
 
-    // A push can't wait for a turn, so when memory is short it is refused.
-    private bool HasRoomFor(int bytes)
+    internal void Leave(ConnectionGroup group)
     {
-        long total = (long)_pushed.Length + bytes;
-        long usedByOthers = _budget.IsShort ? _budget.Transfers.UsedWithoutOverdraft - _bookedBytes : 0;
-        if (usedByOthers > _budget.Ceiling) return total <= BufferBudget.SmallBytes;
-
-        return _pushed.IsEmpty || total <= (usedByOthers >= _budget.Limit ? Math.Min(_maxPushBytes, Output.UsualBound) : _maxPushBytes);
+        lock (_gate) _groups?.Remove(group);
     }
 
-    private bool TryKeep(ReadOnlySpan<byte> bytes)
+    internal void AnnounceClose(CloseReason reason)
     {
-        try
+        List<ConnectionGroup>? groups;
+        lock (_gate)
         {
-            _pushed.Append(bytes, _budget.SharedPool);
+            _phase = Phase.Gone;
+            groups = _groups;
+            _groups = null;
         }
-        catch (OutOfMemoryException)
-        {
-            return false;
-        }
-        Book();
-        return true;
+        groups?.ForEach(group => group.Remove(this));
+        _closed?.CancelAsync().ContinueWith(ReportFailedCallback, CancellationToken.None, TaskContinuationOptions.OnlyOnFaulted, TaskScheduler.Default);
+        if (Activity is not null) ConnectionActivity.End(Activity, reason);
     }
 
-    private void Book()
-    {
-        long change = _pushed.Capacity + _chargedBytes - _bookedBytes;
-        Volatile.Write(ref _bookedBytes, _bookedBytes + change);
-        if (change != 0) _budget.Book(change);
-    }
+    private void ReportFailedCallback(Task cancelled) =>
+        _connection.Server.Log.HandlerFailed(_connection.Listener.Options.Name, this, cancelled.Exception!);
 
     private void Post(Mail notice)
     {
         lock (_gate) _mail |= notice;
-        Volatile.Read(ref _connection)?.RequestTurn();
-    }
-
-    [Flags]
-    internal enum Mail
-    {
-        None = 0,
-        Bytes = 1,
-        Wake = 2,
-        Close = 4,
-        Overflow = 8,
+        if (_phase != Phase.Gone) _connection.RequestTurn();
     }
 }

@@ -1,3 +1,5 @@
+using TcpKv.Engine.Core;
+
 namespace TcpKv.Engine;
 
 /// <summary>
@@ -5,13 +7,24 @@ namespace TcpKv.Engine;
 /// threads at once. A call must not block, since its thread may serve thousands of other connections.
 /// An exception closes this connection alone, after the replies already written.
 /// </summary>
-/// <remarks>A handler that is <see cref="IDisposable"/> is disposed after <see cref="OnClose"/>.</remarks>
+/// <remarks>
+/// A handler that is <see cref="IDisposable"/> is disposed right after <see cref="OnClose"/>. One that is
+/// <see cref="IAsyncDisposable"/> is disposed on the thread pool, once its pending replies have ended or 10 seconds have passed.
+/// </remarks>
 public abstract class FrameHandler
 {
     /// <summary>What the watchdog blames when a call blocks. It asks from its own thread.</summary>
     internal virtual string BlockingCode => GetType().ToString();
 
     internal virtual string BlockingAdvice => "give slow work to Outbox.WriteWhenReady";
+
+    /// <summary>The services that were made for this connection alone.</summary>
+    internal IAsyncDisposable? Scope { get; set; }
+
+    /// <summary>Whether it is disposed by a <see cref="Cleanup"/>, and not in the connection's last turn.</summary>
+    internal virtual bool EndsLater => this is IAsyncDisposable;
+
+    internal virtual Task EndAsync(Cleanup cleanup) => cleanup.DisposeElsewhereAsync();
 
     /// <summary>Called first, before any input. A greeting is written here.</summary>
     public virtual void OnConnect(ref Outbox outbox) { }

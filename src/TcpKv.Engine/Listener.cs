@@ -1,32 +1,36 @@
-using System.Diagnostics.CodeAnalysis;
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine;
 
 /// <summary>One port of a <see cref="TcpServer"/>.</summary>
-[SuppressMessage("Design", "CA1001", Justification = "The server closes the socket; a user must not.")]
 public sealed class Listener
 {
-    // A peer that vanished is noticed two minutes after its last packet.
-    private const int KeepAliveAfterSeconds = 60;
-    private const int KeepAliveIntervalSeconds = 10;
-    private const int KeepAliveProbes = 6;
-    private const int LinuxTcpNotSentLowWater = 25;
-
-    private Socket? _socket;
-    private volatile bool _isRemoved;
-
-    internal Listener(ServerContext server, int port, Func<FrameHandler> createHandler, ListenerOptions options)
+    internal Listener(ServerContext server, Place place, Func<FrameHandler> createHandler, ListenerOptions options)
     {
-        (Server, CreateHandler, Options) = (server, createHandler, options);
-        Timeouts = Timeouts.From(server.Options);
-        EndPoint = new IPEndPoint(IPAddress.Parse(server.Options.Address), port);
+        Server = server;
+        CreateHandler = createHandler;
+        Options = options;
+        Index = server.NextPortIndex();
+        Timeouts = Timeouts.From(server.Options, options);
+        Sockets = place.ToSockets(this, server.Options.Address);
+        Edge = new PortEdge(this);
     }
 
-    /// <summary>The address and port. Once the server has started, port 0 has become the one that the system picked.</summary>
-    public IPEndPoint EndPoint { get; private set; }
+    /// <summary>
+    /// The address and port; for several addresses, the first. Once the server has started, port 0 has become the one
+    /// that the system picked.
+    /// </summary>
+    /// <exception cref="InvalidOperationException">The port is a Unix socket, or is off.</exception>
+    public IPEndPoint EndPoint => Sockets is [{ EndPoint: IPEndPoint first }, ..]
+        ? first
+        : throw new InvalidOperationException($"{Options.Name} has no IP address. Use {nameof(EndPoints)}.");
+
+    /// <summary>Everywhere that the port listens. It is empty if the port is off.</summary>
+    public IReadOnlyList<EndPoint> EndPoints => [.. Sockets.Select(socket => socket.EndPoint)];
 
     /// <summary>This port's settings.</summary>
     public ListenerOptions Options { get; }
@@ -35,50 +39,61 @@ public sealed class Listener
 
     internal Func<FrameHandler> CreateHandler { get; }
 
+    /// <summary>Its place in each thread's table of traffic.</summary>
+    internal int Index { get; }
+
     internal Timeouts Timeouts { get; }
 
-    internal Socket Socket => _socket ?? throw new InvalidOperationException("The listener isn't bound.");
+    internal PortEdge Edge { get; }
 
-    /// <summary>Set once the model has been told to free the port.</summary>
-    internal bool IsRemoved
+    internal IReadOnlyList<ListenSocket> Sockets { get; private set; }
+
+    internal SocketTuning Tuning => new(Options, Server.Options.Backlog, Server.Edge.Log);
+
+    internal bool IsUnixSocket => Sockets is [{ EndPoint: UnixDomainSocketEndPoint }];
+
+    internal void Bind() => Sockets = ListenSocket.BindAll(Sockets, Tuning);
+
+    internal void Announce()
     {
-        get => _isRemoved;
-        set => _isRemoved = value;
+        foreach (EndPoint endPoint in EndPoints) Server.Edge.Log.Listening(Options.Name, Place.Describe(endPoint));
+        WatchTlsFiles();
     }
 
-    internal bool IsAccepting => !_isRemoved && Server.Phase == ServerPhase.Running;
-
-    /// <summary>Makes what stands between a new connection's socket and its handler. A plain port has none.</summary>
-    internal Func<Connection, StreamStage?> CreateStage { get; set; } = _ => null;
-
-    internal void Bind()
+    internal void WatchTlsFiles()
     {
+        if (Sockets.Count == 0 || Edge.Tls is not { } tls) return;
+
+        tls.Announce(Options.Name);
+        Server.Edge.KeepFresh(tls);
+    }
+
+    internal void RemoveSocketFiles()
+    {
+        foreach (ListenSocket socket in Sockets) socket.RemoveFile();
+    }
+
+    internal void Unbind()
+    {
+        foreach (ListenSocket socket in Sockets) socket.Close();
+    }
+
+    /// <summary>Asks the system only if the port has more than one address.</summary>
+    internal IPEndPoint? FindLocalEndPoint(nint socketHandle)
+    {
+        if (Sockets is not [{ EndPoint: IPEndPoint first }, ..]) return null;
+
+        bool isEveryAddress = first.Address.Equals(IPAddress.Any) || first.Address.Equals(IPAddress.IPv6Any);
+        if ((Sockets.Count == 1 && !isEveryAddress) || socketHandle == -1) return first;
+
         try
         {
-            _socket = new Socket(EndPoint.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
-            SetInheritedOptions(_socket);
-            _socket.Bind(EndPoint);
-            _socket.Listen(Server.Options.Backlog);
-            EndPoint = (IPEndPoint)_socket.LocalEndPoint!;
+            using var borrowed = new Socket(new SafeSocketHandle(socketHandle, ownsHandle: false));
+            return borrowed.LocalEndPoint as IPEndPoint;
         }
-        catch (SocketException error)
+        catch (SocketException)
         {
-            throw new TcpServerStartException($"Can't listen on {EndPoint} for {Options.Name}: {error.Message}.", error);
+            return first;
         }
-    }
-
-    internal void Unbind() => _socket?.Dispose();
-
-    // Accepted sockets inherit these, which saves several system calls per connection.
-    private void SetInheritedOptions(Socket socket)
-    {
-        if (EndPoint.Address.Equals(IPAddress.IPv6Any)) socket.DualMode = true;
-        socket.NoDelay = true;
-        socket.SetSocketOption(SocketOptionLevel.Socket, SocketOptionName.KeepAlive, true);
-        socket.SetSocketOption(SocketOptionLevel.Tcp, SocketOptionName.TcpKeepAliveTime, KeepAliveAfterSeconds);
-        socket.SetSocketOption(SocketOptionLevel.Tcp, SocketOptionName.TcpKeepAliveInterval, KeepAliveIntervalSeconds);
-        socket.SetSocketOption(SocketOptionLevel.Tcp, SocketOptionName.TcpKeepAliveRetryCount, KeepAliveProbes);
-        if (Options.KernelSendQueueBytes is { } bytes && OperatingSystem.IsLinux())
-            socket.SetRawSocketOption((int)ProtocolType.Tcp, LinuxTcpNotSentLowWater, BitConverter.GetBytes(bytes));
     }
 }

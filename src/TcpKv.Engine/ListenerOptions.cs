@@ -30,11 +30,45 @@ public sealed record ListenerOptions
     /// </summary>
     public int? KernelSendQueueBytes { get; init; }
 
+    /// <summary>Makes the port speak TLS.</summary>
+    public TlsOptions? Tls { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.TrustedProxies"/>. Empty trusts nobody.</summary>
+    public string? TrustedProxies { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.IdleTimeoutSeconds"/>.</summary>
+    public double? IdleTimeoutSeconds { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.FrameTimeoutSeconds"/>.</summary>
+    public double? FrameTimeoutSeconds { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.SendTimeoutSeconds"/>.</summary>
+    public double? SendTimeoutSeconds { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.FinishTimeoutSeconds"/>.</summary>
+    public double? FinishTimeoutSeconds { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.HandshakeTimeoutSeconds"/>.</summary>
+    public double? HandshakeTimeoutSeconds { get; init; }
+
+    /// <summary>Lets a push go ahead of replies that <see cref="Outbox.WriteWhenReady"/> still waits for.</summary>
+    public bool PushesOvertakePendingReplies { get; init; }
+
+    /// <summary>A group that each connection joins before its handler is made, so that the open ones can be listed.</summary>
+    public ConnectionGroup? Group { get; init; }
+
     internal void Validate()
     {
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxFrameBytes);
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxPendingReplies);
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxPushBytes);
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(KernelSendQueueBytes ?? 1, nameof(KernelSendQueueBytes));
+        OptionRange.Seconds.Require(IdleTimeoutSeconds);
+        OptionRange.Seconds.Require(FrameTimeoutSeconds);
+        OptionRange.Seconds.Require(SendTimeoutSeconds);
+        OptionRange.Seconds.Require(FinishTimeoutSeconds);
+        OptionRange.Seconds.Require(HandshakeTimeoutSeconds);
+        Edge.Proxy.TrustedProxies.Parse(TrustedProxies);
+        Tls?.Validate();
     }
 }

@@ -1,3 +1,4 @@
+using System.Buffers;
 using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine;
@@ -47,18 +48,58 @@ public readonly ref struct Outbox
         set => _connection.Handler.HeldBytes = (int)Math.Clamp(value, 0, int.MaxValue);
     }
 
+    /// <summary>
+    /// Closes the connection once it has sent nothing, and is owed nothing, for this long; zero is no limit. It starts as
+    /// the port's. Time in which the engine wasn't reading doesn't count, so it serves as a protocol's keep-alive.
+    /// </summary>
+    public TimeSpan IdleTimeout
+    {
+        get => new(_connection.Timeouts.IdleTicks);
+        set
+        {
+            ArgumentOutOfRangeException.ThrowIfLessThan(value, TimeSpan.Zero);
+            _connection.Timeouts = _connection.Timeouts with { IdleTicks = Math.Min(value.Ticks, ServerContext.Never / 2) };
+            _connection.Deadlines.NoteActivity(_connection.Now);
+        }
+    }
+
+    /// <summary>Set while a reply is being written in parts, over several calls, so that no push lands inside it.</summary>
+    public bool HoldsPushes
+    {
+        get => _connection.Output.HoldsPushes;
+        set => _connection.Output.HoldsPushes = value;
+    }
+
+    internal ArrayPool<byte> Buffers => _connection.Pool;
+
+    internal bool CanTakeFrames => _connection.CanTakeFrames;
+
+    internal bool IsWritable => _connection.Handler.IsActive;
+
+    internal int UnsentBytes => _connection.Output.UnsentBytes;
+
     internal Connection Core => _connection;
 
     internal int MaxFrameBytes => _connection.Listener.Options.MaxFrameBytes;
 
+    /// <summary>The output, once it has what this call pushed to its own connection.</summary>
+    private ref Output InOrder
+    {
+        get
+        {
+            if (_connection.Output.HasOwnPush) _connection.TakeOwnPushes();
+            return ref _connection.Output;
+        }
+    }
+
     /// <summary>Room for at least <paramref name="minimumLength"/> bytes. Fill it, then call <see cref="Advance"/>.</summary>
-    public Span<byte> GetSpan(int minimumLength) => _connection.Output.Reserve(minimumLength, _connection.Pool);
+    public Span<byte> GetSpan(int minimumLength) => InOrder.Reserve(minimumLength, _connection.Pool);
 
     /// <summary>Sends the first <paramref name="count"/> bytes of the span that <see cref="GetSpan"/> just gave.</summary>
     public void Advance(int count) => _connection.Output.Commit(count);
 
     /// <summary>Sends a copy of <paramref name="bytes"/>.</summary>
-    public void Write(ReadOnlySpan<byte> bytes) => _connection.Output.Write(bytes, _connection.Pool);
+    public void Write(ReadOnlySpan<byte> bytes) => InOrder.Write(bytes, _connection.Pool);
 
     /// <summary>
     /// Keeps a place in the output for the result of asynchronous work: whatever is written later waits behind it.
@@ -68,11 +109,11 @@ public readonly ref struct Outbox
     public void WriteWhenReady(Task<byte[]> reply)
     {
         ArgumentNullException.ThrowIfNull(reply);
-        _connection.Output.WriteWhenReady(reply, _connection);
+        InOrder.WriteWhenReady(reply, _connection);
     }
 
     /// <summary>Adds to the <c>tcpkv.requests</c> metric.</summary>
-    public void CountRequests(int count) => _connection.Worker.Counters.Requests += count;
+    public void CountRequests(int count) => _connection.Traffic.Requests += count;
 
     /// <summary>Asks for one <see cref="FrameHandler.OnTimer"/> call, never early, in place of any asked for before.</summary>
     public void SetTimer(TimeSpan delay) =>
@@ -108,6 +149,11 @@ public readonly ref struct Outbox
     /// wait for it to close its side. If more bytes do turn up in time, it waits after all.
     /// </summary>
     public void CloseWithoutLinger() => _connection.CloseWithoutLinger();
+
+    /// <summary>Resets the connection as this call returns, and drops whatever is unsent.</summary>
+    public void Abort() => _connection.AbortAfterCall(Engine.CloseReason.HandlerClosed);
+
+    internal void RefuseInvalidFrame() => _connection.RefuseInput(Engine.CloseReason.InvalidFrame);
 
     internal void RefuseLargeFrame() => _connection.RefuseInput(Engine.CloseReason.FrameTooLarge);
 }

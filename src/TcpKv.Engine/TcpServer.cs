@@ -4,18 +4,21 @@ using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Models;
 
 namespace TcpKv.Engine;
 
 /// <summary>
-/// A TCP server: one I/O model, and a handler for each port. Call <see cref="Listen"/> for each port, then
+/// A TCP server: one I/O model, and a handler for each port. Call <c>Listen</c> for each port, then
 /// <see cref="Start"/>. It runs once: make a new one to start again.
 /// </summary>
 public sealed class TcpServer : IAsyncDisposable, IDisposable
 {
     // A reset needs only a turn of the connection's thread, so this runs out only if a handler is stuck.
     private static readonly TimeSpan AbortTimeout = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan CleanupTimeout = TimeSpan.FromSeconds(2);
 
     private readonly Lock _gate = new();
     private readonly ServerContext _context;
@@ -54,19 +57,15 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     /// <param name="port">The port, or 0 for any free one.</param>
     /// <param name="createHandler">Makes the handler for each new connection. It may be called by several threads at once.</param>
     /// <param name="options">The port's settings, or null for the defaults.</param>
-    public Listener Listen(int port, Func<FrameHandler> createHandler, ListenerOptions? options = null)
-    {
-        ArgumentNullException.ThrowIfNull(createHandler);
-        ArgumentOutOfRangeException.ThrowIfNegative(port);
-        ArgumentOutOfRangeException.ThrowIfGreaterThan(port, IPEndPoint.MaxPort);
-        options?.Validate();
-        lock (_gate)
-        {
-            ThrowIfUsed();
-            _listeners.Add(new Listener(_context, port, createHandler, options ?? new()));
-            return _listeners[^1];
-        }
-    }
+    public Listener Listen(int port, Func<FrameHandler> createHandler, ListenerOptions? options = null) =>
+        Listen(Place.From(port), createHandler, options);
+
+    /// <summary>Adds a port at an address of its own.</summary>
+    /// <param name="endPoint">An <see cref="IPEndPoint"/>, a Unix socket, or a <see cref="DnsEndPoint"/> for localhost.</param>
+    /// <param name="createHandler">Makes the handler for each new connection. It may be called by several threads at once.</param>
+    /// <param name="options">The port's settings, or null for the defaults.</param>
+    public Listener Listen(EndPoint endPoint, Func<FrameHandler> createHandler, ListenerOptions? options = null) =>
+        Listen(Place.From(endPoint), createHandler, options);
 
     /// <summary>Binds every port and starts serving.</summary>
     /// <exception cref="TcpServerStartException">A port can't be bound, or this system can't run the model.</exception>
@@ -75,6 +74,9 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         lock (_gate)
         {
             ThrowIfUsed();
+            if (_context.Options.MaxConnections is null && _listeners.Exists(listener => listener.Options.Tls is not null))
+                _context.Admission.FitTlsSessions(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
+
             // The model comes before the first socket, which fixes the runtime's socket settings for good.
             Model model = ModelSelector.Create(_context);
             try
@@ -89,9 +91,10 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
                 _stopped = Task.CompletedTask;
                 throw;
             }
-            _running = new Running(model, new Watchdog(_context, model.Loads), new EngineMetrics(_context, model.Loads, _meterFactory));
-            _listeners.ForEach(listener => _context.Log.Listening(listener.Options.Name, listener.EndPoint));
-            StartReport.Started(_context.Options, isTransport: false, _listeners.Select(port => (port.Options.Name, (EndPoint)port.EndPoint)));
+            var metrics = new EngineMetrics(_context, model.Loads, CopyListeners, _meterFactory);
+            _running = new Running(model, new Watchdog(_context, model.Loads), metrics);
+            _listeners.ForEach(listener => listener.Announce());
+            if (_listeners.Count > 0) StartReport.Started(_context.Options, isTransport: false, _listeners);
         }
     }
 
@@ -105,11 +108,26 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         lock (_gate) return _stopped ??= _running is null ? Task.CompletedTask : DrainAsync(_running, cancellationToken);
     }
 
-    /// <summary>Stops the server, as <see cref="StopAsync"/> does.</summary>
-    public ValueTask DisposeAsync() => new(StopAsync());
+    /// <inheritdoc cref="Dispose"/>
+    public ValueTask DisposeAsync() => new(StopForDisposal());
 
-    /// <summary>Stops the server, as <see cref="StopAsync"/> does, and waits for that.</summary>
-    public void Dispose() => StopAsync().GetAwaiter().GetResult();
+    /// <summary>Stops the server, as <see cref="StopAsync"/> does, and waits for that, unless a handler of its own is the caller.</summary>
+    public void Dispose() => StopForDisposal().GetAwaiter().GetResult();
+
+    internal Listener Listen(Place place, Func<FrameHandler> createHandler, ListenerOptions? options)
+    {
+        ArgumentNullException.ThrowIfNull(createHandler);
+        options ??= new ListenerOptions();
+        if (_context.Options.Ports.TryGetValue(options.Name, out PortConfiguration? configured))
+            (place, options) = configured.Override(place, options);
+        options.Validate();
+        lock (_gate)
+        {
+            ThrowIfUsed();
+            _listeners.Add(new Listener(_context, place, createHandler, options));
+            return _listeners[^1];
+        }
+    }
 
     /// <summary>Binds one more port of a server that is running.</summary>
     internal void AddListener(Listener listener)
@@ -133,6 +151,18 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         }
     }
 
+    // The drain waits for the handler that called, so that handler can't wait for the drain.
+    private Task StopForDisposal()
+    {
+        Task stopped = StopAsync();
+        return _context.Workers.IsInHandlerCall ? Task.CompletedTask : stopped;
+    }
+
+    private List<Listener> CopyListeners()
+    {
+        lock (_gate) return [.. _listeners];
+    }
+
     private async Task DrainAsync(Running running, CancellationToken cancellationToken)
     {
         _context.Phase = ServerPhase.Draining;
@@ -151,6 +181,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
             await empty.WaitAsync(AbortTimeout, CancellationToken.None).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         }
 
+        await _context.Cleanups.WhenIdle().WaitAsync(CleanupTimeout, CancellationToken.None).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         running.Watchdog.Dispose();
         running.Metrics.Dispose();
         await Task.Run(() => Release(running.Model), CancellationToken.None).ConfigureAwait(false);
@@ -159,6 +190,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     private void Release(Model model)
     {
         model.Dispose();
+        _context.Edge.Dispose();
         _listeners.ForEach(listener => listener.Unbind());
     }
 

@@ -1,16 +1,14 @@
-using System.Net;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Models;
+using TcpKv.Engine.Models.IoUring;
 
 namespace TcpKv.Engine;
 
 /// <summary>Settings for a whole <see cref="TcpServer"/>. They are read once, when it is made.</summary>
 public sealed class TcpServerOptions
 {
-    private const int MaxLoops = 1024;
-    private const int MaxSpinMicroseconds = 1_000_000;
-    private const double MaxSeconds = 30 * 24 * 60 * 60;
-
     /// <summary>How bytes are moved.</summary>
     public IoModel Model { get; set; } = IoModel.Auto;
 
@@ -38,7 +36,10 @@ public sealed class TcpServerOptions
     /// <summary>Where the application's code runs when the engine is Kestrel's transport. A <see cref="FrameHandler"/> ignores it.</summary>
     public Dispatch Dispatch { get; set; } = Dispatch.ThreadPool;
 
-    /// <summary>The IPv4 or IPv6 address to listen on. <c>0.0.0.0</c> is every IPv4 address, and <c>::</c> every address.</summary>
+    /// <summary>
+    /// The addresses that a port given by its number listens on, with commas between. <c>localhost</c> is both loopbacks,
+    /// <c>0.0.0.0</c> every IPv4 address, and <c>::</c> every address.
+    /// </summary>
     public string Address { get; set; } = "127.0.0.1";
 
     /// <summary>The length of the listen queue.</summary>
@@ -46,6 +47,15 @@ public sealed class TcpServerOptions
 
     /// <summary>Past it, a new connection is closed at once. By default, and at most, the open-file limit less a reserve.</summary>
     public int? MaxConnections { get; set; }
+
+    /// <summary>Past this many from one client address (for IPv6, one /64), a new connection is closed at once.</summary>
+    public int? MaxConnectionsPerAddress { get; set; }
+
+    /// <summary>
+    /// The peers whose connections begin with a PROXY header, which names the client: addresses, CIDR ranges, or
+    /// <c>unix</c> for Unix sockets, with commas between.
+    /// </summary>
+    public string? TrustedProxies { get; set; }
 
     /// <summary><see cref="IoModel.ThreadPerConnection"/>: past this many threads, a new connection is closed at once.</summary>
     public int MaxThreads { get; set; } = 10_000;
@@ -74,35 +84,34 @@ public sealed class TcpServerOptions
     /// <summary>How long a stop waits for owed replies before it resets the connections that remain.</summary>
     public double DrainTimeoutSeconds { get; set; } = 10;
 
-    /// <summary>Puts a model from outside the engine, such as the Kestrel baseline, in place of <see cref="Model"/>.</summary>
-    internal Func<ServerContext, Model>? CustomModel { get; set; }
+    /// <summary>Makes <see cref="IoModel.Kestrel"/>, which the engine doesn't have.</summary>
+    internal Func<ServerContext, Model>? CreateKestrelModel { get; set; }
+
+    internal RingSizes RingSizes { get; set; } = RingSizes.Default;
+
+    /// <summary>What configuration says about each port, by its name.</summary>
+    internal Dictionary<string, PortConfiguration> Ports { get; } = new(StringComparer.OrdinalIgnoreCase);
 
     internal TcpServerOptions ValidatedCopy()
     {
-        Require(Enum.IsDefined(Model), nameof(Model), "one of " + string.Join(", ", Enum.GetNames<IoModel>()));
-        Require(Enum.IsDefined(Balancer), nameof(Balancer), "one of " + string.Join(", ", Enum.GetNames<Balancer>()));
-        Require(Loops is null or (> 0 and <= MaxLoops), nameof(Loops), $"from 1 to {MaxLoops}");
-        Require(IPAddress.TryParse(Address, out _), nameof(Address), "an IPv4 or IPv6 address");
-        Require(Backlog > 0, nameof(Backlog), "at least 1");
-        Require(MaxConnections is null or > 0, nameof(MaxConnections), "at least 1");
-        Require(MaxThreads > 0, nameof(MaxThreads), "at least 1");
-        Require(MaxBufferMb is null or > 0, nameof(MaxBufferMb), "at least 1");
-        Require(SpinMicroseconds is >= 0 and <= MaxSpinMicroseconds, nameof(SpinMicroseconds), $"from 0 to {MaxSpinMicroseconds}");
-        Require(Enum.IsDefined(Dispatch), nameof(Dispatch), "one of " + string.Join(", ", Enum.GetNames<Dispatch>()));
-        RequireSeconds(IdleTimeoutSeconds, nameof(IdleTimeoutSeconds));
-        RequireSeconds(FrameTimeoutSeconds, nameof(FrameTimeoutSeconds));
-        RequireSeconds(SendTimeoutSeconds, nameof(SendTimeoutSeconds));
-        RequireSeconds(FinishTimeoutSeconds, nameof(FinishTimeoutSeconds));
-        RequireSeconds(HandshakeTimeoutSeconds, nameof(HandshakeTimeoutSeconds));
-        RequireSeconds(DrainTimeoutSeconds, nameof(DrainTimeoutSeconds));
+        OptionRule.RequireDefined(Model);
+        OptionRule.RequireDefined(Balancer);
+        OptionRule.RequireDefined(Dispatch);
+        OptionRule.Require(Addresses.IsHostList(Address), nameof(Address), Addresses.Expected);
+        Edge.Proxy.TrustedProxies.Parse(TrustedProxies);
+        OptionRange.Loops.Require(Loops);
+        OptionRange.SpinMicroseconds.Require(SpinMicroseconds);
+        OptionRange.Count.Require(Backlog);
+        OptionRange.Count.Require(MaxConnections);
+        OptionRange.Count.Require(MaxConnectionsPerAddress);
+        OptionRange.Count.Require(MaxThreads);
+        OptionRange.Count.Require(MaxBufferMb);
+        OptionRange.Seconds.Require(IdleTimeoutSeconds);
+        OptionRange.Seconds.Require(FrameTimeoutSeconds);
+        OptionRange.Seconds.Require(SendTimeoutSeconds);
+        OptionRange.Seconds.Require(FinishTimeoutSeconds);
+        OptionRange.Seconds.Require(HandshakeTimeoutSeconds);
+        OptionRange.Seconds.Require(DrainTimeoutSeconds);
         return (TcpServerOptions)MemberwiseClone();
-    }
-
-    private static void RequireSeconds(double seconds, string option) =>
-        Require(seconds is >= 0 and <= MaxSeconds, option, $"from 0 to {MaxSeconds} (30 days)");
-
-    private static void Require(bool holds, string option, string rule)
-    {
-        if (!holds) throw new ArgumentException($"{option} must be {rule}.");
     }
 }

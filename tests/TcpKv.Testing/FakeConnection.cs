@@ -3,6 +3,7 @@ using System.Net;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Testing;
 
@@ -24,7 +25,7 @@ public sealed class FakeConnection
         var server = new ServerContext(options ?? new(), _log, _clock);
         server.Admission.TryAdmit();
         _worker = server.Workers.Add(buffers ?? ArrayPool<byte>.Shared, isShared: true);
-        _socket = new FakeSocket(new Listener(server, 0, () => handler, listener ?? new()));
+        _socket = new FakeSocket(new Listener(server, Place.From(0), () => handler, listener ?? new()));
         _socket.Start(_worker);
         Run();
     }

@@ -1,4 +1,5 @@
 using System.Net;
+using System.Net.Security;
 using System.Net.Sockets;
 using System.Text;
 
@@ -7,10 +8,14 @@ namespace TcpKv.Testing;
 /// <summary>A client on a blocking socket, as polite or as rude as the test needs.</summary>
 public sealed class Peer : IDisposable
 {
-    public Peer(IPEndPoint server)
+    private SslStream? _tls;
+
+    public Peer(EndPoint server)
     {
         int limitMs = (int)Wait.Limit.TotalMilliseconds;
-        Socket = new Socket(server.AddressFamily, SocketType.Stream, ProtocolType.Tcp) { NoDelay = true, ReceiveTimeout = limitMs, SendTimeout = limitMs };
+        Socket = new Socket(server.AddressFamily, SocketType.Stream, ProtocolType.Unspecified) { ReceiveTimeout = limitMs, SendTimeout = limitMs };
+        if (server is IPEndPoint)
+            Socket.NoDelay = true;
         try
         {
             Socket.Connect(server);
@@ -24,9 +29,33 @@ public sealed class Peer : IDisposable
 
     public Socket Socket { get; }
 
+    public SslStream Tls => _tls ?? throw new InvalidOperationException("This peer speaks plain text.");
+
+    public Peer StartTls(SslClientAuthenticationOptions options)
+    {
+        var tls = new SslStream(new NetworkStream(Socket));
+        tls.AuthenticateAsClient(options);
+        _tls = tls;
+        return this;
+    }
+
+    /// <summary>One read. A failure of the socket is a <see cref="SocketException"/>, with TLS as without.</summary>
+    public int ReceiveSome(Span<byte> buffer)
+    {
+        try
+        {
+            return _tls?.Read(buffer) ?? Socket.Receive(buffer);
+        }
+        catch (IOException error) when (error.InnerException is SocketException cause)
+        {
+            throw cause;
+        }
+    }
+
     public void Send(ReadOnlySpan<byte> bytes)
     {
-        while (!bytes.IsEmpty)
+        _tls?.Write(bytes);
+        while (_tls is null && !bytes.IsEmpty)
             bytes = bytes[Socket.Send(bytes)..];
     }
 
@@ -47,7 +76,7 @@ public sealed class Peer : IDisposable
         byte[] bytes = new byte[count];
         for (int filled = 0, received; filled < count; filled += received)
         {
-            received = Socket.Receive(bytes.AsSpan(filled));
+            received = ReceiveSome(bytes.AsSpan(filled));
             if (received == 0)
                 throw new EndOfStreamException($"The server closed after {filled} of {count} bytes.");
         }
@@ -70,7 +99,7 @@ public sealed class Peer : IDisposable
     {
         using var all = new MemoryStream();
         byte[] buffer = new byte[16 * 1024];
-        while (Socket.Receive(buffer) is var received and > 0)
+        while (ReceiveSome(buffer) is var received and > 0)
             all.Write(buffer, 0, received);
 
         return all.ToArray();
@@ -97,5 +126,9 @@ public sealed class Peer : IDisposable
 
     public void Reset() => Socket.Close(timeout: 0);
 
-    public void Dispose() => Socket.Dispose();
+    public void Dispose()
+    {
+        Socket.Dispose();
+        _tls?.Dispose();
+    }
 }

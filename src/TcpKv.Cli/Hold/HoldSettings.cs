@@ -61,13 +61,13 @@ internal sealed class HoldSettings : CommandSettings
     public string? Json { get; init; }
 
     public override ValidationResult Validate() => Flag.Verdict(
-        Flag.Outside(Port, 1, IPEndPoint.MaxPort)
-        ?? Flag.Outside(Connections, 1, Workload.MaxConnections)
-        ?? Flag.Outside(DurationSeconds, 0, Workload.MaxSeconds)
-        ?? Flag.Outside(Rate, 0.001, Workload.MaxRate)
-        ?? Flag.Outside(ConnectRate, 1, Workload.MaxRate)
-        ?? Flag.Outside(ConnectTimeoutSeconds, 0.01, Workload.MaxSeconds)
-        ?? Flag.Outside(TimeoutSeconds, 0.01, Workload.MaxSeconds));
+        Flag.Port.Check(Port)
+        ?? Flag.Connections.Check(Connections)
+        ?? Flag.SecondsOrZero.Check(DurationSeconds)
+        ?? Flag.Rate.Check(Rate)
+        ?? Flag.ConnectRate.Check(ConnectRate)
+        ?? Flag.Seconds.Check(ConnectTimeoutSeconds)
+        ?? Flag.Seconds.Check(TimeoutSeconds));
 
     /// <exception cref="CliException">The list is malformed.</exception>
     public (IReadOnlyList<ServerAddress> Addresses, ShardMap Shards) ParseServers()

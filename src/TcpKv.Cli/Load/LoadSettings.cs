@@ -1,5 +1,4 @@
 using System.ComponentModel;
-using System.Net;
 using Spectre.Console;
 using Spectre.Console.Cli;
 
@@ -31,7 +30,7 @@ internal sealed class LoadSettings : WorkloadSettings
     public string? Json { get; init; }
 
     public override ValidationResult Validate() => Flag.Verdict(
-        Flag.Outside(Port, 1, IPEndPoint.MaxPort)
-        ?? Flag.Outside(DurationSeconds, 0.01, Workload.MaxSeconds)
-        ?? Flag.Outside(WarmUpSeconds, 0, Workload.MaxSeconds));
+        Flag.Port.Check(Port)
+        ?? Flag.Seconds.Check(DurationSeconds)
+        ?? Flag.SecondsOrZero.Check(WarmUpSeconds));
 }

@@ -71,19 +71,19 @@ internal sealed record Workload
 
     /// <summary>Why the workload can't be run, in terms of its flags; null if it can.</summary>
     public string? Problem() =>
-        Flag.Outside(Connections, 1, MaxConnections)
+        Flag.Connections.Check(Connections)
         ?? Flag.Outside(Pipeline, 1, MaxPipeline)
         ?? Flag.Outside(Workers, 1, MaxWorkers)
-        ?? Flag.Outside(Rate, 0.001, MaxRate)
+        ?? Flag.Rate.Check(Rate)
         ?? Flag.Outside(ReadShare, 0, 1)
         ?? Flag.Outside(Keys, 1, int.MaxValue)
         ?? Flag.Outside(KeyBytes, 1, KvFrame.MaxKeyBytes)
         ?? Flag.Outside(ValueBytes, 0, Protocol == LoadProtocol.Kv ? KvFrame.MaxValueBytes : MaxLargeValueBytes)
         ?? Flag.Outside(Window, 1, MaxWindow)
-        ?? Flag.Outside(BusyEvery, 1, MaxConnections)
-        ?? Flag.Outside(ConnectRate, 1, MaxRate)
+        ?? Flag.Connections.Check(BusyEvery)
+        ?? Flag.ConnectRate.Check(ConnectRate)
         ?? Flag.Outside(Threads, 1, 1024)
-        ?? Flag.Outside(TimeoutSeconds, 0.01, MaxSeconds)
+        ?? Flag.Seconds.Check(TimeoutSeconds)
         ?? Conflict();
 
     /// <summary>The workload in a line, for a heading.</summary>

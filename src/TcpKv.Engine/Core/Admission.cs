@@ -9,6 +9,7 @@ internal sealed class Admission
     // With no descriptor to spare, the runtime can't load an assembly, and aborts when the thread pool grows.
     private const int ReservedDescriptors = 512;
     private const int DescriptorsPerLoop = 3;
+    private const int BytesPerTlsSession = 48 * 1024;
 
     private readonly TaskCompletionSource _empty = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly EngineLog _log;
@@ -26,7 +27,7 @@ internal sealed class Admission
         if (options.MaxConnections > DescriptorRoom) log.MaxConnectionsLowered(options.MaxConnections.Value, DescriptorRoom, limit);
     }
 
-    public int MaxConnections { get; }
+    public int MaxConnections { get; private set; }
 
     /// <summary>How many sockets the process can hold without touching its reserve.</summary>
     public int DescriptorRoom { get; }
@@ -34,6 +35,10 @@ internal sealed class Admission
     public int Open => Volatile.Read(ref _open);
 
     public long Refused => Volatile.Read(ref _refused);
+
+    /// <summary>A TLS session lives outside the buffers' budget, so sessions get a quarter of the memory to themselves.</summary>
+    public void FitTlsSessions(long availableBytes) =>
+        MaxConnections = (int)Math.Clamp(availableBytes / 4 / BytesPerTlsSession, 1, MaxConnections);
 
     /// <summary>Takes a slot, which the connection gives back when it closes. On false, the caller closes the socket.</summary>
     public bool TryAdmit()

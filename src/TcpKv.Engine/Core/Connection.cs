@@ -1,6 +1,7 @@
 using System.Buffers;
 using System.Diagnostics;
 using System.Net;
+using TcpKv.Engine.Diagnostics;
 using Mail = TcpKv.Engine.ConnectionHandle.Mail;
 
 namespace TcpKv.Engine.Core;
@@ -34,7 +35,17 @@ internal abstract class Connection(Listener listener)
     /// <summary>The thread that is running the connection now.</summary>
     public Worker Worker { get; private set; } = null!;
 
-    public StreamStage? Stage { get; private set; }
+    /// <summary>A stage that has done its part may put the next in its place.</summary>
+    public StreamStage? Stage { get; set; }
+
+    /// <summary>The port's, unless the handler has set its own.</summary>
+    public Timeouts Timeouts { get; set; } = listener.Timeouts;
+
+    public long BytesReceived { get; private set; }
+
+    public long BytesSent { get; private set; }
+
+    public ref Traffic Traffic => ref Worker.Traffic.Of(Listener.Index);
 
     public ConnectionState State { get; private set; }
 
@@ -52,9 +63,14 @@ internal abstract class Connection(Listener listener)
 
     public long Now => Worker.Now;
 
-    public ConnectionHandle Handle => _handle ??= new ConnectionHandle(this, RemoteEndPoint, Listener.Options.MaxPushBytes);
+    public ConnectionHandle Handle => _handle ??= new ConnectionHandle(this);
 
     public IPEndPoint? RemoteEndPoint => _handle?.RemoteEndPoint ?? Stage?.RemoteEndPoint ?? FindRemoteEndPoint();
+
+    public virtual IPEndPoint? LocalEndPoint => Listener.FindLocalEndPoint(SocketHandle);
+
+    /// <summary>Whether the calling thread is inside a call to this connection's handler.</summary>
+    public bool IsInCallOnThisThread => Worker.IsInCallOnThisThread && Worker.Serving == this;
 
     /// <summary>What other threads have left with the handle. The handle books it.</summary>
     public long BytesWithHandle => _handle?.HeldBytes ?? 0;
@@ -89,18 +105,21 @@ internal abstract class Connection(Listener listener)
 
     private bool CanOfferHeldInput => Input.IsUnanswered && CanTakeFrames;
 
+    private bool CanTakePushes =>
+        !Output.HoldsPushes && !(Listener.Options.PushesOvertakePendingReplies ? Output.IsSocketBehind : Output.IsFull);
+
     private bool CanCollectMail => _handle is { Waiting: var mail and not Mail.None } && State < ConnectionState.Flushing
-        && (((mail & Mail.Bytes) != 0 && !Output.IsFull) || ((mail & Mail.Wake) != 0 && !Output.IsSocketBehind));
+        && (((mail & Mail.Bytes) != 0 && CanTakePushes) || ((mail & Mail.Wake) != 0 && !Output.IsSocketBehind));
 
     /// <summary>The first call, once the model has a slot from <see cref="Admission"/>. The connection gives the slot back.</summary>
     public void Start(Worker worker)
     {
         Enter(worker);
-        worker.Counters.Accepted++;
         Account.Ration(this);
         try
         {
-            Stage = Listener.CreateStage(this);
+            Traffic.Accepted++;
+            Stage ??= Listener.Edge.CreateStage(this);
         }
         catch (OutOfMemoryException)
         {
@@ -109,17 +128,18 @@ internal abstract class Connection(Listener listener)
         if (State != ConnectionState.Open) return;
 
         if (ActiveStage is null) Establish();
-        else if (Listener.Timeouts.HandshakeTicks > 0) Deadlines.PhaseDue = Now + Listener.Timeouts.HandshakeTicks;
+        else if (Timeouts.HandshakeTicks > 0) Deadlines.PhaseDue = Now + Timeouts.HandshakeTicks;
     }
 
     /// <summary>Bytes that arrive after <see cref="WantsInput"/> turned false are kept, so a model need not cancel a read.</summary>
     public void Receive(Worker worker, ReadOnlySpan<byte> bytes)
     {
         Enter(worker);
-        worker.Counters.BytesReceived += bytes.Length;
+        BytesReceived += bytes.Length;
         Account.CountReceived(bytes.Length);
         try
         {
+            Traffic.BytesReceived += bytes.Length;
             if (State == ConnectionState.Open && ActiveStage is { } stage) stage.Receive(this, bytes);
             else Deliver(bytes);
         }
@@ -161,6 +181,7 @@ internal abstract class Connection(Listener listener)
         if (State == ConnectionState.Closed) return;
 
         Enter(worker);
+        Output.HasOwnPush = false;
         try
         {
             HearFromOutside();
@@ -232,7 +253,8 @@ internal abstract class Connection(Listener listener)
         Deadlines.NoteActivity(Now);
         try
         {
-            Handler.Create(Listener.CreateHandler, Worker);
+            Listener.Options.Group?.Add(Handle);
+            Handler.Create(this, Worker);
         }
         catch (Exception error)
         {
@@ -291,11 +313,19 @@ internal abstract class Connection(Listener listener)
     /// <summary>The handler has thrown. What it wrote before is still sent.</summary>
     public void Fail(Exception error)
     {
-        Server.Log.HandlerFailed(Listener.Options.Name, error);
+        if (error is not OperationCanceledException || _handle is not { IsAborting: true })
+            Server.Log.HandlerFailed(Listener.Options.Name, Handle, error);
         RefuseInput(CloseReason.HandlerFailed);
         Reason = error is OutOfMemoryException ? CloseReason.OutOfResources : CloseReason.HandlerFailed;
         Handler.End();
         _skipsLinger = false;
+    }
+
+    /// <summary>Puts what the running call pushed to its own connection ahead of what it is about to write.</summary>
+    public void TakeOwnPushes()
+    {
+        Output.HasOwnPush = false;
+        if (!Output.HoldsPushes) _handle!.MovePushedBytesTo(this, overtakes: false);
     }
 
     public void Arm(long due)
@@ -345,20 +375,23 @@ internal abstract class Connection(Listener listener)
         else if (Server.Phase == ServerPhase.Draining) BeginFinishing(CloseReason.Drain);
         if (State == ConnectionState.Open) ActiveStage?.Advance(this);
         if (Now >= Deadlines.Armed) Timekeeper.Expire(this);
-        if (_handle is { Waiting: not Mail.None } && State < ConnectionState.Flushing) CollectMail(_handle);
+        if (_handle is { Waiting: not Mail.None }) CollectMail(_handle);
         if (_isWakeWaiting && Interlocked.Exchange(ref _isWakeWaiting, false)) Call(Callback.Wake);
     }
 
     private void CollectMail(ConnectionHandle handle)
     {
         Mail mail = handle.Waiting;
+        if ((mail & Mail.Abort) != 0) Abort(CloseReason.HandlerClosed);
+        if (State >= ConnectionState.Flushing) return;
+
         if ((mail & Mail.Overflow) != 0)
         {
             Abort(CloseReason.SlowReceiver);
             return;
         }
         if (!Output.IsSocketBehind && handle.Take(Mail.Wake) != 0) Call(Callback.Wake);
-        if ((mail & Mail.Bytes) != 0 && !Output.IsFull) handle.MovePushedBytesTo(this);
+        if ((mail & Mail.Bytes) != 0 && CanTakePushes) handle.MovePushedBytesTo(this, Listener.Options.PushesOvertakePendingReplies);
         // The notice stays set, which is what makes the handle refuse later pushes.
         if ((mail & Mail.Close) != 0) RefuseInput(CloseReason.HandlerClosed);
     }
@@ -418,7 +451,8 @@ internal abstract class Connection(Listener listener)
 
             Output.BeginBatch();
         }
-        Worker.Counters.BytesSent += Output.UnsentBytes;
+        Traffic.BytesSent += Output.UnsentBytes;
+        BytesSent += Output.UnsentBytes;
         Deadlines.NoteSendProgress(Now);
         return true;
     }
@@ -463,7 +497,7 @@ internal abstract class Connection(Listener listener)
 
         // Detached first, so that every push that was accepted is among the bytes moved.
         _handle?.Detach();
-        _handle?.MovePushedBytesTo(this);
+        _handle?.MovePushedBytesTo(this, overtakes: false);
         Handler.End();
         State = ConnectionState.Flushing;
     }
@@ -507,15 +541,17 @@ internal abstract class Connection(Listener listener)
         if (Deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
         SetCountedAsPaused(false);
         Server.Closes.Count(Reason);
+        Traffic.Closed++;
         try
         {
             Handler.AnnounceClose(this, Worker);
         }
         catch (Exception error)
         {
-            Server.Log.HandlerFailed(Listener.Options.Name, error);
+            Server.Log.HandlerFailed(Listener.Options.Name, Handle, error);
         }
-        Stage?.Close(Pool);
+        _handle?.AnnounceClose(Reason);
+        Stage?.Close(this);
         Account.Close(this);
 
         // The slot is free before the peer can see the close, so that its next connection finds room.

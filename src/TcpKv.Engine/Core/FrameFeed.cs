@@ -32,7 +32,7 @@ internal static class FrameFeed
     /// <summary>Shows the handler bytes that are about to be delivered.</summary>
     public static void Prefetch(Connection connection, ReadOnlySpan<byte> bytes, int pass)
     {
-        ExecutionContext? outer = connection.Handler.Enter(connection.Worker);
+        ExecutionContext? outer = connection.Handler.Enter(connection);
         try
         {
             connection.Handler.Current!.Prefetch(bytes, pass);
@@ -61,7 +61,7 @@ internal static class FrameFeed
     {
         connection.Input.BeginOffer();
         int used = 0;
-        ExecutionContext? outer = connection.Handler.Enter(connection.Worker);
+        ExecutionContext? outer = connection.Handler.Enter(connection);
         try
         {
             if (connection.CanTakeFrames) used = OfferFrames(connection, bytes);

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using TcpKv.Engine.Diagnostics;
 
 namespace TcpKv.Engine.Core;
 
@@ -49,13 +50,14 @@ internal struct HandlerSeat
     public readonly FrameHandler? Current => _handler;
 
     /// <summary>Throws what the factory threw.</summary>
-    public void Create(Func<FrameHandler> create, Worker worker)
+    public void Create(Connection connection, Worker worker)
     {
         Debug.Assert(_phase == Phase.Absent, "A connection has one handler.");
-        ExecutionContext? outer = Enter(worker);
+        ExecutionContext? outer = Enter(connection);
         try
         {
-            _handler = create() ?? throw new InvalidOperationException("The handler factory returned null.");
+            ConnectionActivity.Begin(connection);
+            _handler = connection.Listener.CreateHandler() ?? throw new InvalidOperationException("The handler factory returned null.");
             _phase = Phase.Serving;
         }
         finally
@@ -73,9 +75,9 @@ internal struct HandlerSeat
     public void End() => _phase = Phase.Done;
 
     /// <summary>Begins a call. Returns the thread's own state, for <see cref="Leave"/>.</summary>
-    public readonly ExecutionContext? Enter(Worker worker)
+    public readonly ExecutionContext? Enter(Connection connection)
     {
-        worker.BeginCall(_handler);
+        connection.Worker.BeginCall(_handler, connection);
         ExecutionContext? outer = ExecutionContext.Capture();
         if (_ambient is not null && outer is not null) ExecutionContext.Restore(_ambient);
         return outer;
@@ -83,7 +85,7 @@ internal struct HandlerSeat
 
     public void Leave(Worker worker, ExecutionContext? outer)
     {
-        worker.Running = null;
+        worker.EndCall();
         ExecutionContext? inner = ExecutionContext.Capture();
         if (inner == outer)
         {
@@ -103,7 +105,7 @@ internal struct HandlerSeat
         Debug.Assert(IsActive, "A handler that is done gets no calls.");
         var outbox = new Outbox(connection);
         FrameHandler handler = _handler!;
-        ExecutionContext? outer = Enter(worker);
+        ExecutionContext? outer = Enter(connection);
         try
         {
             switch (callback)
@@ -127,13 +129,15 @@ internal struct HandlerSeat
         Debug.Assert(_phase == Phase.Done, "The close comes last.");
         if (_handler is not { } handler) return;
 
-        ExecutionContext? outer = Enter(worker);
+        ExecutionContext? outer = Enter(connection);
         try
         {
-            using (handler as IDisposable) handler.OnClose(new CloseInfo(connection));
+            using (handler.EndsLater ? null : handler as IDisposable) handler.OnClose(new CloseInfo(connection));
         }
         finally
         {
+            if (handler.EndsLater || handler.Scope is not null)
+                new Cleanup(connection.Listener, connection.Handle, handler, connection.Output.AbandonedReplies).Start();
             Leave(worker, outer);
             this = new HandlerSeat { _phase = Phase.Done };
         }

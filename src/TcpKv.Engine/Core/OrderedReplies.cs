@@ -15,6 +15,9 @@ internal sealed class OrderedReplies(Connection owner)
     /// <summary>The results that have come but not been released, and the output behind them.</summary>
     public long WaitingBytes => _bytesBehindOlder + (_newest?.Following.Length ?? 0) + Volatile.Read(ref _finishedBytes);
 
+    /// <summary>Ends when the replies that were dropped have, and so no longer use the connection's services.</summary>
+    public Task? Abandoned { get; private set; }
+
     public bool IsOldestReady => _slots.TryPeek(out Slot? oldest) && oldest.Reply!.IsCompleted;
 
     /// <summary>Where output goes while <see cref="Count"/> isn't 0.</summary>
@@ -40,6 +43,7 @@ internal sealed class OrderedReplies(Connection owner)
 
     public void Clear(ArrayPool<byte> pool)
     {
+        if (Count > 0) Abandoned = Task.WhenAll(_slots.Select(slot => (Task)slot.Reply!).Append(Abandoned ?? Task.CompletedTask));
         while (Count > 0) RemoveOldest(pool);
     }
 

@@ -24,6 +24,12 @@ internal struct Output()
     /// <summary>Whether the handler has more of a long reply to write.</summary>
     public bool WantsWritable { get; set; }
 
+    /// <summary>Whether the handler is in the middle of a reply that no push may split.</summary>
+    public bool HoldsPushes { get; set; }
+
+    /// <summary>Whether the running call has pushed to its own connection, which must go before what it writes next.</summary>
+    public bool HasOwnPush { get; set; }
+
     public readonly int UnsentBytes => _filling.Length + _sending.Length;
 
     public readonly long Capacity => (long)_filling.Capacity + _sending.Capacity + (_replies?.WaitingBytes ?? 0);
@@ -34,6 +40,8 @@ internal struct Output()
     public readonly bool IsSocketBehind => UnsentBytes >= Bound;
 
     public readonly int PendingReplies => _replies?.Count ?? 0;
+
+    public readonly Task? AbandonedReplies => _replies?.Abandoned;
 
     public readonly bool CanReleaseReply => _replies is { IsOldestReady: true } && !IsSocketBehind;
 
@@ -65,6 +73,9 @@ internal struct Output()
         bytes.CopyTo(Reserve(bytes.Length, pool));
         Commit(bytes.Length);
     }
+
+    /// <summary>Writes ahead of the replies that are still being computed.</summary>
+    public void Overtake(ReadOnlySpan<byte> bytes, ArrayPool<byte> pool) => _filling.Append(bytes, pool);
 
     public void WriteWhenReady(Task<byte[]> reply, Connection owner)
     {

@@ -1,5 +1,6 @@
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge;
 
 namespace TcpKv.Engine.Core;
 
@@ -21,12 +22,16 @@ internal sealed class ServerContext
     private readonly TimeProvider _time;
     private readonly long _startTimestamp;
     private volatile ServerPhase _phase;
+    private long _lastConnectionId;
+    private int _ports;
 
     public ServerContext(TcpServerOptions options, ILogger logger, TimeProvider time)
     {
         (Options, _time, _startTimestamp) = (options, time, time.GetTimestamp());
         Log = new EngineLog(logger, time);
         Admission = new Admission(options, Log);
+        Edge = new ServerEdge(options, logger, time);
+        Cleanups = new Cleanups(time);
         Workers = new WorkerRegistry(this);
         Budget = new BufferBudget(options.MaxBufferMb, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
     }
@@ -36,6 +41,10 @@ internal sealed class ServerContext
     public EngineLog Log { get; }
 
     public Admission Admission { get; }
+
+    public ServerEdge Edge { get; }
+
+    public Cleanups Cleanups { get; init; }
 
     public WorkerRegistry Workers { get; }
 
@@ -55,6 +64,10 @@ internal sealed class ServerContext
         get => _phase;
         set => _phase = value;
     }
+
+    public long NextConnectionId() => Interlocked.Increment(ref _lastConnectionId);
+
+    public int NextPortIndex() => Interlocked.Increment(ref _ports) - 1;
 
     public long ReadClock() => _time.GetElapsedTime(_startTimestamp).Ticks;
 }

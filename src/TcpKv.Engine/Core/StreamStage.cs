@@ -1,5 +1,5 @@
-using System.Buffers;
 using System.Net;
+using TcpKv.Engine.Edge;
 
 namespace TcpKv.Engine.Core;
 
@@ -24,7 +24,12 @@ internal abstract class StreamStage
     public bool IsTransparent { get; protected set; }
 
     /// <summary>The client's address, where that isn't the socket's peer.</summary>
-    public virtual IPEndPoint? RemoteEndPoint => null;
+    public IPEndPoint? RemoteEndPoint { get; init; }
+
+    /// <summary>The limit under which <see cref="RemoteEndPoint"/> has a place, which the close gives back.</summary>
+    public AddressLimit? CountedIn { get; init; }
+
+    public virtual TlsInfo? Tls => null;
 
     /// <summary>False while it is busy with what it has. Bytes from a read that was under way may still come.</summary>
     public virtual bool WantsInput => true;
@@ -56,7 +61,11 @@ internal abstract class StreamStage
     }
 
     /// <summary>Called once, last, however the connection ended, and for a transparent stage too.</summary>
-    public virtual void Close(ArrayPool<byte> pool) => Wire.Clear(pool);
+    public virtual void Close(Connection connection)
+    {
+        Wire.Clear(connection.Pool);
+        CountedIn?.Leave(RemoteEndPoint!.Address);
+    }
 
     /// <summary>Adds the last bytes before an orderly close to <see cref="Wire"/>. The handshake may never have ended.</summary>
     protected virtual void WriteFarewell(Connection connection) { }

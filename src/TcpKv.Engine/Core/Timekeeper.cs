@@ -17,7 +17,7 @@ internal static class Timekeeper
     public static void Plan(Connection connection)
     {
         ref Deadlines deadlines = ref connection.Deadlines;
-        Timeouts timeouts = connection.Listener.Timeouts;
+        Timeouts timeouts = connection.Timeouts;
         long now = connection.Now;
         bool wantsInput = connection.WantsInput;
         bool isReading = wantsInput && connection.State == ConnectionState.Open && connection.Handler.HasStarted;
@@ -61,7 +61,7 @@ internal static class Timekeeper
     /// <summary>The peer has sent its FIN, whether or not that has been read.</summary>
     public static void NotePeerFinished(Connection connection)
     {
-        long finishTicks = connection.Listener.Timeouts.FinishTicks;
+        long finishTicks = connection.Timeouts.FinishTicks;
         if (finishTicks > 0 && connection.Deadlines.PhaseDue == Never && connection.Handler.HasStarted)
             connection.Deadlines.PhaseDue = connection.Now + finishTicks;
     }
@@ -72,20 +72,20 @@ internal static class Timekeeper
             : connection.Deadlines.TimerDue;
 
     private static long SendDue(Connection connection) =>
-        connection.Output.IsSendInFlight ? connection.Deadlines.SendDue(connection.Listener.Timeouts) : Never;
+        connection.Output.IsSendInFlight ? connection.Deadlines.SendDue(connection.Timeouts) : Never;
 
     private static long PhaseDue(Connection connection)
     {
         long due = connection.Deadlines.PhaseDue;
         if (due == Never || connection.State == ConnectionState.Lingering || !connection.Handler.HasStarted) return due;
 
-        return connection.IsReplyOwed ? connection.Deadlines.FinishDue(connection.Listener.Timeouts) : Never;
+        return connection.IsReplyOwed ? connection.Deadlines.FinishDue(connection.Timeouts) : Never;
     }
 
     private static (CloseReason Reason, long AllowedTicks)? FindTimeout(Connection connection, long now)
     {
         ref Deadlines deadlines = ref connection.Deadlines;
-        Timeouts timeouts = connection.Listener.Timeouts;
+        Timeouts timeouts = connection.Timeouts;
 
         // The kernel reports a socket writable only once a third of its buffer is free, which can take a slow reader
         // longer than the time-out.
@@ -128,7 +128,7 @@ internal static class Timekeeper
         if (until <= now) return false;
 
         deadlines.WasExcused = true;
-        deadlines.Postpone(until, connection.Listener.Timeouts);
+        deadlines.Postpone(until, connection.Timeouts);
         return true;
     }
 

@@ -7,6 +7,7 @@ namespace TcpKv.Engine.Core;
 internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool isShared)
 {
     public Counters Counters;
+    public TrafficTable Traffic = new();
 
     // A small reply's buffer comes and goes with each request, and that mustn't cost a write that all cores contend for.
     // There can be thousands of dedicated threads, so they keep little back.
@@ -25,10 +26,22 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
     /// <summary>The handler being called. With <see cref="Calls"/>, it lets the watchdog name one that blocks.</summary>
     public FrameHandler? Running { get; set; }
 
+    public bool IsInCallOnThisThread => Running is not null && Thread == Thread.CurrentThread;
+
     public long Calls { get; private set; }
 
-    public void BeginCall(FrameHandler? handler)
+    /// <summary>The connection that <see cref="Running"/> is called for. Several may share one handler.</summary>
+    public Connection? Serving { get; private set; }
+
+    public void EndCall()
     {
+        Running = null;
+        Serving = null;
+    }
+
+    public void BeginCall(FrameHandler? handler, Connection connection)
+    {
+        Serving = connection;
         Running = handler;
         Calls++;
     }

@@ -15,6 +15,16 @@ internal sealed class WorkerRegistry(ServerContext server)
     private readonly HashSet<Worker> _shared = [];
     private readonly HashSet<Worker> _dedicated = [];
     private Counters _retired;
+    private TrafficTable _retiredTraffic = new();
+
+    /// <summary>Whether the calling thread is inside one of this server's handlers.</summary>
+    public bool IsInHandlerCall
+    {
+        get
+        {
+            lock (_gate) return _shared.Concat(_dedicated).Any(worker => worker.IsInCallOnThisThread);
+        }
+    }
 
     /// <summary>The worker for a thread that the engine only borrows, such as one of the pool's, with a fresh clock.</summary>
     public Worker ForCurrentThread()
@@ -37,7 +47,10 @@ internal sealed class WorkerRegistry(ServerContext server)
         worker.FlushBookings();
         lock (_gate)
         {
-            if ((worker.IsShared ? _shared : _dedicated).Remove(worker)) _retired.Add(worker.Counters);
+            if (!(worker.IsShared ? _shared : _dedicated).Remove(worker)) return;
+
+            _retired.Add(worker.Counters);
+            _retiredTraffic.Add(worker.Traffic);
         }
     }
 
@@ -63,6 +76,17 @@ internal sealed class WorkerRegistry(ServerContext server)
             foreach (Worker worker in _shared.Concat(_dedicated)) sum.Add(worker.Counters);
             return sum;
         }
+    }
+
+    public TrafficTable SumTraffic()
+    {
+        var sum = new TrafficTable();
+        lock (_gate)
+        {
+            sum.Add(_retiredTraffic);
+            foreach (Worker worker in _shared.Concat(_dedicated)) sum.Add(worker.Traffic);
+        }
+        return sum;
     }
 
     private Worker Borrow()

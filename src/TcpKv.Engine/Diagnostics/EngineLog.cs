@@ -23,9 +23,9 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
         if (_acceptFailures.TryPass(out long skipped)) LogAcceptFailed(cause, skipped);
     }
 
-    public void HandlerFailed(string listener, Exception error)
+    public void HandlerFailed(string listener, ConnectionHandle connection, Exception error)
     {
-        if (_handlerFailures.TryPass(out long skipped)) LogHandlerFailed(listener, skipped, error);
+        if (_handlerFailures.TryPass(out long skipped)) LogHandlerFailed(listener, connection.Id, connection.RemoteEndPoint, skipped, error);
     }
 
     public void HandlerBlocks(FrameHandler handler, string? thread, TimeSpan atLeast)
@@ -38,9 +38,6 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
     {
         if (_bufferHolders.TryPass(out long skipped)) LogBufferHolderClosed(maxBufferMb, skipped);
     }
-
-    [LoggerMessage(1, LogLevel.Information, "{Name} listening on {EndPoint}")]
-    public partial void Listening(string name, IPEndPoint endPoint);
 
     [LoggerMessage(2, LogLevel.Information, "Model {Model}, for up to {MaxConnections} connections")]
     public partial void ModelInUse(string model, int maxConnections);
@@ -57,36 +54,21 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
     [LoggerMessage(6, LogLevel.Warning, "The drain ran out of time: resetting {Connections} connections")]
     public partial void DrainCutShort(int connections);
 
+    [LoggerMessage(7, LogLevel.Warning, "HostOptions.ShutdownTimeout ({HostSeconds} s) will cut DrainTimeoutSeconds ({DrainSeconds} s) short")]
+    public partial void HostCutsDrain(double hostSeconds, double drainSeconds);
+
     [LoggerMessage(8, LogLevel.Warning, "Refused a connection: {Cause} ({Skipped} more since the last such message)")]
     private partial void LogRefused(string cause, long skipped);
 
     [LoggerMessage(9, LogLevel.Warning, "Accepting is paused for a moment: {Cause} ({Skipped} more since the last such message)")]
     private partial void LogAcceptFailed(string cause, long skipped);
 
-    [LoggerMessage(10, LogLevel.Error, "A {Name} handler failed, and its connection is closed ({Skipped} more since the last such message)")]
-    private partial void LogHandlerFailed(string name, long skipped, Exception error);
+    [LoggerMessage(10, LogLevel.Error, "A {Name} handler failed, and its connection {ConnectionId} from {Peer} is closed ({Skipped} more since the last such message)")]
+    private partial void LogHandlerFailed(string name, long connectionId, IPEndPoint? peer, long skipped, Exception error);
 
     [LoggerMessage(11, LogLevel.Warning, "{Handler} has blocked the thread '{Thread}' for over {Milliseconds} ms, and other connections wait for it; {Advice} ({Skipped} more since the last such message)")]
     private partial void LogHandlerBlocks(string handler, string? thread, double milliseconds, string advice, long skipped);
 
     [LoggerMessage(12, LogLevel.Warning, "MaxBufferMb ({MaxBufferMb}) is used up: a connection that held buffers was reset ({Skipped} more since the last such message)")]
     private partial void LogBufferHolderClosed(long maxBufferMb, long skipped);
-
-    /// <summary>Lets one message through every ten seconds, and counts the rest.</summary>
-    private sealed class Throttle(TimeProvider time)
-    {
-        private const int QuietSeconds = 10;
-
-        private long _opensAt = long.MinValue;
-        private long _skipped;
-
-        public bool TryPass(out long skipped)
-        {
-            long now = time.GetTimestamp(), opensAt = Volatile.Read(ref _opensAt);
-            bool passes = now >= opensAt
-                && Interlocked.CompareExchange(ref _opensAt, now + QuietSeconds * time.TimestampFrequency, opensAt) == opensAt;
-            skipped = passes ? Interlocked.Exchange(ref _skipped, 0) : Interlocked.Increment(ref _skipped);
-            return passes;
-        }
-    }
 }

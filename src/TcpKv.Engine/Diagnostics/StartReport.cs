@@ -13,6 +13,9 @@ internal static class StartReport
     private const string FileVariable = "TCPKVTOOL_REPORT_FILE";
     private const int Version = 1;
 
+    public static void Started(TcpServerOptions options, bool isTransport, IEnumerable<Listener> ports) =>
+        Started(options, isTransport, ports.SelectMany(port => port.EndPoints.Select(endPoint => (port.Options.Name, endPoint))));
+
     /// <param name="options">Its model is the one in use, never Auto.</param>
     /// <param name="isTransport">Whether the ports are Kestrel's endpoints, and not a <see cref="FrameHandler"/>'s.</param>
     /// <param name="ports">Ports that now accept connections. Later reports may add more.</param>

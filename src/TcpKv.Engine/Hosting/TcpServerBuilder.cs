@@ -1,5 +1,7 @@
 using System.Diagnostics.CodeAnalysis;
+using System.Net;
 using Microsoft.Extensions.DependencyInjection;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Hosting;
 
 namespace TcpKv.Engine;
@@ -13,26 +15,74 @@ public sealed class TcpServerBuilder
 
     /// <summary>
     /// Serves a port with a new <typeparamref name="THandler"/> per connection. Its constructor's arguments are injected
-    /// from the root provider: for scoped services, inject <see cref="IServiceScopeFactory"/>.
+    /// from a scope of the connection's own, which is disposed once the connection and its pending tasks have ended.
     /// </summary>
     /// <param name="port">The port, or 0 for any free one.</param>
     /// <param name="options">The port's settings; by default it is named after the handler.</param>
     public TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
         int port, ListenerOptions? options = null)
-        where THandler : FrameHandler
-    {
-        ObjectFactory<THandler> create = ActivatorUtilities.CreateFactory<THandler>([]);
-        return Listen(port, provider => create(provider, null), options ?? new() { Name = typeof(THandler).Name });
-    }
+        where THandler : FrameHandler => Listen<THandler>(Place.From(port), options);
+
+    /// <inheritdoc cref="Listen{THandler}(int, ListenerOptions?)" path="/summary"/>
+    /// <param name="endPoint">An <see cref="IPEndPoint"/>, a Unix socket, or a <see cref="DnsEndPoint"/> for localhost.</param>
+    /// <param name="options">The port's settings; by default it is named after the handler.</param>
+    public TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
+        EndPoint endPoint, ListenerOptions? options = null)
+        where THandler : FrameHandler => Listen<THandler>(Place.From(endPoint), options);
 
     /// <summary>Serves a port with the handlers that <paramref name="createHandler"/> makes, one per connection.</summary>
     /// <param name="port">The port, or 0 for any free one.</param>
-    /// <param name="createHandler">It may be called by several threads at once.</param>
+    /// <param name="createHandler">It gets the root provider, and may be called by several threads at once.</param>
     /// <param name="options">The port's settings, or null for the defaults.</param>
     public TcpServerBuilder Listen(int port, Func<IServiceProvider, FrameHandler> createHandler, ListenerOptions? options = null)
     {
         ArgumentNullException.ThrowIfNull(createHandler);
-        Services.AddSingleton(new PortRegistration(port, createHandler, options));
+        return Add((server, provider) => server.Listen(port, () => createHandler(provider), options));
+    }
+
+    /// <inheritdoc cref="Listen(int, Func{IServiceProvider, FrameHandler}, ListenerOptions?)" path="/summary"/>
+    /// <param name="endPoint">An <see cref="IPEndPoint"/>, a Unix socket, or a <see cref="DnsEndPoint"/> for localhost.</param>
+    /// <param name="createHandler">It gets the root provider, and may be called by several threads at once.</param>
+    /// <param name="options">The port's settings, or null for the defaults.</param>
+    public TcpServerBuilder Listen(EndPoint endPoint, Func<IServiceProvider, FrameHandler> createHandler, ListenerOptions? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(createHandler);
+        return Add((server, provider) => server.Listen(endPoint, () => createHandler(provider), options));
+    }
+
+    /// <summary>Has <paramref name="listen"/> called as the host starts.</summary>
+    private TcpServerBuilder Add(Action<TcpServer, IServiceProvider> listen)
+    {
+        Services.AddSingleton(new PortRegistration(listen));
         return this;
+    }
+
+    private TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
+        Place place, ListenerOptions? options)
+        where THandler : FrameHandler
+    {
+        ObjectFactory<THandler> create = ActivatorUtilities.CreateFactory<THandler>([]);
+        return Add((server, provider) =>
+        {
+            new DependencyCheck(Services, provider).Require(typeof(THandler));
+            IServiceScopeFactory scopes = provider.GetRequiredService<IServiceScopeFactory>();
+            server.Listen(place, () => CreateInScope(create, scopes.CreateAsyncScope()), options ?? new() { Name = typeof(THandler).Name });
+        });
+    }
+
+    private static FrameHandler CreateInScope<THandler>(ObjectFactory<THandler> create, AsyncServiceScope scope)
+        where THandler : FrameHandler
+    {
+        try
+        {
+            THandler handler = create(scope.ServiceProvider, null);
+            handler.Scope = scope;
+            return handler;
+        }
+        catch
+        {
+            _ = Task.Run(() => scope.DisposeAsync().AsTask());
+            throw;
+        }
     }
 }

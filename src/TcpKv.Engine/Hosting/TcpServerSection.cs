@@ -1,5 +1,6 @@
 using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.Options;
+using TcpKv.Engine.Edge;
 
 namespace TcpKv.Engine.Hosting;
 
@@ -8,6 +9,45 @@ internal sealed class TcpServerSection(IConfiguration? configuration = null) : I
 {
     public const string Name = "TcpServer";
 
-    public void Configure(TcpServerOptions options) =>
-        configuration?.GetSection(Name).Bind(options, binder => binder.ErrorOnUnknownConfiguration = true);
+    /// <summary>The options as checked, with a mistake reported under the section's name.</summary>
+    /// <exception cref="TcpServerStartException">A setting is unknown or out of range.</exception>
+    public static TcpServerOptions Checked(IOptions<TcpServerOptions> options)
+    {
+        try
+        {
+            return options.Value.ValidatedCopy();
+        }
+        catch (ArgumentException error)
+        {
+            throw new TcpServerStartException($"{Name}:{error.Message}", error);
+        }
+    }
+
+    public void Configure(TcpServerOptions options)
+    {
+        if (configuration?.GetSection(Name) is not { } section) return;
+
+        RefuseUnknownKeys(section);
+        try
+        {
+            section.Bind(options);
+            foreach (IConfigurationSection port in section.GetSection(PortConfiguration.SectionName).GetChildren())
+                options.Ports[port.Key] = PortConfiguration.Read(port);
+        }
+        catch (Exception error) when (error is InvalidOperationException or ArgumentException)
+        {
+            throw new TcpServerStartException(error.Message, error);
+        }
+    }
+
+    // A misspelt limit would otherwise be left at its default.
+    private static void RefuseUnknownKeys(IConfigurationSection section)
+    {
+        string[] names = [.. typeof(TcpServerOptions).GetProperties().Select(setting => setting.Name).Append(PortConfiguration.SectionName).Order()];
+        foreach (IConfigurationSection child in section.GetChildren())
+        {
+            if (!names.Contains(child.Key, StringComparer.OrdinalIgnoreCase))
+                throw new TcpServerStartException($"{child.Path} isn't a setting. {Name} has {string.Join(", ", names)}.");
+        }
+    }
 }

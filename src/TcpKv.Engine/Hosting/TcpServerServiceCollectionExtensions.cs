@@ -31,7 +31,7 @@ public static class TcpServerServiceCollectionExtensions
             ServiceDescriptor.Singleton<IConfigureOptions<TcpServerOptions>, TcpServerSection>());
 
     private static TcpServer CreateServer(IServiceProvider provider) => new(
-        provider.GetRequiredService<IOptions<TcpServerOptions>>().Value,
+        TcpServerSection.Checked(provider.GetRequiredService<IOptions<TcpServerOptions>>()),
         provider.GetService<ILoggerFactory>(),
         provider.GetService<IMeterFactory>());
 }

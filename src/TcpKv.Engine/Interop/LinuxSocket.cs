@@ -1,6 +1,5 @@
 using System.Buffers.Binary;
 using System.Net;
-using System.Net.Sockets;
 using System.Runtime.InteropServices;
 using TcpKv.Engine.Core;
 
@@ -17,6 +16,8 @@ internal static unsafe partial class LinuxSocket
     private const int SocketLevel = 1;
     private const int Linger = 13;
     private const int PeerName = 28;
+    private const int FamilyIPv4 = 2;
+    private const int FamilyIPv6 = 10;
     private const int ShutRead = 0;
     private const int ShutWrite = 1;
 
@@ -55,12 +56,15 @@ internal static unsafe partial class LinuxSocket
         _ => PeerState.Open,
     };
 
-    // Unlike getpeername, SO_PEERNAME still answers after a reset. It wants the address's exact size.
-    public static IPEndPoint? RemoteEndPoint(int socket, AddressFamily family)
+    // Unlike getpeername, SO_PEERNAME still answers after a reset. It refuses a buffer that is larger than the address.
+    public static IPEndPoint? RemoteEndPoint(int socket)
     {
-        bool isV4 = family == AddressFamily.InterNetwork;
-        Span<byte> address = stackalloc byte[isV4 ? 16 : 28];
-        if (!TryGetOption(socket, SocketLevel, PeerName, address)) return null;
+        Span<byte> address = stackalloc byte[28];
+        if (!TryGetOption(socket, SocketLevel, PeerName, address[..16])) return null;
+
+        int family = MemoryMarshal.Read<ushort>(address);
+        bool isV4 = family == FamilyIPv4;
+        if (!isV4 && (family != FamilyIPv6 || !TryGetOption(socket, SocketLevel, PeerName, address))) return null;
 
         IPAddress host = isV4 ? new IPAddress(address[4..8]) : new IPAddress(address[8..24], MemoryMarshal.Read<uint>(address[24..]));
         return new IPEndPoint(host, BinaryPrimitives.ReadUInt16BigEndian(address[2..]));

@@ -1,5 +1,6 @@
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine.Models;
 
@@ -13,7 +14,7 @@ internal abstract class Model(ServerContext server) : IDisposable
 
     public virtual IReadOnlyList<LoopLoad> Loads => [];
 
-    protected IReadOnlyList<Listener> Listeners { get; private set; } = [];
+    protected IReadOnlyList<ListenSocket> Sockets { get; private set; } = [];
 
     /// <summary>Starts accepting on listeners that are already bound.</summary>
     public virtual void Start(IReadOnlyList<Listener> listeners)
@@ -25,23 +26,20 @@ internal abstract class Model(ServerContext server) : IDisposable
     /// <summary>Starts accepting on one more. One thread at a time may add and remove.</summary>
     public void Add(Listener listener)
     {
-        Listeners = [.. Listeners, listener];
-        StartAccepting(listener);
+        Sockets = [.. Sockets, .. listener.Sockets];
+        foreach (ListenSocket socket in listener.Sockets) StartAccepting(socket);
     }
 
     /// <summary>Frees a port. Its connections go on.</summary>
     public void Remove(Listener listener)
     {
-        if (listener.IsRemoved) return;
-
-        listener.IsRemoved = true;
-        StopAccepting(listener);
+        foreach (ListenSocket socket in listener.Sockets) Remove(socket);
     }
 
     /// <summary>Frees the ports.</summary>
     public void StopAccepting()
     {
-        foreach (Listener listener in Listeners) Remove(listener);
+        foreach (ListenSocket socket in Sockets) Remove(socket);
     }
 
     /// <summary>Gives every connection a turn, in which it sees the server's new phase.</summary>
@@ -50,7 +48,16 @@ internal abstract class Model(ServerContext server) : IDisposable
     /// <summary>Ends the model's threads, once its connections have closed.</summary>
     public abstract void Dispose();
 
-    protected abstract void StartAccepting(Listener listener);
+    protected abstract void StartAccepting(ListenSocket port);
 
-    protected virtual void StopAccepting(Listener listener) => listener.Unbind();
+    protected virtual void StopAccepting(ListenSocket port) => port.Close();
+
+    private void Remove(ListenSocket socket)
+    {
+        if (socket.IsRemoved) return;
+
+        socket.IsRemoved = true;
+        socket.RemoveFile();
+        StopAccepting(socket);
+    }
 }

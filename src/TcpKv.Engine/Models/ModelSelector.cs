@@ -20,8 +20,7 @@ internal static class ModelSelector
         TcpServerOptions options = server.Options;
         try
         {
-            Model model = options.CustomModel?.Invoke(server)
-                ?? (options.Model == IoModel.Auto ? Choose(server) : Create(server, options.Model));
+            Model model = options.Model == IoModel.Auto ? Choose(server) : Create(server, options.Model);
             server.Log.ModelInUse(options.Model.ToString(), server.Admission.MaxConnections);
             return model;
         }
@@ -60,7 +59,7 @@ internal static class ModelSelector
         IoModel.Sequential => new SequentialModel(server),
         IoModel.ThreadPool => new ThreadPoolModel(server),
         IoModel.BusyPoll => new BusyPollModel(server),
-        IoModel.Kestrel => throw new TcpServerStartException(
+        IoModel.Kestrel => server.Options.CreateKestrelModel?.Invoke(server) ?? throw new TcpServerStartException(
             "The Kestrel model needs the package TcpKv.AspNetCore, and this line: builder.Services.AddTcpServer().AddKestrelModel();"),
         _ when !Libc.IsSupportedLinux => throw new TcpServerStartException($"The {kind} model needs {NeedsLinux}. Use Auto, or EventLoop."),
         _ => CreateLoops(server, kind),
@@ -70,7 +69,7 @@ internal static class ModelSelector
     {
         try
         {
-            return new LoopModel(server, model => kind == IoModel.IoUring ? new RingLoop(model, RingSizes.Default) : new EpollLoop(model));
+            return new LoopModel(server, model => kind == IoModel.IoUring ? new RingLoop(model, server.Options.RingSizes) : new EpollLoop(model));
         }
         catch (IOException error)
         {

@@ -1,6 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models;
@@ -21,19 +22,19 @@ internal static class SocketCalls
     }
 
     /// <summary>Null if there was none to take; then it has paused, if the system is short of something.</summary>
-    public static Socket? AcceptAndAdmit(this Listener listener)
+    public static Socket? AcceptAndAdmit(this ListenSocket port)
     {
         try
         {
-            Socket socket = listener.Socket.Accept();
-            return socket.TryAdmit(listener.Server) ? socket : null;
+            Socket socket = port.Socket.Accept();
+            return socket.TryAdmit(port.Listener.Server) ? socket : null;
         }
         catch (Exception error) when (error is SocketException or ObjectDisposedException)
         {
-            if (!listener.IsAccepting || (error is SocketException failure && failure.SocketErrorCode.IsPeersFault()))
+            if (!port.IsAccepting || (error is SocketException failure && failure.SocketErrorCode.IsPeersFault()))
                 return null;
 
-            listener.Server.Log.AcceptFailed(error.Message);
+            port.Listener.Server.Log.AcceptFailed(error.Message);
             Thread.Sleep(Model.AcceptPause);
             return null;
         }

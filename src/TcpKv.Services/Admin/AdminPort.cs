@@ -4,8 +4,10 @@ using Microsoft.AspNetCore.Authorization;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Diagnostics.HealthChecks;
+using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Routing;
+using Microsoft.AspNetCore.Server.Kestrel.Core;
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.DependencyInjection.Extensions;
@@ -13,6 +15,7 @@ using Microsoft.Extensions.Diagnostics.HealthChecks;
 using Microsoft.Extensions.Hosting;
 using OpenTelemetry.Metrics;
 using TcpKv.Engine;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Services.Hosting;
 using TcpKv.Services.Options;
 
@@ -39,7 +42,7 @@ internal static class AdminPort
             .Add(Check(Liveness, "a loop is stuck", provider => provider.GetRequiredService<TcpServer>().IsHealthy))
             .Add(Check("accepting", "the server takes no new connections", IsAccepting));
 
-        return new HttpPortSetup("Admin", endPoint, ShutdownTimeout, Configure, (app, server) =>
+        return new HttpPortSetup("Admin", Place.From(endPoint), ShutdownTimeout, (builder, server) => Configure(builder, server, endPoint), (app, server) =>
         {
             app.Use(AdminSeats.HoldDuringRequestAsync);
             if (token is not null)
@@ -55,8 +58,10 @@ internal static class AdminPort
         { OutlastsDrain = true };
     }
 
-    private static void Configure(WebApplicationBuilder builder, IServiceProvider server)
+    private static Func<IReadOnlyList<EndPoint>> Configure(WebApplicationBuilder builder, IServiceProvider server, IPEndPoint endPoint)
     {
+        ListenOptions? bound = null;
+        builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(endPoint, port => bound = port));
         builder.Services.Replace(ServiceDescriptor.Singleton<IConnectionListenerFactory>(
             services => new AdminSeats(ActivatorUtilities.CreateInstance<SocketTransportFactory>(services))));
         builder.Services.AddSingleton(server.GetRequiredService<HealthCheckService>());
@@ -67,6 +72,7 @@ internal static class AdminPort
             .AddMeter("TcpKv*", "System.Runtime")
             .AddView(instrument => instrument.Meter.Scope is IMeterFactory scope && scope != ownScope ? MetricStreamConfiguration.Drop : null)
             .AddPrometheusExporter(exporter => exporter.ScrapeResponseCacheDurationMilliseconds = 0));
+        return () => [bound!.EndPoint];
     }
 
     // Routing has run, so this goes by the route that will answer, however the path was spelt.

@@ -1,6 +1,7 @@
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
+using TcpKv.Services.Options;
 using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.CoTcp;
@@ -12,10 +13,10 @@ internal static class CoTcpService
 
     public static void Add(ServerSetup setup)
     {
-        if (setup.Options.CoTcpPort is not { } port)
+        if (setup.Options.CoTcpPort.IsOff)
             return;
 
-        setup.Listen(port, Listener, services =>
+        setup.Listen(ServicePortName.CoTcpPort, Listener, services =>
         {
             var settings = new CoTcpSettings(
                 services.GetRequiredService<KeyValueStore>(), setup.Options.MaxValueBytes, TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs));

@@ -14,7 +14,7 @@ internal static class HeartbeatService
     public static void Add(ServerSetup setup)
     {
         ServerOptions options = setup.Options;
-        if (options.HeartbeatPort is not { } port)
+        if (options.HeartbeatPort.IsOff)
             return;
 
         setup.Services.AddSingleton(services =>
@@ -23,7 +23,7 @@ internal static class HeartbeatService
             new HeartbeatMetrics(services.GetRequiredService<DeviceTable>(), services.GetRequiredService<IMeterFactory>()));
         setup.MapAdmin((routes, server) => new DeviceRoutes(server.GetRequiredService<DeviceTable>()).Map(routes));
 
-        setup.Listen(port, new ListenerOptions { Name = Name, ShortLived = !options.HeartbeatKeepAlive }, services =>
+        setup.Listen(ServicePortName.HeartbeatPort, new ListenerOptions { Name = Name, ShortLived = !options.HeartbeatKeepAlive }, services =>
         {
             var context = new HeartbeatContext(
                 services.GetRequiredService<DeviceTable>(),
@@ -31,7 +31,7 @@ internal static class HeartbeatService
                 services.GetRequiredService<HeartbeatMetrics>().CountRefusal,
                 options.HeartbeatKeepAlive,
                 options.MaxRequestSizeInByte,
-                options.HeartbeatToken);
+                options.Security.HeartbeatToken);
             return () => new HeartbeatHandler(context);
         });
     }

@@ -8,6 +8,7 @@ using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Services.Hosting;
 
@@ -24,10 +25,8 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
 
     public async Task StartAsync(CancellationToken cancellationToken)
     {
-        ListenOptions? listener = null;
         WebApplicationBuilder builder = CreateBuilder();
-        builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(setup.EndPoint, bound => listener = bound));
-        setup.Configure(builder, services);
+        Func<IReadOnlyList<EndPoint>> readEndPoints = setup.Configure(builder, services);
         _app = builder.Build();
         setup.Map(_app, services);
         try
@@ -36,11 +35,14 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
         }
         catch (Exception error) when (error is IOException or SocketException)
         {
-            throw new TcpServerStartException($"{setup.Name} can't listen on {setup.EndPoint}: {error.GetBaseException().Message}", error);
+            throw new TcpServerStartException($"{setup.Name} can't listen on {setup.Place}: {error.GetBaseException().Message}", error);
         }
 
-        LogListening(setup.Name, listener!.IPEndPoint!);
-        StartReport.Started(services.GetRequiredService<TcpServer>().Context.Options, isTransport: false, [(setup.Name, listener.EndPoint)]);
+        IReadOnlyList<EndPoint> endPoints = readEndPoints();
+        foreach (string endPoint in endPoints.Select(Place.Describe))
+            LogListening(setup.Name, endPoint);
+        StartReport.Started(
+            services.GetRequiredService<TcpServer>().Context.Options, isTransport: false, endPoints.Select(endPoint => (setup.Name, endPoint)));
     }
 
     public Task StoppingAsync(CancellationToken cancellationToken)
@@ -74,15 +76,16 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
     }
 
     [LoggerMessage(LogLevel.Information, "{Name} listening on {EndPoint}")]
-    private partial void LogListening(string name, IPEndPoint endPoint);
+    private partial void LogListening(string name, string endPoint);
 }
 
 /// <summary>Describes an <see cref="HttpPort"/>. The callbacks get the server's services, which the app doesn't share.</summary>
+/// <remarks><c>Configure</c> adds the port to Kestrel, and returns what tells its addresses once it is bound.</remarks>
 internal sealed record HttpPortSetup(
     string Name,
-    IPEndPoint EndPoint,
+    Place Place,
     TimeSpan ShutdownTimeout,
-    Action<WebApplicationBuilder, IServiceProvider> Configure,
+    Func<WebApplicationBuilder, IServiceProvider, Func<IReadOnlyList<EndPoint>>> Configure,
     Action<WebApplication, IServiceProvider> Map)
 {
     /// <summary>Keeps the port open until everything else has stopped.</summary>

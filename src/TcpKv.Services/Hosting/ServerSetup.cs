@@ -5,7 +5,10 @@ using Microsoft.AspNetCore.Routing;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Options;
 using TcpKv.Engine;
+using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Hosting;
 using TcpKv.Services.Admin;
 using TcpKv.Services.Options;
 
@@ -14,7 +17,7 @@ namespace TcpKv.Services.Hosting;
 /// <summary>What a service adds itself to. A hosted service that it adds starts before the engine, and stops after the drain.</summary>
 internal sealed class ServerSetup(ServerOptions options, IServiceCollection services)
 {
-    private readonly List<(string Name, Action<TcpServer, IServiceProvider> Listen)> _listeners = [];
+    private readonly List<ServicePort> _ports = [];
     private readonly List<HttpPortSetup> _httpPorts = [];
     private readonly List<Action<IEndpointRouteBuilder, IServiceProvider>> _adminRoutes = [];
 
@@ -22,40 +25,46 @@ internal sealed class ServerSetup(ServerOptions options, IServiceCollection serv
 
     public IServiceCollection Services => services;
 
+    public Action<TcpServerBuilder>? ConfigureEngine { get; set; }
+
     /// <summary>Serves a port on the engine. <paramref name="prepare"/> runs once, so that no connection pays for looking services up.</summary>
-    public void Listen(int port, ListenerOptions listener, Func<IServiceProvider, Func<FrameHandler>> prepare) =>
-        _listeners.Add((listener.Name, (server, provider) => server.Listen(port, prepare(provider), listener)));
+    public void Listen(ServicePortName name, ListenerOptions listener, Func<IServiceProvider, Func<FrameHandler>> prepare) =>
+        _ports.Add(new ServicePort(options.PlaceOf(name), listener with { Tls = options.Security.TlsFor(name) }, prepare));
 
     /// <summary>Adds routes to the admin port, if that is on. The callback also gets the server's services.</summary>
     public void MapAdmin(Action<IEndpointRouteBuilder, IServiceProvider> map) => _adminRoutes.Add(map);
 
-    /// <summary>
-    /// Serves a port with an ASP.NET Core app, in place of the engine's port of that name. It drains beside the engine.
-    /// The callbacks also get the server's services.
-    /// </summary>
-    public void AddHttpPort(
-        string name, int port, Action<WebApplicationBuilder, IServiceProvider> configure, Action<WebApplication, IServiceProvider> map)
+    /// <summary>Takes a port away from the engine, for something else to serve. Null if it is off.</summary>
+    public ServicePort? TakePort(string name)
     {
-        _listeners.RemoveAll(listener => listener.Name == name);
-        _httpPorts.Add(new HttpPortSetup(
-            name, new IPEndPoint(IPAddress.Parse(options.Engine.Address), port), TimeSpan.FromSeconds(options.Engine.DrainTimeoutSeconds), configure, map));
+        ServicePort? port = _ports.Find(port => port.Options.Name == name);
+        _ports.RemoveAll(port => port.Options.Name == name);
+        return port;
     }
+
+    public void AddHttpPort(HttpPortSetup port) => _httpPorts.Add(port);
 
     /// <summary>Adds the engine and then the HTTP ports, since the first socket of a process fixes inline completions for good.</summary>
     public void AddPorts()
     {
-        services.AddSingleton(CreateEngine).AddTcpServer();
-
+        TcpServerBuilder engine = services.AddSingleton(CreateEngine).AddTcpServer();
+        ConfigureEngine?.Invoke(engine);
         if (options.AdminPort is { } adminPort)
-            _httpPorts.Add(AdminPort.Describe(services, new IPEndPoint(options.AdminAddress, adminPort), options.AdminToken, _adminRoutes));
+            _httpPorts.Add(AdminPort.Describe(services, new IPEndPoint(options.AdminAddress, adminPort), options.Security.AdminToken, _adminRoutes));
         foreach (HttpPortSetup port in _httpPorts)
             services.AddSingleton<IHostedService>(provider => new HttpPort(port, provider));
     }
 
     private TcpServer CreateEngine(IServiceProvider provider)
     {
+        // What an edition added through the library's own calls applies here too.
+        foreach (IConfigureOptions<TcpServerOptions> addition in provider.GetServices<IConfigureOptions<TcpServerOptions>>())
+            addition.Configure(options.Engine);
+
         var server = new TcpServer(options.Engine, provider.GetRequiredService<ILoggerFactory>(), provider.GetRequiredService<IMeterFactory>());
-        _listeners.ForEach(listener => listener.Listen(server, provider));
+        _ports.ForEach(port => server.Listen(port.Place, port.Prepare(provider), port.Options));
         return server;
     }
 }
+
+internal sealed record ServicePort(Place Place, ListenerOptions Options, Func<IServiceProvider, Func<FrameHandler>> Prepare);

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Net;
 using System.Reflection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
@@ -22,6 +23,7 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
         if (!IsOptimized(typeof(TcpServer).Assembly) || !IsOptimized(typeof(StartupLog).Assembly))
             LogUnoptimized();
         WarnIfMemoryIsOverbooked(parsed.Options);
+        WarnOfOpenPorts(parsed.Options);
 
         string inForce = string.Join(' ', OptionsInForce(model));
         LogOptions(inForce);
@@ -37,10 +39,21 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
         where value is not null
         select $"{option.Name}={value}";
 
+    private void WarnOfOpenPorts(ServerOptions options)
+    {
+        foreach (ServicePortName port in Enum.GetValues<ServicePortName>())
+        {
+            if (options.PlaceOf(port).ReachesBeyondLoopback(options.Engine.Address) && !options.Security.Authenticates(port))
+                LogOpenPort(port.ToString(), port == ServicePortName.HeartbeatPort ? "TlsClientCa or HeartbeatTokenFile" : "TlsClientCa");
+        }
+        if (options.AdminPort is not null && !IPAddress.IsLoopback(options.AdminAddress) && options.Security.AdminToken is null)
+            LogOpenPort(nameof(options.AdminPort), "AdminTokenFile");
+    }
+
     private void WarnIfMemoryIsOverbooked(ServerOptions options)
     {
         long storeMb = options.HasStore ? options.MaxMemoryMb : 0;
-        long devicesMb = options.HeartbeatPort is null ? 0 : options.MaxDevices * DeviceTable.MaxBytesPerDevice / AvailableMemory.Mb;
+        long devicesMb = options.HeartbeatPort.IsOff ? 0 : options.MaxDevices * DeviceTable.MaxBytesPerDevice / AvailableMemory.Mb;
         long boundsMb = storeMb + devicesMb + options.Engine.MaxBufferMb.GetValueOrDefault();
         long availableMb = options.Memory.Bytes / AvailableMemory.Mb;
         if (boundsMb > availableMb)
@@ -64,4 +77,7 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
 
     [LoggerMessage(LogLevel.Warning, "This build isn't optimized, so its speed means nothing. Build without -p:Optimize=false")]
     private partial void LogUnoptimized();
+
+    [LoggerMessage(LogLevel.Warning, "{Port} is open beyond loopback with no authentication: whoever reaches it can use it. See {Remedy}")]
+    private partial void LogOpenPort(string port, string remedy);
 }

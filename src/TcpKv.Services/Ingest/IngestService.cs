@@ -15,14 +15,14 @@ internal static partial class IngestService
     {
         ServerOptions options = setup.Options;
         RefuseWhatWouldKeepNothing(options);
-        if (options.IngestPort is not { } port)
+        if (options.IngestPort.IsOff)
             return;
 
         var settings = new IngestSettings(options.MaxValueBytes, TimeSpan.FromMilliseconds(options.AckIntervalMs));
         var listener = new ListenerOptions { Name = "Ingest", MaxFrameBytes = IngestFrame.HeaderBytes + options.MaxValueBytes };
         if (options.IngestLog is null)
         {
-            setup.Listen(port, listener, services =>
+            setup.Listen(ServicePortName.IngestPort, listener, services =>
             {
                 LogDropping(services.GetRequiredService<ILogger<IngestHandler>>());
                 return () => new DroppingHandler(settings);
@@ -33,7 +33,7 @@ internal static partial class IngestService
         setup.Services.AddSingleton(new IngestLogOptions(options.IngestLog, (long)options.IngestLogRotateMb << 20));
         setup.Services.AddSingleton<HostedLog>();
         setup.Services.AddHealthChecks().AddCheck<HostedLog>("ingest-log");
-        setup.Listen(port, listener, services =>
+        setup.Listen(ServicePortName.IngestPort, listener, services =>
         {
             CommitQueue queue = services.GetRequiredService<HostedLog>().Queue;
             return () => new LoggingHandler(settings, queue);
@@ -43,7 +43,7 @@ internal static partial class IngestService
     // Someone who names a log, or its rotation, believes that messages are being kept.
     private static void RefuseWhatWouldKeepNothing(ServerOptions options)
     {
-        if (options is { IngestLog: not null, IngestPort: null })
+        if (options is { IngestLog: not null, IngestPort.IsOff: true })
             throw new OptionException("IngestLog needs IngestPort: with no port, nothing would reach the log.");
         if (options is { IngestLogRotateMb: > 0, IngestLog: null })
             throw new OptionException("IngestLogRotateMb needs IngestLog: there is no log to rotate.");

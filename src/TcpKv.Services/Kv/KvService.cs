@@ -1,6 +1,7 @@
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
+using TcpKv.Services.Options;
 using TcpKv.Storage.Store;
 
 namespace TcpKv.Services.Kv;
@@ -10,10 +11,13 @@ internal static class KvService
 {
     public static void Add(ServerSetup setup)
     {
+        if (!setup.Options.HasStore)
+            return;
+
         long maxBytes = (long)setup.Options.MaxMemoryMb << 20;
         setup.Services.AddSingleton(services => new KeyValueStore(maxBytes, setup.Options.Eviction, services.GetRequiredService<TimeProvider>()));
         setup.Services.AddHostedService<StoreUpkeep>();
-        setup.Listen(setup.Options.Port, new ListenerOptions { Name = "KV" }, services =>
+        setup.Listen(ServicePortName.Port, new ListenerOptions { Name = "KV" }, services =>
         {
             var handler = new KvHandler(services.GetRequiredService<KeyValueStore>());
             var delay = TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs);

@@ -56,6 +56,7 @@ internal sealed class Option<T>(
     {
         null => null,
         bool flag => flag ? "true" : "false",
+        ServicePortName[] names => string.Join(',', names),
         var value => Convert.ToString(value, CultureInfo.InvariantCulture),
     };
 }

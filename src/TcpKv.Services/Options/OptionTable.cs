@@ -1,6 +1,7 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Storage.Store;
 using static TcpKv.Services.Options.ValueSyntax;
 
@@ -28,7 +29,7 @@ internal static class OptionTable
         ("Ports", Ports()),
         ("I/O model", ModelOptions()),
         ("Connection limits", ConnectionLimits()),
-        ("Security", SecurityOptions()),
+        ("Security", Security()),
         ("Services", ServiceOptions()),
         ("Process", ProcessOptions()),
     ];
@@ -42,16 +43,16 @@ internal static class OptionTable
 
     private static Option[] Ports() =>
     [
-        new Option<int>("Port", Port, o => o.Port, (o, v) => o.Port = v,
-            "The KV protocol. Here and below, 0 picks a free port, which the log gives."),
-        new Option<int>("CoTcpPort", Port, o => o.CoTcpPort, (o, v) => o.CoTcpPort = v,
-            "CoTCP: concurrent requests on one connection, on the same store.") { DefaultText = "off" },
-        new Option<int>("IngestPort", Port, o => o.IngestPort, (o, v) => o.IngestPort = v,
-            "The ingest stream.") { DefaultText = "off" },
-        new Option<int>("HeartbeatPort", Port, o => o.HeartbeatPort, (o, v) => o.HeartbeatPort = v,
-            "HTTP heartbeats from devices; by convention 9096.") { DefaultText = "off" },
-        new Option<IPAddress>("Address", Address, o => o.Engine.Address, (o, v) => o.Engine.Address = v.ToString(),
-            "The IPv4 or IPv6 address of the ports above; 0.0.0.0 opens them to other machines."),
+        new Option<Place>("Port", Places, o => o.Port, (o, v) => o.Port = v,
+            "The KV protocol. Here and below: a port (0 picks a free one, which the log gives), HOST:PORT, unix:PATH or off."),
+        new Option<Place>("CoTcpPort", Places, o => o.CoTcpPort, (o, v) => o.CoTcpPort = v,
+            "CoTCP: concurrent requests on one connection, on the same store."),
+        new Option<Place>("IngestPort", Places, o => o.IngestPort, (o, v) => o.IngestPort = v,
+            "The ingest stream."),
+        new Option<Place>("HeartbeatPort", Places, o => o.HeartbeatPort, (o, v) => o.HeartbeatPort = v,
+            "HTTP heartbeats from devices; by convention 9096."),
+        new Option<string>("Address", Hosts, o => o.Engine.Address, (o, v) => o.Engine.Address = v,
+            "The addresses of the ports above, with commas between. localhost is both loopbacks; 0.0.0.0 opens them to other machines."),
         new Option<int>("AdminPort", Port, o => o.AdminPort, (o, v) => o.AdminPort = v,
             "HTTP: /healthz, /readyz, /metrics and /devices.") { DefaultText = "off" },
         new Option<IPAddress>("AdminAddress", Address, o => o.AdminAddress, (o, v) => o.AdminAddress = v,
@@ -67,27 +68,29 @@ internal static class OptionTable
         new Option<bool>("SocketPooling", ValueSyntax.Boolean, o => o.Engine.SocketPooling, (o, v) => o.Engine.SocketPooling = v,
             "EventLoop: reuse SocketAsyncEventArgs between connections.")
         { Alias = "SocketPolling", Models = [IoModel.EventLoop] },
-        new Option<int>("Loops", Whole(1, 1024), o => o.Engine.Loops, (o, v) => o.Engine.Loops = v,
+        new Option<int>("Loops", Whole(OptionRange.Loops), o => o.Engine.Loops, (o, v) => o.Engine.Loops = v,
             "MultiLoop, IoUring: the number of loops. EventLoop: the runtime's socket threads, when given.")
         { DefaultText = "one per core", Models = [IoModel.EventLoop, IoModel.MultiLoop, IoModel.IoUring] },
         new Option<Balancer>("Balancer", OneOf<Balancer>(), o => o.Engine.Balancer, (o, v) => o.Engine.Balancer = v,
             $"MultiLoop, IoUring: which loop gets a new connection; {OneOf<Balancer>().Expected}.")
         { Models = [IoModel.MultiLoop, IoModel.IoUring] },
-        new Option<int>("SpinMicroseconds", Whole(0, 1_000_000), o => o.Engine.SpinMicroseconds, (o, v) => o.Engine.SpinMicroseconds = v,
+        new Option<int>("SpinMicroseconds", Whole(OptionRange.SpinMicroseconds), o => o.Engine.SpinMicroseconds, (o, v) => o.Engine.SpinMicroseconds = v,
             "MultiLoop, IoUring: after work, look for more for this long before sleeping. It buys latency with CPU.")
         { Models = [IoModel.MultiLoop, IoModel.IoUring] },
-        new Option<int>("MaxThreads", Whole(1), o => o.Engine.MaxThreads, (o, v) => o.Engine.MaxThreads = v,
+        new Option<int>("MaxThreads", Whole(OptionRange.Count), o => o.Engine.MaxThreads, (o, v) => o.Engine.MaxThreads = v,
             "ThreadPerConnection: past this many threads, a new connection is closed at once.")
         { DefaultText = "10000, or fewer if memory is short", Models = [IoModel.ThreadPerConnection] },
     ];
 
     private static Option[] ConnectionLimits() =>
     [
-        new Option<int>("Backlog", Whole(1), o => o.Engine.Backlog, (o, v) => o.Engine.Backlog = v,
+        new Option<int>("Backlog", Whole(OptionRange.Count), o => o.Engine.Backlog, (o, v) => o.Engine.Backlog = v,
             "The length of each listen queue."),
-        new Option<int>("MaxConnections", Whole(1), o => o.Engine.MaxConnections, (o, v) => o.Engine.MaxConnections = v,
+        new Option<int>("MaxConnections", Whole(OptionRange.Count), o => o.Engine.MaxConnections, (o, v) => o.Engine.MaxConnections = v,
             "Past this many, a new connection is closed at once, and counted.") { DefaultText = "the open-file limit less a reserve" },
-        new Option<int>("MaxBufferMb", Whole(1), o => o.Engine.MaxBufferMb, (o, v) => o.Engine.MaxBufferMb = v,
+        new Option<int>("MaxConnectionsPerAddress", Whole(OptionRange.Count), o => o.Engine.MaxConnectionsPerAddress, (o, v) => o.Engine.MaxConnectionsPerAddress = v,
+            "The same for each client address; for IPv6, each /64.") { DefaultText = "none" },
+        new Option<int>("MaxBufferMb", Whole(OptionRange.Count), o => o.Engine.MaxBufferMb, (o, v) => o.Engine.MaxBufferMb = v,
             "The bound on all connections' buffers together. When it is full, large transfers take turns.")
         { DefaultText = "an eighth of the memory available" },
         new Option<double>("IdleTimeoutSeconds", Seconds, o => o.Engine.IdleTimeoutSeconds, (o, v) => o.Engine.IdleTimeoutSeconds = v,
@@ -104,11 +107,23 @@ internal static class OptionTable
             "On SIGTERM or Ctrl+C, the time allowed for answering the requests already read."),
     ];
 
-    private static Option[] SecurityOptions() =>
+    private static Option[] Security() =>
     [
-        new Option<string?>("HeartbeatTokenFile", ValueSyntax.File, o => o.HeartbeatTokenFile, (o, v) => o.HeartbeatTokenFile = v,
+        new Option<string?>("TlsCertificate", ValueSyntax.File, o => o.Security.TlsCertificate, (o, v) => o.Security.TlsCertificate = v,
+            "Speak TLS with this certificate: PEM with its chain, or PKCS#12. A renewed file is picked up.") { DefaultText = "none" },
+        new Option<string?>("TlsKey", ValueSyntax.File, o => o.Security.TlsKey, (o, v) => o.Security.TlsKey = v,
+            "The certificate's private key, in PEM.") { DefaultText = "none" },
+        new Option<string?>("TlsPasswordFile", ValueSyntax.File, o => o.Security.TlsPasswordFile, (o, v) => o.Security.TlsPasswordFile = v,
+            "Holds the password of the PKCS#12 file, or of an encrypted key.") { DefaultText = "none" },
+        new Option<string?>("TlsClientCa", ValueSyntax.File, o => o.Security.TlsClientCa, (o, v) => o.Security.TlsClientCa = v,
+            "A client must show a certificate from one of the authorities in this PEM file.") { DefaultText = "none" },
+        new Option<ServicePortName[]>("TlsPorts", PortNames, o => o.Security.TlsPorts, (o, v) => o.Security.TlsPorts = v,
+            "The port options that TLS applies to, such as Port,IngestPort.") { DefaultText = "all" },
+        new Option<string>("TrustedProxies", Proxies, o => o.Engine.TrustedProxies, (o, v) => o.Engine.TrustedProxies = v,
+            "Addresses, CIDR ranges or unix: their connections must begin with a PROXY header.") { DefaultText = "none" },
+        new Option<string?>("HeartbeatTokenFile", ValueSyntax.File, o => o.Security.HeartbeatTokenFile, (o, v) => o.Security.HeartbeatTokenFile = v,
             "Heartbeat: a request needs Authorization: Bearer with this file's text, or gets 401.") { DefaultText = "none" },
-        new Option<string?>("AdminTokenFile", ValueSyntax.File, o => o.AdminTokenFile, (o, v) => o.AdminTokenFile = v,
+        new Option<string?>("AdminTokenFile", ValueSyntax.File, o => o.Security.AdminTokenFile, (o, v) => o.Security.AdminTokenFile = v,
             "The same for the admin port. /healthz and /readyz stay open.") { DefaultText = "none" },
     ];
 

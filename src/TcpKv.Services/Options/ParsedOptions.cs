@@ -27,8 +27,10 @@ internal sealed record ParsedOptions(
             setting.ApplyTo(setting.Option.IsUsedBy(edition.FixedModel ?? options.Engine.Model) ? options : new ServerOptions());
         }
 
-        options.HeartbeatToken = BearerToken.Read(nameof(options.HeartbeatTokenFile), options.HeartbeatTokenFile);
-        options.AdminToken = BearerToken.Read(nameof(options.AdminTokenFile), options.AdminTokenFile);
+        if (Enum.GetValues<ServicePortName>().All(port => options.PlaceOf(port).IsOff) && !options.CheckHealth)
+            throw new OptionException("Port is off, and so is every other service's port: there is nothing to serve.");
+
+        options.Security.ReadFiles();
         return new ParsedOptions(options, edition, [.. winners.Select(setting => setting.Option)], environment.ForeignVariables);
     }
 }

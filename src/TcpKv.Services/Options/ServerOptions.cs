@@ -1,6 +1,7 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Services.Heartbeat;
 using TcpKv.Storage.Store;
 
@@ -26,27 +27,21 @@ internal sealed class ServerOptions
     /// <summary>The model, the address, and the limits that hold for every protocol.</summary>
     public TcpServerOptions Engine { get; } = new();
 
-    public int Port { get; set; } = 7000;
+    public SecurityOptions Security { get; } = new();
 
-    public int? CoTcpPort { get; set; }
+    public Place Port { get; set; } = Place.From(7000);
 
-    public int? IngestPort { get; set; }
+    public Place CoTcpPort { get; set; } = Place.Off;
 
-    public int? HeartbeatPort { get; set; }
+    public Place IngestPort { get; set; } = Place.Off;
+
+    public Place HeartbeatPort { get; set; } = Place.Off;
 
     public int? AdminPort { get; set; }
 
     public IPAddress AdminAddress { get; set; } = IPAddress.Loopback;
 
-    public string? HeartbeatTokenFile { get; set; }
-
-    public BearerToken? HeartbeatToken { get; set; }
-
-    public string? AdminTokenFile { get; set; }
-
-    public BearerToken? AdminToken { get; set; }
-
-    public bool HasStore => true;
+    public bool HasStore => !Port.IsOff || !CoTcpPort.IsOff;
 
     public int MaxMemoryMb { get; set; }
 
@@ -85,4 +80,12 @@ internal sealed class ServerOptions
     public bool ExitWithStdin { get; set; }
 
     public bool CheckHealth { get; set; }
+
+    public Place PlaceOf(ServicePortName port) => port switch
+    {
+        ServicePortName.Port => Port,
+        ServicePortName.CoTcpPort => CoTcpPort,
+        ServicePortName.IngestPort => IngestPort,
+        _ => HeartbeatPort,
+    };
 }

@@ -1,6 +1,9 @@
 using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
+using TcpKv.Engine;
+using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Proxy;
 
 namespace TcpKv.Services.Options;
 
@@ -12,27 +15,38 @@ internal sealed record ValueSyntax<T>(string Placeholder, string Expected, TryPa
 /// <summary>The kinds of value that the options use.</summary>
 internal static class ValueSyntax
 {
-    /// <summary>Eleven days: in milliseconds it still fits the 32 bits that timers take.</summary>
-    private const int MaxSeconds = 1_000_000;
-
     public static ValueSyntax<int> Port { get; } = Whole(0, IPEndPoint.MaxPort) with { Placeholder = "PORT" };
+
+    public static ValueSyntax<Place> Places { get; } = new(
+        "PLACE", $"a port from 0 to {IPEndPoint.MaxPort}, HOST:PORT with an IP address or localhost, unix:PATH of up to 100 bytes, or off", TryParsePlace);
+
+    public static ValueSyntax<string> Hosts { get; } = new(
+        "LIST", Addresses.Expected, (string text, out string value) => Addresses.IsHostList(value = text));
+
+    public static ValueSyntax<string> Proxies { get; } = new(
+        "LIST", TrustedProxies.Expected, (string text, out string value) => TrustedProxies.TryParse(value = text, out _));
+
+    public static ValueSyntax<ServicePortName[]> PortNames { get; } = new(
+        "LIST", $"any of {string.Join(", ", Enum.GetNames<ServicePortName>())}, with commas between, or all", TryParsePortNames);
 
     public static ValueSyntax<bool> Boolean { get; } = new("true|false", "true or false", bool.TryParse);
 
     public static ValueSyntax<double> Seconds { get; } = new(
         "SECONDS",
-        $"a number of seconds from 0 to {MaxSeconds}, such as 30 or 0.5",
+        $"a number of seconds from 0 to {OptionRange.Seconds.Most}, such as 30 or 0.5",
         (string text, out double value) =>
-            double.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out value) && value is >= 0 and <= MaxSeconds);
+            double.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out value) && OptionRange.Seconds.Holds(value));
 
     public static ValueSyntax<IPAddress> Address { get; } = new(
-        "ADDRESS", "an IP address with no port, such as 127.0.0.1, 0.0.0.0 or ::1", TryParseAddress);
+        "ADDRESS", "an IP address with no port, such as 127.0.0.1, 0.0.0.0 or ::1", (string text, out IPAddress value) => Addresses.TryParse(text.Trim(), out value!));
 
     // "C:\temp\new.log" is valid JSON, but holds a tab and a line feed.
     public static ValueSyntax<string?> File { get; } = new(
         "FILE",
         "the path of a file (in JSON, write each backslash twice)",
         (string text, out string? value) => !string.IsNullOrWhiteSpace(value = text) && !text.Any(char.IsControl));
+
+    public static ValueSyntax<int> Whole(OptionRange range) => Whole(range.Least, range.Most);
 
     public static ValueSyntax<int> Whole(int min, int max = int.MaxValue) => new(
         "N",
@@ -47,12 +61,29 @@ internal static class ValueSyntax
         (string text, out T value) =>
             Enum.TryParse(text, ignoreCase: true, out value) && text.Trim().All(char.IsAsciiLetter) && !except.Contains(value));
 
-    // IPAddress.TryParse alone reads "7000" and "10.1" as addresses, "010.0.0.1" as octal, and drops the port of "[::1]:80".
-    private static bool TryParseAddress(string text, out IPAddress value)
+    private static bool TryParsePlace(string text, out Place value)
     {
-        text = text.Trim();
-        return IPAddress.TryParse(text, out value!) && (value.AddressFamily == AddressFamily.InterNetwork
-            ? value.ToString() == text
-            : !text.Contains("]:", StringComparison.Ordinal));
+        try
+        {
+            value = Place.Parse(text);
+            return true;
+        }
+        catch (FormatException)
+        {
+            value = Place.Off;
+            return false;
+        }
+    }
+
+    private static bool TryParsePortNames(string text, out ServicePortName[] value)
+    {
+        string[] names = text.Trim().Equals("all", StringComparison.OrdinalIgnoreCase) ? Enum.GetNames<ServicePortName>() : Addresses.SplitList(text);
+        value = new ServicePortName[names.Length];
+        for (int index = 0; index < names.Length; index++)
+        {
+            if (!OneOf<ServicePortName>().TryParse(names[index], out value[index]))
+                return false;
+        }
+        return names.Length > 0;
     }
 }

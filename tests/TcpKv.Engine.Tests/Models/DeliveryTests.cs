@@ -57,13 +57,13 @@ public sealed class DeliveryTests
         using var server = new ScriptServer(model, options => options.Loops = 1);
         Peer slow = server.Connect();
         slow.Send(string.Concat(Enumerable.Repeat($"fill {ReplyBytes}\n", Requests)));
-        Wait.Until(() => server.Counters.Paused == 1, "reading to pause");
+        Wait.Until(() => server.Gauges.Paused == 1, "reading to pause");
         server.ConnectAndGreet();
         Assert.InRange(server.Counters.Requests, 1, Requests / 2);
 
         byte[] expected = ScriptHandler.Pattern(ReplyBytes);
         for (int request = 0; request < Requests; request++) AssertSame(expected, slow.Receive(ReplyBytes));
-        Wait.Until(() => server.Counters.Paused == 0, "reading to resume");
+        Wait.Until(() => server.Gauges.Paused == 0, "reading to resume");
     }
 
     [Theory, EveryModel]
@@ -80,7 +80,7 @@ public sealed class DeliveryTests
         peer.Socket.Send(flood, SocketFlags.None, out _);
         server.Stage.Open("gate");
 
-        Wait.Until(() => server.Counters.Paused == 1, "reading to pause");
+        Wait.Until(() => server.Gauges.Paused == 1, "reading to pause");
         Assert.InRange(server.Counters.BytesReceived, 1, 256 * 1024);
     }
 

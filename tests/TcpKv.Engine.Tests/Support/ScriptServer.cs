@@ -1,8 +1,7 @@
 using System.Collections.Concurrent;
+using TcpKv.AspNetCore.KestrelAsModel;
 using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Models.IoUring;
-using TcpKv.Engine.Models.Loops;
-using TcpKv.KestrelBaseline;
 
 namespace TcpKv.Engine.Tests.Support;
 
@@ -15,15 +14,17 @@ internal sealed class ScriptServer : IDisposable
     /// <summary>io_uring as it runs on a kernel that can't limit a multishot receive.</summary>
     public const string OlderRing = "OlderRing";
 
+    /// <summary>Added to a model's name, it makes the port and the peers speak TLS.</summary>
+    public const string OverTls = "+Tls";
+
     private readonly ConcurrentQueue<Peer> _peers = new();
+    private readonly bool _speaksTls;
 
     public ScriptServer(string contender, Action<TcpServerOptions>? configure = null, ListenerOptions? listener = null, Func<FrameHandler>? createHandler = null)
     {
-        var options = new TcpServerOptions { Loops = 2 };
-        if (contender == Contenders.Kestrel) KestrelModel.Use(options);
-        else if (contender == TinyRing) options.CustomModel = server => new LoopModel(server, model => new RingLoop(model, new RingSizes(2, 2, 2, 2048)));
-        else if (contender == OlderRing) options.CustomModel = server => new LoopModel(server, model => new RingLoop(model, RingSizes.Default with { MultishotBytes = 0 }));
-        else options.Model = Enum.Parse<IoModel>(contender);
+        _speaksTls = contender.EndsWith(OverTls, StringComparison.Ordinal);
+        if (_speaksTls) listener = (listener ?? new()) with { Tls = new() { Certificate = new(TestAuthority.Shared.Localhost) } };
+        TcpServerOptions options = OptionsFor(contender.Replace(OverTls, "", StringComparison.Ordinal));
         configure?.Invoke(options);
 
         Server = new TcpServer(options, Log);
@@ -39,15 +40,26 @@ internal sealed class ScriptServer : IDisposable
 
     public RecordingLog Log { get; } = new();
 
-    public Counters Counters => Server.Context.Workers.Sum();
+    public Counters Gauges => Server.Context.Workers.Sum();
+
+    public Traffic Counters => Server.Context.Workers.SumTraffic().Total;
 
     public int Open => Server.Context.Admission.Open;
+
+    public static TcpServerOptions OptionsFor(string contender)
+    {
+        var options = new TcpServerOptions { Loops = 2, Model = contender is TinyRing or OlderRing ? IoModel.IoUring : Enum.Parse<IoModel>(contender) };
+        if (contender == TinyRing) options.RingSizes = new RingSizes(2, 2, 2, 2048);
+        if (contender == OlderRing) options.RingSizes = RingSizes.Default with { MultishotBytes = 0 };
+        KestrelModel.Offer(options);
+        return options;
+    }
 
     public Peer Connect()
     {
         var peer = new Peer(Listener.EndPoint);
         _peers.Enqueue(peer);
-        return peer;
+        return _speaksTls ? peer.StartTls(TestAuthority.Shared.ClientOptions()) : peer;
     }
 
     /// <summary>A peer that the server is known to be serving.</summary>

@@ -3,6 +3,7 @@ using System.Net;
 using Microsoft.Extensions.Logging.Abstractions;
 using Microsoft.Extensions.Time.Testing;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine.Tests.Support;
 
@@ -33,7 +34,7 @@ internal sealed class SimulatedServer
     public SimulatedConnection Connect(FrameHandler handler, ListenerOptions? options = null)
     {
         Assert.True(Context.Admission.TryAdmit());
-        var connection = new SimulatedConnection(this, new Listener(Context, 0, () => handler, options ?? new()));
+        var connection = new SimulatedConnection(this, new Listener(Context, Place.From(0), () => handler, options ?? new()));
         _connections.Add(connection);
         connection.Start(Worker);
         connection.TakeTurn();

@@ -36,7 +36,7 @@ internal abstract class Conversation
 
     /// <summary>A server's bytes as one line that is safe to print.</summary>
     protected static string Quote(ReadOnlySpan<byte> bytes) =>
-        $"'{Reports.Wording.Plain(Encoding.UTF8.GetString(bytes[..Math.Min(bytes.Length, byte.MaxValue)]))}'";
+        $"'{PlainText.Of(Encoding.UTF8.GetString(bytes[..Math.Min(bytes.Length, byte.MaxValue)]))}'";
 
     protected static ReplyException WrongValue(ReadOnlySpan<byte> expected, ReadOnlySpan<byte> actual) =>
         new($"Expected {Quote(expected)} and got {Quote(actual)}");

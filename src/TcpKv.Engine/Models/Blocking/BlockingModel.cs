@@ -1,4 +1,5 @@
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Models.Guarded;
 
 namespace TcpKv.Engine.Models.Blocking;
@@ -37,11 +38,11 @@ internal abstract class BlockingModel : GuardedModel
         return false;
     }
 
-    protected override void StartAccepting(Listener listener) =>
-        new Thread(() => Accept(listener)) { Name = "TcpKv accept", IsBackground = true }.UnsafeStart();
+    protected override void StartAccepting(ListenSocket port) =>
+        new Thread(() => Accept(port)) { Name = "TcpKv accept", IsBackground = true }.UnsafeStart();
 
     /// <summary>Accepts, and has each connection served, for as long as the listener is accepting.</summary>
-    protected abstract void Accept(Listener listener);
+    protected abstract void Accept(ListenSocket port);
 
     private void RunCounted(object? run)
     {

@@ -1,15 +1,16 @@
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine.Models.Blocking;
 
 /// <summary>The first textbook server: it serves one client to the end while the others wait in the listen queue.</summary>
 internal sealed class SequentialModel(ServerContext server) : BlockingModel(server)
 {
-    protected override void Accept(Listener listener)
+    protected override void Accept(ListenSocket port)
     {
-        while (listener.IsAccepting)
+        while (port.IsAccepting)
         {
-            if (listener.AcceptAndAdmit() is { } socket) new BlockingConnection(this, listener, socket).Serve();
+            if (port.AcceptAndAdmit() is { } socket) new BlockingConnection(this, port.Listener, socket).Serve();
         }
     }
 }

@@ -1,4 +1,5 @@
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine.Models.Blocking;
 
@@ -15,24 +16,24 @@ internal sealed class ThreadPoolModel(ServerContext server) : BlockingModel(serv
     public override void Dispose()
     {
         base.Dispose();
-        AddPoolThreads(-ThreadsPerPort * Listeners.Count);
+        AddPoolThreads(-ThreadsPerPort * Sockets.Count);
     }
 
-    protected override void StartAccepting(Listener listener)
+    protected override void StartAccepting(ListenSocket port)
     {
         // Without threads of their own, blocked clients would also starve timers, the admin port and the shutdown.
         AddPoolThreads(ThreadsPerPort);
-        base.StartAccepting(listener);
+        base.StartAccepting(port);
     }
 
-    protected override void Accept(Listener listener)
+    protected override void Accept(ListenSocket port)
     {
         var freeThreads = new SemaphoreSlim(ThreadsPerPort);
-        while (listener.IsAccepting)
+        while (port.IsAccepting)
         {
             freeThreads.Wait();
-            if (listener.AcceptAndAdmit() is { } socket)
-                ThreadPool.UnsafeQueueUserWorkItem(Serve, new BlockingConnection(this, listener, socket), preferLocal: false);
+            if (port.AcceptAndAdmit() is { } socket)
+                ThreadPool.UnsafeQueueUserWorkItem(Serve, new BlockingConnection(this, port.Listener, socket), preferLocal: false);
             else
                 freeThreads.Release();
         }

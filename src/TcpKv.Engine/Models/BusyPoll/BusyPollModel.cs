@@ -1,5 +1,6 @@
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine.Models.BusyPoll;
 
@@ -23,9 +24,9 @@ internal sealed class BusyPollModel(ServerContext server) : Model(server)
         new Thread(Spin) { Name = "TcpKv poll", IsBackground = true }.UnsafeStart();
     }
 
-    protected override void StartAccepting(Listener listener) => listener.Socket.Blocking = false;
+    protected override void StartAccepting(ListenSocket port) => port.Socket.Blocking = false;
 
-    private static bool HasClient(Listener listener) => listener.IsAccepting && listener.Socket.HasUnreadInput();
+    private static bool HasClient(ListenSocket port) => port.IsAccepting && port.Socket.HasUnreadInput();
 
     private void Spin()
     {
@@ -34,19 +35,19 @@ internal sealed class BusyPollModel(ServerContext server) : Model(server)
         while (!_isStopped)
         {
             worker.Now = Server.ReadClock();
-            for (int index = 0; index < Listeners.Count; index++) Accept(Listeners[index], worker);
+            for (int index = 0; index < Sockets.Count; index++) Accept(Sockets[index], worker);
             foreach (BusyPollConnection connection in _connections) connection.Poll(worker, buffer);
             _connections.RemoveAll(connection => connection.State == ConnectionState.Closed);
         }
         Server.Workers.Retire(worker);
     }
 
-    private void Accept(Listener listener, Worker worker)
+    private void Accept(ListenSocket port, Worker worker)
     {
-        for (int budget = AcceptsPerPass; budget > 0 && HasClient(listener) && listener.AcceptAndAdmit() is { } socket; budget--)
+        for (int budget = AcceptsPerPass; budget > 0 && HasClient(port) && port.AcceptAndAdmit() is { } socket; budget--)
         {
             socket.Blocking = false;
-            _connections.Add(new BusyPollConnection(listener, socket));
+            _connections.Add(new BusyPollConnection(port.Listener, socket));
             _connections[^1].Start(worker);
         }
     }

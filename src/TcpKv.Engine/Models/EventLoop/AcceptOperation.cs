@@ -1,4 +1,5 @@
 using System.Net.Sockets;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Engine.Models.EventLoop;
 
@@ -8,12 +9,12 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
     private const int AcceptsPerTurn = 64;
 
     private readonly EventLoopModel _model;
-    private readonly Listener _listener;
+    private readonly ListenSocket _port;
     private readonly Timer _pause;
 
-    public AcceptOperation(EventLoopModel model, Listener listener) : base(unsafeSuppressExecutionContextFlow: true)
+    public AcceptOperation(EventLoopModel model, ListenSocket port) : base(unsafeSuppressExecutionContextFlow: true)
     {
-        (_model, _listener) = (model, listener);
+        (_model, _port) = (model, port);
         // A handler starts with none of the ambient state of whoever started the server.
         using (ExecutionContext.SuppressFlow()) _pause = new Timer(_ => Execute());
     }
@@ -27,7 +28,7 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
         {
             for (int budget = AcceptsPerTurn; budget > 0; budget--)
             {
-                if (_listener.Socket.AcceptAsync(this) || !Finish()) return;
+                if (_port.Socket.AcceptAsync(this) || !Finish()) return;
             }
             ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
         }
@@ -36,7 +37,7 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
             // There, a connection to an IPv6 port that was reset before its accept has no address, and the runtime throws.
             Begin();
         }
-        catch (ObjectDisposedException) when (!_listener.IsAccepting)
+        catch (ObjectDisposedException) when (!_port.IsAccepting)
         {
             _pause.Dispose();
             Dispose();
@@ -55,12 +56,12 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
         AcceptSocket = null;
         if (SocketError == SocketError.Success)
         {
-            if (socket!.TryAdmit(_model.Server)) new EventLoopConnection(_model, _listener, socket!).Begin();
+            if (socket!.TryAdmit(_model.Server)) new EventLoopConnection(_model, _port.Listener, socket!).Begin();
             return true;
         }
 
         socket?.Dispose();
-        if (SocketError.IsPeersFault() || !_listener.IsAccepting) return true;
+        if (SocketError.IsPeersFault() || !_port.IsAccepting) return true;
 
         _model.Server.Log.AcceptFailed(new SocketException((int)SocketError).Message);
         _pause.Change(Model.AcceptPause, Timeout.InfiniteTimeSpan);

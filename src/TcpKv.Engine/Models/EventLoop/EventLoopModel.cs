@@ -1,6 +1,7 @@
 using System.Collections.Concurrent;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Models.Guarded;
 
 namespace TcpKv.Engine.Models.EventLoop;
@@ -30,7 +31,7 @@ internal sealed class EventLoopModel(ServerContext server) : GuardedModel(WithRu
         while (_pool.TryDequeue(out SocketOperations? operations)) operations.Dispose();
     }
 
-    protected override void StartAccepting(Listener listener) => new AcceptOperation(this, listener).Begin();
+    protected override void StartAccepting(ListenSocket port) => new AcceptOperation(this, port).Begin();
 
     private static ServerContext WithRuntimeConfigured(ServerContext server)
     {

@@ -128,7 +128,7 @@ internal sealed class RingLoop : Loop
                 break;
             case RingOperation.Accept:
                 if (!completion.HasMore) Ports[index].State = AcceptState.Idle;
-                OnAccepted(Ports[index].Listener, completion.Result);
+                OnAccepted(Ports[index], completion.Result);
                 break;
             case RingOperation.Signal when !completion.HasMore:
                 WatchSignal(index);

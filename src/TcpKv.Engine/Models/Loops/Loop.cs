@@ -2,6 +2,7 @@ using System.Collections.Concurrent;
 using System.Runtime.CompilerServices;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models.Loops;
@@ -74,9 +75,9 @@ internal abstract class Loop : IDisposable
         return Signals;
     }
 
-    public void AddPort(Listener listener, int descriptor)
+    public void AddPort(ListenSocket socket, int descriptor)
     {
-        Ports.Add(new Port(listener, descriptor));
+        Ports.Add(new Port(socket, descriptor));
         WatchPorts();
     }
 
@@ -99,17 +100,17 @@ internal abstract class Loop : IDisposable
     /// <summary>Starts or stops accepting, to match <see cref="ShouldAccept"/>.</summary>
     protected abstract void WatchPorts();
 
-    protected bool ShouldAccept(Port port) => _resumeAcceptingAt == ServerContext.Never && port.Listener.IsAccepting;
+    protected bool ShouldAccept(Port port) => _resumeAcceptingAt == ServerContext.Never && port.Socket.IsAccepting;
 
     /// <summary>Only makes the object, so any loop may call it.</summary>
     protected abstract LoopConnection CreateConnection(Listener listener, int socket);
 
     /// <summary>Takes the result of an accept: a socket, or an error.</summary>
-    protected void OnAccepted(Listener listener, int result)
+    protected void OnAccepted(Port port, int result)
     {
         if (result < 0)
         {
-            OnAcceptFailed(listener, result);
+            OnAcceptFailed(port, result);
         }
         else if (!Server.Admission.TryAdmit())
         {
@@ -117,7 +118,7 @@ internal abstract class Loop : IDisposable
         }
         else
         {
-            Serve(listener, result);
+            Serve(port.Listener, result);
         }
     }
 
@@ -169,9 +170,9 @@ internal abstract class Loop : IDisposable
         while (_turnsFromOutside.TryDequeue(out LoopConnection? connection)) _turns.Enqueue(connection);
     }
 
-    private void OnAcceptFailed(Listener listener, int error)
+    private void OnAcceptFailed(Port port, int error)
     {
-        if (!listener.IsAccepting)
+        if (!port.Socket.IsAccepting)
         {
             WatchPorts();
         }

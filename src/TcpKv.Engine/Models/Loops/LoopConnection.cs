@@ -58,5 +58,5 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
 
     protected sealed override void ArmDeadline(long due) => Loop.Deadlines.Set(this, due);
 
-    protected sealed override IPEndPoint? FindRemoteEndPoint() => LinuxSocket.RemoteEndPoint(Socket, Listener.EndPoint.AddressFamily);
+    protected sealed override IPEndPoint? FindRemoteEndPoint() => LinuxSocket.RemoteEndPoint(Socket);
 }

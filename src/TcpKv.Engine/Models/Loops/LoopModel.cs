@@ -1,5 +1,6 @@
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge.Places;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models.Loops;
@@ -50,14 +51,14 @@ internal sealed class LoopModel : Model
         _loops.ForEach(loop => loop.Worker.Thread.Join(JoinTimeout));
     }
 
-    protected override void StartAccepting(Listener listener)
+    protected override void StartAccepting(ListenSocket port)
     {
-        listener.Socket.Blocking = false;
-        int descriptor = (int)listener.Socket.Handle;
-        _loops.ForEach(loop => loop.Post(() => loop.AddPort(listener, descriptor)));
+        port.Socket.Blocking = false;
+        int descriptor = (int)port.Socket.Handle;
+        _loops.ForEach(loop => loop.Post(() => loop.AddPort(port, descriptor)));
     }
 
-    protected override void StopAccepting(Listener listener) => LinuxSocket.StopListening((int)listener.Socket.Handle);
+    protected override void StopAccepting(ListenSocket port) => LinuxSocket.StopListening((int)port.Socket.Handle);
 
     // A loop is made on its own thread, because a ring belongs to the thread that made it.
     private Loop StartLoop(int index, Func<LoopModel, Loop> createLoop)

@@ -1,8 +1,12 @@
+using TcpKv.Engine.Edge.Places;
+
 namespace TcpKv.Engine.Models.Loops;
 
-/// <summary>A listener, as one loop sees it.</summary>
-internal sealed record Port(Listener Listener, int Descriptor)
+/// <summary>A listening socket, as one loop sees it.</summary>
+internal sealed record Port(ListenSocket Socket, int Descriptor)
 {
+    public Listener Listener => Socket.Listener;
+
     public AcceptState State { get; set; }
 }
 

@@ -62,7 +62,7 @@ internal sealed class EpollLoop : Loop
         for (int result = 0; budget > 0 && result >= 0; budget--)
         {
             result = LinuxSocket.Accept(port.Descriptor);
-            OnAccepted(port.Listener, result);
+            OnAccepted(port, result);
         }
     }
 }

@@ -2,12 +2,14 @@ using System.IO.Pipelines;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Connections.Features;
 using Microsoft.AspNetCore.Http.Features;
+using Microsoft.AspNetCore.Server.Kestrel.Core.Features;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge;
 using TcpKv.Engine.Models;
 using TcpKv.Engine.Models.Guarded;
 
-namespace TcpKv.KestrelBaseline;
+namespace TcpKv.AspNetCore.KestrelAsModel;
 
 /// <summary>The engine's connection on Kestrel's two pipes.</summary>
 internal sealed class KestrelConnection : GuardedConnection
@@ -19,7 +21,9 @@ internal sealed class KestrelConnection : GuardedConnection
 
     private readonly ConnectionContext _context;
     private readonly PipeWriter _output;
+    private readonly CountingWriter? _wire;
     private TaskCompletionSource<bool>? _pausedReader;
+    private bool _hasSaidFarewell;
     private long _bytesFlushed;
 
     public KestrelConnection(KestrelModel model, Listener listener, ConnectionContext context)
@@ -27,13 +31,20 @@ internal sealed class KestrelConnection : GuardedConnection
     {
         _context = context;
         _output = context.Transport.Output;
+        KestrelClient client = context.Features.GetRequiredFeature<KestrelClient>();
+        client.IsHandedOver = true;
+        _wire = client.Wire;
+        if (listener.Edge.IsPlain) return;
+
+        TlsInfo? tls = context.Features.Get<ISslStreamFeature>() is { } secured ? TlsInfo.From(secured.SslStream) : null;
+        Stage = new PlainStage(tls) { RemoteEndPoint = client.EndPoint, CountedIn = client.CountedIn };
     }
 
     protected override bool BuffersOutput => true;
 
     protected override bool IsReceiving => true;
 
-    private bool IsOutputInKernel => Socket.ReadTcpInfo() is not { IsClosed: false } info || info.BytesTaken >= _bytesFlushed;
+    private bool IsOutputInKernel => Socket.ReadTcpInfo() is not { IsClosed: false } info || info.BytesTaken >= (_wire?.Written ?? _bytesFlushed);
 
     /// <summary>The result says whether to read: it waits while input is paused, and is false once the connection has closed.</summary>
     public Task<bool> Begin()
@@ -91,12 +102,18 @@ internal sealed class KestrelConnection : GuardedConnection
     }
 
     // Kestrel has no half-close, and doesn't say when its pipe is empty. Linux's count of the bytes that it has taken does.
-    // Elsewhere, completing the pipe is all there is: Kestrel sends the rest and closes, without lingering.
+    // Elsewhere, and on a Unix socket, completing the pipe is all there is: Kestrel sends the rest and closes, without lingering.
     protected override bool TryShutdownSend()
     {
-        if (!OperatingSystem.IsLinux())
+        if (_wire is not null && !_hasSaidFarewell)
         {
-            _output.Complete();
+            _hasSaidFarewell = true;
+            _ = EndSendAfterFarewellAsync();
+            return false;
+        }
+        if (!OperatingSystem.IsLinux() || Listener.IsUnixSocket)
+        {
+            (_wire ?? _output).Complete();
             return true;
         }
         if (IsOutputInKernel) return base.TryShutdownSend();
@@ -132,6 +149,12 @@ internal sealed class KestrelConnection : GuardedConnection
         // The yield keeps the end of a send out of the call that began it.
         await ((Task)flush).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing | ConfigureAwaitOptions.ForceYielding);
         EndSend(isLost: !flush.IsCompletedSuccessfully || flush.Result.IsCompleted);
+    }
+
+    private async Task EndSendAfterFarewellAsync()
+    {
+        await KestrelEdge.SayFarewellAsync(_context).ConfigureAwait(ConfigureAwaitOptions.ForceYielding);
+        EndSend(isLost: false);
     }
 
     private async Task EndSendOnceInKernelAsync()

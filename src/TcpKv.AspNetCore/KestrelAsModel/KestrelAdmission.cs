@@ -2,7 +2,7 @@ using System.Net;
 using Microsoft.AspNetCore.Connections;
 using TcpKv.Engine.Core;
 
-namespace TcpKv.KestrelBaseline;
+namespace TcpKv.AspNetCore.KestrelAsModel;
 
 /// <summary>
 /// Applies <c>MaxConnections</c> inside Kestrel's accept loop. Kestrel's own limit refuses later, on another thread,

@@ -3,7 +3,7 @@ using System.Net.Sockets;
 using Microsoft.AspNetCore.Connections;
 using TcpKv.Engine;
 
-namespace TcpKv.KestrelBaseline;
+namespace TcpKv.AspNetCore.KestrelAsModel;
 
 /// <summary>The usual Kestrel read loop: every frame of a read is handled, and the replies leave in one flush.</summary>
 internal sealed class KestrelHandler(KestrelModel model, Listener listener) : ConnectionHandler

@@ -1,0 +1,32 @@
+using System.Diagnostics.CodeAnalysis;
+
+namespace TcpKv.AspNetCore.Pipes;
+
+/// <summary>
+/// A lock for a few instructions, or one bounded copy. A request takes seven, so it is one atomic operation and no object.
+/// It isn't reentrant: no application code may run under it.
+/// </summary>
+internal struct SpinGate
+{
+    private int _isHeld;
+
+    [UnscopedRef]
+    public Scope Enter()
+    {
+        if (Interlocked.Exchange(ref _isHeld, 1) != 0) WaitForTurn();
+        return new Scope(ref _isHeld);
+    }
+
+    private void WaitForTurn()
+    {
+        var wait = new SpinWait();
+        while (Interlocked.Exchange(ref _isHeld, 1) != 0) wait.SpinOnce();
+    }
+
+    public readonly ref struct Scope(ref int isHeld)
+    {
+        private readonly ref int _isHeld = ref isHeld;
+
+        public void Dispose() => Volatile.Write(ref _isHeld, 0);
+    }
+}

@@ -1,0 +1,68 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>What other threads have left for one connection, booked against the budget. Its owner's lock guards it.</summary>
+internal struct PushQueue(BufferBudget budget, int maxBytes)
+{
+    private ByteQueue _bytes;
+    private long _chargedBytes;
+    private long _bookedBytes;
+
+    public readonly int MaxBytes => maxBytes;
+
+    /// <summary>Any thread may read it, without the lock.</summary>
+    public readonly long BookedBytes => Volatile.Read(in _bookedBytes);
+
+    public readonly ReadOnlySpan<byte> Span => _bytes.Span;
+
+    public bool TryAdd(ReadOnlySpan<byte> bytes)
+    {
+        if (!HasRoomFor(bytes.Length)) return false;
+
+        try
+        {
+            _bytes.Append(bytes, budget.SharedPool);
+        }
+        catch (OutOfMemoryException)
+        {
+            return false;
+        }
+        Book();
+        return true;
+    }
+
+    /// <summary>Counts memory that somebody else keeps for the connection.</summary>
+    public void Charge(long change)
+    {
+        _chargedBytes = Math.Max(0, _chargedBytes + change);
+        Book();
+    }
+
+    public void DropBytes()
+    {
+        _bytes.Clear(budget.SharedPool);
+        Book();
+    }
+
+    public void DropAll()
+    {
+        _chargedBytes = 0;
+        DropBytes();
+    }
+
+    // A push can't wait for a turn, so when memory is short it is refused.
+    private readonly bool HasRoomFor(int bytes)
+    {
+        long total = (long)_bytes.Length + bytes;
+        long usedByOthers = budget.IsShort ? budget.Transfers.UsedWithoutOverdraft - _bookedBytes : 0;
+        if (usedByOthers > budget.Ceiling) return total <= BufferBudget.SmallBytes;
+
+        return _bytes.IsEmpty || total <= (usedByOthers >= budget.Limit ? Math.Min(maxBytes, Output.UsualBound) : maxBytes);
+    }
+
+    private void Book()
+    {
+        long change = _bytes.Capacity + _chargedBytes - _bookedBytes;
+        Volatile.Write(ref _bookedBytes, _bookedBytes + change);
+        if (change != 0) budget.Book(change);
+    }
+}

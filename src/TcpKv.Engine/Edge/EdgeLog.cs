@@ -1,0 +1,42 @@
+using System.Collections.Concurrent;
+using System.Net;
+using Microsoft.Extensions.Logging;
+
+namespace TcpKv.Engine.Edge;
+
+/// <summary>What the engine logs about places, certificates and handshakes.</summary>
+internal sealed partial class EdgeLog(ILogger logger)
+{
+    private readonly ILogger _logger = logger;
+    private readonly ConcurrentDictionary<string, bool> _refusedOptions = new();
+
+    /// <summary>Said once for each option, since every port meets the same refusal.</summary>
+    public void TuningRefused(string option, string cause)
+    {
+        if (_refusedOptions.TryAdd(option, true)) LogTuningRefused(option, cause);
+    }
+
+    [LoggerMessage(1, LogLevel.Information, "{Name} listening on {EndPoint}")]
+    public partial void Listening(string name, string endPoint);
+
+    [LoggerMessage(100, LogLevel.Information, "{Name} speaks TLS; a client certificate is {ClientCertificate}")]
+    public partial void SpeaksTls(string name, string clientCertificate);
+
+    [LoggerMessage(101, LogLevel.Warning, "{Name} goes without {EndPoint}, which this machine lacks: {Cause}")]
+    public partial void AddressSkipped(string name, EndPoint endPoint, string cause);
+
+    [LoggerMessage(103, LogLevel.Information, "Renewed from {File}")]
+    public partial void Renewed(string file);
+
+    [LoggerMessage(104, LogLevel.Warning, "{Problem} What was loaded before stays in use.")]
+    public partial void RenewalFailed(string problem);
+
+    [LoggerMessage(105, LogLevel.Warning, "Clients will refuse the certificate for {Subject}: it is valid only from {NotBefore:u} to {NotAfter:u}")]
+    public partial void CertificateOutOfDate(string subject, DateTime notBefore, DateTime notAfter);
+
+    [LoggerMessage(106, LogLevel.Warning, "A handshake on {Name} with {Peer} failed: {Cause} ({Skipped} more since the last such message)")]
+    public partial void HandshakeFailed(string name, IPEndPoint? peer, string cause, long skipped);
+
+    [LoggerMessage(102, LogLevel.Warning, "This system refuses the socket option {Option}, so its own setting stays: {Cause}")]
+    private partial void LogTuningRefused(string option, string cause);
+}

@@ -17,6 +17,7 @@ Kind kind = settings.GetValue("Kind", Kind.Async);
 if (kind is Kind.Kestrel or Kind.KestrelYielding)
 {
     WebApplicationBuilder web = WebApplication.CreateSlimBuilder(args);
+    web.WebHost.UseTcpKv();
     web.Logging.AddFilter("Microsoft.AspNetCore", LogLevel.Warning);
     var handler = new KestrelEcho(yields: kind == Kind.KestrelYielding);
     web.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(IPAddress.Loopback, port, listen => listen.Run(handler.OnConnectedAsync)));
@@ -25,7 +26,7 @@ if (kind is Kind.Kestrel or Kind.KestrelYielding)
 }
 
 HostApplicationBuilder builder = Host.CreateApplicationBuilder(args);
-builder.Services.AddTcpServer().Listen(
+builder.Services.AddTcpServer().AddKestrelModel().Listen(
     port, _ => kind == Kind.Sync ? new SyncEcho() : new AsyncEcho(yields: kind == Kind.Yielding), new() { Name = "Echo" });
 builder.Build().Run();
 

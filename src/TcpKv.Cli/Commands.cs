@@ -3,7 +3,9 @@ using TcpKv.Cli.Compare;
 using TcpKv.Cli.Hold;
 using TcpKv.Cli.Keys;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Load.Remote;
 using TcpKv.Cli.ReadLog;
+using TcpKv.Cli.Record;
 using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli;
@@ -17,6 +19,7 @@ internal static class Commands
             .WithDescription("Measure each I/O model against Kestrel on this machine.")
             .WithExample("compare", "--Quick", "--Output", "results")
             .WithExample("compare", "--Connections", "1000", "--Pipeline", "8", "--ReadShare", "0.9")
+            .WithExample("compare", "--App", "\"dotnet Gateway.dll --Port {port}\"", "--Script", "mqtt.json")
             .WithExample("compare", "--Suite", "Latency", "--Target", "mine=127.0.0.1:7000");
         config.AddCommand<ReportCommand>("report")
             .WithDescription("Redraw the report of a comparison, or show what changed between two.")
@@ -26,10 +29,15 @@ internal static class Commands
             .WithDescription("Load a running server, check every reply, and report throughput and latency.")
             .WithExample("load", "--Connections", "64", "--Pipeline", "32")
             .WithExample("load", "--Rate", "20000", "--Json", "load.json");
+        config.AddCommand<RecordCommand>("record")
+            .WithDescription("Relay a real client to a real server, and write the exchange as a script for load and compare.")
+            .WithExample("record", "--Port", "9000", "--To", "127.0.0.1:1883", "--Output", "mqtt.json");
         config.AddCommand<HoldCommand>("hold")
             .WithDescription("Hold many connections, each doing one checked operation a second.")
             .WithExample("hold", "--Connections", "19000", "--DurationSeconds", "60");
         config.AddCommand<HoldWorkerCommand>(HoldWorkerCommand.Name).IsHidden();
+        config.AddCommand<LoadWorkerCommand>(LinkProtocol.WorkerCommand).IsHidden();
+        config.AddCommand<FanOutServerCommand>(FanOutServerCommand.Name).IsHidden();
         ServeCommand.AddTo(config);
         config.AddCommand<GetCommand>("get")
             .WithDescription("Print a key's value, or save it to a file.")
@@ -42,6 +50,9 @@ internal static class Commands
         config.AddCommand<DeleteCommand>("delete")
             .WithDescription("Remove a key. This needs CoTCP.")
             .WithExample("delete", "greeting", "--Protocol", "CoTcp", "--Port", "7001");
+        config.AddCommand<TouchCommand>("touch")
+            .WithDescription("Start a key's sliding time anew. This needs CoTCP.")
+            .WithExample("touch", "session", "--Protocol", "CoTcp", "--Port", "7001");
         config.AddCommand<ReadLogCommand>("read-log")
             .WithDescription("Print the messages of an ingest log as JSON Lines.")
             .WithExample("read-log", "ingest.log", "--Follow");

@@ -51,6 +51,15 @@ internal static class KernelFiles
         return ticks * Tick;
     }
 
+    /// <summary>Time that all processors have spent on interrupts, the network's among them.</summary>
+    public static TimeSpan? InterruptTime() => Numbers(Field("/proc/stat", "cpu ")) is [_, _, _, _, _, long hard, long soft, ..] ? (hard + soft) * Tick : null;
+
+    /// <summary>How many cores' worth of time this process's container may use, if that is limited.</summary>
+    public static double? CpuQuota() =>
+        CpuQuota(Read("/sys/fs/cgroup/cpu.max") ?? $"{Read("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")} {Read("/sys/fs/cgroup/cpu/cpu.cfs_period_us")}");
+
+    public static double? CpuQuota(string quotaAndPeriod) => Numbers(quotaAndPeriod) is [> 0 and long quota, > 0 and long period] ? (double)quota / period : null;
+
     /// <summary>CPU time of this process's children that have ended.</summary>
     public static TimeSpan? EndedChildrenCpuTime()
     {

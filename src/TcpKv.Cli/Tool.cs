@@ -1,13 +1,19 @@
 using System.Globalization;
 using System.Net.Sockets;
+using System.Reflection;
 using Spectre.Console;
 using Spectre.Console.Cli;
+using TcpKv.Services.Options;
 
 namespace TcpKv.Cli;
 
 /// <summary>Runs a command, and turns its errors into messages and exit statuses.</summary>
 internal static class Tool
 {
+    public const string Name = "tcpkv";
+
+    public static string Version { get; } = typeof(Tool).Assembly.GetCustomAttribute<AssemblyInformationalVersionAttribute>()!.InformationalVersion;
+
     /// <summary>Runs a command line. A command gets <paramref name="console"/> by asking for it in its constructor.</summary>
     public static async Task<int> RunAsync(
         IReadOnlyList<string> args, IAnsiConsole console, TextWriter error, CancellationToken cancellation)
@@ -31,7 +37,7 @@ internal static class Tool
 
     private static void Configure(IConfigurator config)
     {
-        config.SetApplicationName("tcpkv")
+        config.SetApplicationName(Name)
             .SetApplicationCulture(CultureInfo.InvariantCulture)
             .UseAssemblyInformationalVersion()
             .CaseSensitivity(CaseSensitivity.None)
@@ -45,6 +51,7 @@ internal static class Tool
     private static CliException? ForUser(Exception exception, IReadOnlyList<string> args) => exception switch
     {
         CliException known => known,
+        OptionException => CliException.Usage(exception.Message),
         CommandParseException or CommandRuntimeException =>
             CliException.Usage(new UsageAdvice(args, Vocabulary.Of(Configure)).For(exception.Message)),
         IOException or UnauthorizedAccessException or SocketException => new CliException(exception.Message),

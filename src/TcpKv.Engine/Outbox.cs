@@ -153,6 +153,12 @@ public readonly ref struct Outbox
     /// <summary>Resets the connection as this call returns, and drops whatever is unsent.</summary>
     public void Abort() => _connection.AbortAfterCall(Engine.CloseReason.HandlerClosed);
 
+    /// <summary>
+    /// Asks before a small request makes the handler hold much. On false the handler leaves that frame unused, and is
+    /// offered it again when memory allows.
+    /// </summary>
+    internal bool TryGrow() => _connection.Account.TryGrow(_connection);
+
     internal void RefuseInvalidFrame() => _connection.RefuseInput(Engine.CloseReason.InvalidFrame);
 
     internal void RefuseLargeFrame() => _connection.RefuseInput(Engine.CloseReason.FrameTooLarge);

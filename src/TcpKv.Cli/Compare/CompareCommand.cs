@@ -13,42 +13,71 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
 
     public override async Task<int> ExecuteAsync(CommandContext context, CompareSettings settings, CancellationToken cancellationToken)
     {
-        var run = new CompareRun(settings, string.Join(' ', context.Arguments.Select(Quote).Prepend("tcpkv")), _progress);
-        Announce(run);
-
-        run.Cores.PinLoad();
+        using var run = new CompareRun(settings, string.Join(' ', context.Arguments.Select(Quote).Prepend(Tool.Name)), _progress);
+        RefuseWhatCannotRun(run);
         try
         {
-            foreach (ISuite suite in run.Suites)
-                await RunSuiteAsync(suite, run, cancellationToken);
-            run.Results.Completed = true;
+            await run.PrepareAsync(cancellationToken);
+            Announce(run);
+            await RunSuitesAsync(run, cancellationToken);
         }
-        catch (OperationCanceledException) when (cancellationToken.IsCancellationRequested)
+        catch (CompareException error)
         {
-            // The rounds that were finished are reported below.
+            throw new CliException(error.Message);
         }
-        finally
-        {
-            run.Cores.Unpin();
-        }
-
         return Conclude(run);
     }
 
     /// <summary>A word as a POSIX shell reads it back unchanged.</summary>
     internal static string Quote(string word) => PlainWord().IsMatch(word) ? word : $"'{word.Replace("'", @"'\''", StringComparison.Ordinal)}'";
 
-    /// <summary>Refuses whatever would go wrong later, and says how long the run will take.</summary>
+    private static void RefuseWhatCannotRun(CompareRun run)
+    {
+        // Planning checks the flags.
+        foreach (ISuite suite in run.Suites)
+            suite.Estimate(run);
+
+        List<Entrant> planned = [.. run.Suites.OfType<Suite>().SelectMany(suite => suite.Plan(run)).SelectMany(scenario => scenario.Entrants)];
+        if (run.Targets.Count > 0 && !planned.Exists(entrant => entrant.Contender.Kind == ContenderKind.Target))
+            throw CliException.Usage("--Target can't join a suite that sets the server's options. Leave --Suite out, and describe the workload with --Protocol.");
+        if (run.Settings.LoadVia.Length > 0 && run.Suites.FirstOrDefault(suite => !CanRunRemotely(suite, run)) is { } local)
+            throw CliException.Usage($"The {local.Name} suite has trials that make their own load, so it can't use --LoadVia.");
+        if (run.Settings.UsesTls && run.Suites.FirstOrDefault(suite => !CanUseTls(suite, run)) is { } plain)
+            throw CliException.Usage($"The {plain.Name} suite has trials with no TLS. Leave --Suite out, and describe the workload with flags.");
+        if (run.Settings.Output is { } directory)
+            ReportFiles.Prepare(directory);
+    }
+
+    private static bool CanRunRemotely(ISuite suite, CompareRun run) => HoldsForEveryTrial(suite, run, trial => trial.CanRunRemotely);
+
+    private static bool CanUseTls(ISuite suite, CompareRun run) => HoldsForEveryTrial(suite, run, trial => trial.UsesTls);
+
+    private static bool HoldsForEveryTrial(ISuite suite, CompareRun run, Func<Trial, bool> holds) =>
+        suite is Suite planned && planned.Plan(run).SelectMany(scenario => scenario.Entrants).All(entrant => holds(entrant.Trial));
+
+    private async Task RunSuitesAsync(CompareRun run, CancellationToken cancellation)
+    {
+        run.Cores.PinLoad();
+        try
+        {
+            foreach (ISuite suite in run.Suites)
+                await RunSuiteAsync(suite, run, cancellation);
+            run.Results.Completed = true;
+        }
+        catch (OperationCanceledException) when (cancellation.IsCancellationRequested)
+        {
+            // The rounds that were finished are reported.
+        }
+        finally
+        {
+            run.Cores.Unpin();
+        }
+    }
+
     private void Announce(CompareRun run)
     {
         var time = TimeSpan.FromSeconds(run.Suites.Sum(suite => suite.Estimate(run).TotalSeconds));
-        var planned = run.Suites.OfType<Suite>().SelectMany(suite => suite.Plan(run)).SelectMany(scenario => scenario.Entrants);
-        if (run.Targets.Count > 0 && !planned.Any(entrant => entrant.Contender.Kind == ContenderKind.Target))
-            throw CliException.Usage("--Target can't join a suite that sets the server's options. Leave --Suite out, and describe the workload with --Protocol.");
-        if (run.Settings.Output is { } directory)
-            ReportFiles.Prepare(directory);
-
-        _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which takes about {Wording.Duration(time)}. Ctrl+C keeps the finished rounds.");
+        _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which takes up to about {Wording.Duration(time)}. Ctrl+C keeps the finished rounds.");
         _terminal.WriteLine($"{run.Results.Machine[RunResults.ProcessorFact]}; {run.Cores}.");
         Hazards.ReviewMachine(run);
         _terminal.WriteWarnings(run.Results.Warnings);

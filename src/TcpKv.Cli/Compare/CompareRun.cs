@@ -1,26 +1,37 @@
+using System.Net;
+using System.Net.Sockets;
+using TcpKv.Cli.Load;
 using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
 /// <summary>One <c>tcpkv compare</c> as its suites see it: what the user asked for, and where the results go.</summary>
-internal sealed class CompareRun
+internal sealed class CompareRun : IDisposable
 {
     private const int MaxContenders = 24;
+    private const int MaxApps = 6;
+    private const double UsualMostSeconds = 90;
 
     private readonly List<Contender>? _models;
     private readonly ProgressLine _progress;
+    private readonly IPAddress _address;
 
     /// <exception cref="CliException">A suite, model or target is wrong.</exception>
     public CompareRun(CompareSettings settings, string command, ProgressLine progress)
     {
         Settings = settings;
         _progress = progress;
-        Suites = Compare.Suites.Choose(CompareSettings.Names(settings.Suite), settings.Protocol);
+        Suites = Compare.Suites.Choose(CompareSettings.Names(settings.Suite), settings.ChosenProtocol);
         _models = settings.Models.Length == 0 ? null : Parse("Models", () => Contenders.ParseModels(CompareSettings.Names(settings.Models)));
         Targets = Parse("Target", () => settings.Target.Select(Contenders.ParseTarget).ToList());
-        CheckField(Field(Contenders.Production.Append(Contenders.Auto)));
+        Apps = Parse("App", () => settings.App.Select((text, index) => App.Parse(text, settings.App.Length > 1 ? $"app {index + 1}" : "")).ToList());
+        if (Apps.Count > MaxApps || Apps.DistinctBy(app => app.Name).Count() < Apps.Count)
+            throw CliException.Usage($"--App takes up to {MaxApps} programs, each with a name of its own.");
 
-        Cores = settings.NoPinning || _models is [] ? CorePlan.Shared : CorePlan.ForThisMachine();
+        bool isPinned = !settings.NoPinning && settings.LoadVia.Length == 0 && StartsServers;
+        _address = IPAddress.Parse(settings.ServerAddress ?? "127.0.0.1");
+        Rig = new Rig(isPinned ? CorePlan.ForThisMachine() : CorePlan.Shared, _address, TimeSpan.FromSeconds(settings.StartTimeoutSeconds));
+        CheckField([.. _models ?? [.. Contenders.Production, Contenders.Auto], .. Targets]);
         Results = new RunResults { Command = command, StartedAt = DateTimeOffset.UtcNow, Machine = MachineFacts.Describe(Cores), Suites = [] };
     }
 
@@ -30,12 +41,25 @@ internal sealed class CompareRun
 
     public IReadOnlyList<Contender> Targets { get; }
 
-    public CorePlan Cores { get; }
+    public IReadOnlyList<App> Apps { get; }
+
+    public Rig Rig { get; }
+
+    public CorePlan Cores => Rig.Cores;
+
+    /// <summary>The tool's own servers don't speak a user's protocol.</summary>
+    public bool StartsServers => _models is not [] && (Apps.Count > 0 || Settings.ChosenProtocol is not (LoadProtocol.Script or LoadProtocol.Http));
+
+    /// <summary>0 leaves the choice to the other machine.</summary>
+    public int LoadThreads => Settings.LoadVia.Length > 0 ? 0 : Cores.LoadCount;
 
     public RunResults Results { get; }
 
     /// <summary>The servers to start: those of <c>--Models</c>, or else the suite's own choice.</summary>
-    public IReadOnlyList<Contender> Models(IEnumerable<Contender> usual) => _models ?? [.. usual];
+    public IReadOnlyList<Contender> Models(IEnumerable<Contender> usual) =>
+        !StartsServers ? []
+        : Apps.Count > 0 ? [.. Apps.SelectMany(app => (_models ?? usual).SelectMany(app.On))]
+        : [.. Contenders.WithServerGC(_models ?? usual, Cores.ServerCount)];
 
     /// <summary>The servers to start, and the targets.</summary>
     public IReadOnlyList<Contender> Field(IEnumerable<Contender> usual) => [.. Models(usual), .. Targets];
@@ -43,8 +67,45 @@ internal sealed class CompareRun
     public Schedule ScheduleOf(Schedule usual, Schedule? quick = null)
     {
         Schedule chosen = Settings.Quick ? quick ?? new Schedule(3, usual.TurnSeconds / 2) : usual;
-        return new Schedule(Settings.Rounds ?? chosen.Rounds, Settings.DurationSeconds ?? chosen.TurnSeconds);
+        return new Schedule(Settings.Rounds ?? chosen.Rounds, Settings.DurationSeconds ?? chosen.TurnSeconds)
+        {
+            IsFixed = Settings.Rounds is not null || Settings.DurationSeconds is not null,
+        };
     }
+
+    /// <summary>The time for a scenario's short turns: what its rounds would have taken, unless the user has said.</summary>
+    public double SecondsFor(Scenario scenario) => Settings.MaxSeconds
+        ?? Math.Min(scenario.Schedule.Rounds * scenario.Schedule.TurnSeconds * scenario.Entrants.Count, UsualMostSeconds * Math.Max(1, Apps.Count));
+
+    /// <summary>Opens the links to other machines, and starts each of the user's programs once to learn what it is.</summary>
+    /// <exception cref="CompareException">A link or a program doesn't work.</exception>
+    public async Task PrepareAsync(CancellationToken cancellation)
+    {
+        RequireOwnAddress();
+        foreach (string command in Settings.LoadVia)
+            await Rig.AddLinkAsync(command, Settings.LoadTool, cancellation);
+        DescribeLoad();
+
+        foreach (App app in Apps)
+        {
+            try
+            {
+                (ServerProcess process, _) = await Rig.StartAppAsync(app.On(Contenders.EventLoop).First(), cancellation);
+                using (process)
+                    app.IsTransport = process.Report.IsTransport;
+            }
+            catch (ContenderException error) when (!error.IsUnavailable)
+            {
+                throw new CompareException($"--App {app.Name}".Trim() + $": {error.Message}");
+            }
+            catch (ContenderException)
+            {
+                // Each of its rows will say why.
+            }
+        }
+    }
+
+    public void Dispose() => Rig.Dispose();
 
     public void Warn(string warning)
     {
@@ -60,6 +121,30 @@ internal sealed class CompareRun
         Results.ElapsedSeconds = Math.Round(_progress.Elapsed.TotalSeconds, 1);
         if (Settings.Output is { } directory)
             ResultsFile.Save(Results, directory);
+    }
+
+    private void RequireOwnAddress()
+    {
+        try
+        {
+            using var socket = new Socket(_address.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
+            socket.Bind(new IPEndPoint(_address, 0));
+        }
+        catch (SocketException error)
+        {
+            throw CliException.Usage($"--ServerAddress {_address} isn't an address of this machine: {error.Message}.");
+        }
+    }
+
+    // Reports get shared, so the commands, which name hosts and users, are only counted.
+    private void DescribeLoad()
+    {
+        Results.Machine["Load"] = Rig.IsRemote
+            ? $"from elsewhere, through {Wording.Count(Settings.LoadVia.Length, "link")} of --LoadVia; the servers had every core here"
+            : "from this machine, over loopback";
+        Results.Machine["Interrupt time"] = Rig.IsRemote
+            ? "shown apart as IRQ/req, for the whole machine (Linux only). Server CPU holds the part that fell on its own threads, unless the kernel accounts for interrupts separately"
+            : "on loopback a packet is delivered by its sender, so server CPU holds the delivery of its replies, unless the kernel accounts for interrupts separately";
     }
 
     private static T Parse<T>(string flag, Func<T> parse)

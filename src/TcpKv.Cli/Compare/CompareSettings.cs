@@ -1,19 +1,30 @@
 using System.ComponentModel;
+using System.Net;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Load;
+using TcpKv.Engine.Edge.Places;
 
 namespace TcpKv.Cli.Compare;
 
 internal sealed class CompareSettings : WorkloadSettings
 {
     [CommandOption("--Suite <NAMES>")]
-    [Description("Kv (the default), Connections, Pipelining, Options, Latency, CoTcp, Overtaking, Ingest, Heartbeat, All of those, or Scale. Commas join several.")]
+    [Description("Kv (the default), Connections, Pipelining, Options, Latency, CoTcp, Overtaking, Ingest, Heartbeat, Tls, LargeValues, FanOut, All of those, or Scale. Commas join several.")]
     public string[] Suite { get; init; } = [];
 
     [CommandOption("--Models <NAMES>")]
     [Description("The servers to start, such as MultiLoop,KestrelInline; or Textbook, All or None. A name given twice is compared with itself.")]
     public string[] Models { get; init; } = [];
+
+    [CommandOption("--App <COMMAND>")]
+    [Description("Measure your own program on each model, with --Script or --Url. {port} in the command becomes a free port. NAME=COMMAND names it. May be repeated.")]
+    public string[] App { get; init; } = [];
+
+    [CommandOption("--StartTimeoutSeconds <N>")]
+    [Description("How long an --App may take to listen.")]
+    [DefaultValue(30.0)]
+    public double StartTimeoutSeconds { get; init; }
 
     [CommandOption("--Target <NAME=HOST:PORT>")]
     [Description("Also measure a server that is already running. The load writes keys to it. May be repeated.")]
@@ -24,15 +35,24 @@ internal sealed class CompareSettings : WorkloadSettings
     public string? Output { get; init; }
 
     [CommandOption("--Quick")]
-    [Description("Fewer and shorter rounds, with wider intervals.")]
+    [Description("A quarter of the time, and wider intervals.")]
     public bool Quick { get; init; }
 
+    [CommandOption("--PrecisionPercent <N>")]
+    [Description("Stop once every ratio's 95% interval is within this much of it.")]
+    [DefaultValue(5.0)]
+    public double PrecisionPercent { get; init; }
+
+    [CommandOption("--MaxSeconds <N>")]
+    [Description("The most time for measuring one workload. Default: the suite's own, 90 for Kv.")]
+    public double? MaxSeconds { get; init; }
+
     [CommandOption("--Rounds <N>")]
-    [Description("Turns that each contender gets on each workload. Default: the suite's own, 11 for Kv.")]
+    [Description("Give each contender exactly this many turns on each workload, in place of many short ones.")]
     public int? Rounds { get; init; }
 
     [CommandOption("--DurationSeconds <N>")]
-    [Description("The length of a turn. Default: the suite's own, 1 for Kv.")]
+    [Description("The length of such a turn, which also fixes the rounds. Default: the suite's own, 1 for Kv.")]
     public double? DurationSeconds { get; init; }
 
     [CommandOption("--LatencyBudgetMs <N>")]
@@ -43,6 +63,19 @@ internal sealed class CompareSettings : WorkloadSettings
     [CommandOption("--Bombardier <PATH>")]
     [Description("The load generator of the Heartbeat suite. Default: the one on the PATH, or else tcpkv's own client.")]
     public string? Bombardier { get; init; }
+
+    [CommandOption("--LoadVia <COMMAND>")]
+    [Description("Run the load through this command, such as \"ssh user@host\". Several share the load.")]
+    public string[] LoadVia { get; init; } = [];
+
+    [CommandOption("--LoadTool <PATH>")]
+    [Description("What starts tcpkv at the other end of --LoadVia.")]
+    [DefaultValue("tcpkv")]
+    public required string LoadTool { get; init; }
+
+    [CommandOption("--ServerAddress <IP>")]
+    [Description("This machine's address as the load sees it. The servers listen on it, with no authentication. Default: 127.0.0.1.")]
+    public string? ServerAddress { get; init; }
 
     [CommandOption("--NoPinning")]
     [Description("Let servers and load share all cores, not half each. With --Models None they always do.")]
@@ -56,8 +89,28 @@ internal sealed class CompareSettings : WorkloadSettings
     public static string[] Names(string[] flag) =>
         [.. flag.SelectMany(list => list.Split(',', StringSplitOptions.TrimEntries | StringSplitOptions.RemoveEmptyEntries))];
 
-    public override ValidationResult Validate() =>
-        (Flag.Outside(Rounds, 1, 1000) ?? Flag.Outside(DurationSeconds, 0.01, 86_400) ?? Flag.Outside(LatencyBudgetMs, 0.001, 60_000)) is { } problem
-            ? ValidationResult.Error(problem)
-            : ValidationResult.Success();
+    public override ValidationResult Validate() => Flag.Verdict(
+        Flag.Outside(Rounds, 1, 1000)
+        ?? Flag.Outside(DurationSeconds, 0.01, 86_400)
+        ?? Flag.Outside(LatencyBudgetMs, 0.001, 60_000)
+        ?? Flag.Outside(PrecisionPercent, 0.1, 100)
+        ?? Flag.Outside(MaxSeconds, 1, 86_400)
+        ?? Flag.Outside(StartTimeoutSeconds, 0.1, 3600)
+        ?? Conflict());
+
+    private string? Conflict()
+    {
+        bool hasOwnProtocol = ChosenProtocol is LoadProtocol.Script or LoadProtocol.Http;
+        if (hasOwnProtocol && App.Length + Target.Length == 0)
+            return $"{ProtocolFlag} describes a server of your own. Give it as --App, or as --Target if it is running.";
+        if (App.Length > 0 && ChosenProtocol is null)
+            return "--App needs --Script or --Url, to say what to send it. 'tcpkv record' writes a script.";
+        if (App.Length > 0 && Suite.Length > 0)
+            return "--App has a workload of its own. Leave --Suite out.";
+        if (MaxSeconds is not null && (Rounds is not null || DurationSeconds is not null))
+            return "--Rounds and --DurationSeconds fix the time, so --MaxSeconds has no effect. Give one or the other.";
+        if (ServerAddress is not null && (!Addresses.TryParse(ServerAddress, out IPAddress? address) || address.Equals(IPAddress.Any) || address.Equals(IPAddress.IPv6Any)))
+            return "--ServerAddress must be one IP address of this machine, such as 10.0.0.5.";
+        return null;
+    }
 }

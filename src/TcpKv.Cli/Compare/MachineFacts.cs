@@ -24,7 +24,6 @@ internal static class MachineFacts
             ?? Environment.GetEnvironmentVariable("PROCESSOR_IDENTIFIER")
             ?? RuntimeInformation.OSArchitecture.ToString();
         string? kernel = KernelFiles.Read("/proc/sys/kernel/osrelease");
-        string version = Measured[0].GetCustomAttribute<AssemblyInformationalVersionAttribute>()!.InformationalVersion;
         var facts = new OrderedDictionary<string, string>
         {
             [RunResults.ProcessorFact] = $"{model}, {Wording.Count(Environment.ProcessorCount, "logical core")}",
@@ -32,8 +31,10 @@ internal static class MachineFacts
             ["Memory"] = $"{Wording.Number(Math.Round(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / (double)(1 << 30), 1))} GiB",
             ["System"] = $"{RuntimeInformation.OSDescription}{(kernel is null ? "" : $", Linux {kernel}")}, {RuntimeInformation.OSArchitecture}",
             ["Runtime"] = RuntimeInformation.FrameworkDescription,
-            ["TcpKv"] = $"{version}, {(IsDebugBuild ? "Debug" : "Release")}",
+            ["TcpKv"] = $"{Tool.Version}, {(IsDebugBuild ? "Debug" : "Release")}",
         };
+        if (KernelFiles.CpuQuota() is { } quota)
+            facts["CPU quota"] = Wording.Count(Math.Round(quota, 2), "core");
         if (KernelFiles.OpenFileLimit() is { } limit)
             facts["Open-file limit"] = Wording.Number(limit);
         if (string.Join(' ', VariableNames.Where(TunesRuntime).Select(name => $"{name}={Environment.GetEnvironmentVariable(name)}")) is not "" and string tuning)

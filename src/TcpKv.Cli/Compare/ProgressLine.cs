@@ -17,7 +17,7 @@ internal sealed class ProgressLine(IAnsiConsole console)
 
     public void Show(string text)
     {
-        string line = $"[{(int)Elapsed.TotalMinutes}:{Elapsed.Seconds:00}] {Wording.Plain(text)}";
+        string line = $"[{(int)Elapsed.TotalMinutes}:{Elapsed.Seconds:00}] {PlainText.Of(text)}";
         if (console.Profile.Out.IsTerminal)
         {
             Draw(string.Concat(line.Take(console.Profile.Width - 1)));

@@ -31,6 +31,9 @@ internal sealed class HeldServer(ServerAddress name, AddressFamily family)
         if (_address is not null || now < _retryAt)
             return _address;
 
+        if (name.UnixSocketPath is { } path)
+            return _address = new UnixDomainSocketEndPoint(path).Serialize();
+
         // A literal address has nothing to look up, and Dns refuses some, such as 0.0.0.0.
         _lookUp ??= IPAddress.TryParse(name.Host, out IPAddress? literal) ? Task.FromResult<IPAddress[]>([literal]) : Dns.GetHostAddressesAsync(name.Host);
         if (!_lookUp.IsCompleted)

@@ -22,6 +22,8 @@ internal sealed class HoldConversation(byte[] key) : KvConversation
     // Writes that were in flight on a connection that dropped. The server may apply them at any time, or never.
     private (int First, int Last) _inDoubt = (int.MaxValue, Missing);
 
+    public override IEnumerable<(long DueAt, int Count)> Unanswered => _requests.Select(request => (request.DueAt, 1));
+
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
         Span<byte> value = stackalloc byte[MaxValueBytes];

@@ -4,6 +4,7 @@ using System.Security.Cryptography;
 using System.Text;
 using HdrHistogram;
 using TcpKv.Cli.Load;
+using TcpKv.Client;
 
 namespace TcpKv.Cli.Hold;
 
@@ -39,7 +40,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
     private bool _isStorm;
 
     private HoldLoop(HoldSettings settings, HeldServer[] servers, HeldConnection[] connections)
-        : base(connections, SocketSet.Create(connections.Length))
+        : base(connections, CreateSockets(settings, servers, connections))
     {
         _settings = settings;
         _servers = servers;
@@ -235,6 +236,15 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         }
 
         return now;
+    }
+
+    private static SocketSet CreateSockets(HoldSettings settings, HeldServer[] servers, HeldConnection[] connections)
+    {
+        if (settings.ReadTls()?.ToClientOptions() is not { } tls)
+            return SocketSet.Create(connections.Length);
+
+        var handshakes = servers.ToDictionary(server => server, server => new TlsHandshake(tls, server.Name.Host));
+        return new TlsSocketSet(SocketSet.Create(connections.Length), connections.Length, slot => handshakes[connections[slot].Target]);
     }
 
     private bool TryOpenOne(long now)

@@ -3,14 +3,15 @@ using System.Net;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Tls;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Hold;
 
-internal sealed class HoldSettings : CommandSettings
+internal sealed class HoldSettings : TlsSettings
 {
     [CommandOption("--Servers|--Host <LIST>")]
-    [Description("The servers, as host or host:port with commas between. server-{1..6} stands for six names.")]
+    [Description("The servers, as host, host:port or unix:PATH, with commas between. server-{1..6} stands for six names.")]
     [DefaultValue("127.0.0.1")]
     public required string Servers { get; init; }
 

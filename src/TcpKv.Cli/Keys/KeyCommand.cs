@@ -11,6 +11,9 @@ internal abstract class KeyCommand<TSettings> : AsyncCommand<TSettings>
 {
     public sealed override async Task<int> ExecuteAsync(CommandContext context, TSettings settings, CancellationToken cancellationToken)
     {
+        if (LiteralWords.WasGarbled(settings.Key))
+            throw CliException.Usage("The key isn't valid UTF-8, so it could be taken for another. Set the terminal to UTF-8.");
+
         byte[] key = Encoding.UTF8.GetBytes(LiteralWords.Reveal(settings.Key));
         if (key.Length > KvFrame.MaxKeyBytes)
             throw CliException.Usage($"A key has at most {KvFrame.MaxKeyBytes} bytes, and this one has {key.Length}.");

@@ -1,8 +1,8 @@
 using System.ComponentModel;
-using System.Net;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Tls;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Keys;
@@ -14,7 +14,7 @@ internal enum KeyProtocol
 }
 
 /// <summary>The flags that <c>get</c>, <c>set</c> and <c>delete</c> share.</summary>
-internal class KeySettings : CommandSettings
+internal class KeySettings : TlsSettings
 {
     public const string UseCoTcp = "Add --Protocol CoTcp, and give the server's CoTcpPort as --Port.";
 
@@ -25,7 +25,7 @@ internal class KeySettings : CommandSettings
     public required string Key { get; init; }
 
     [CommandOption("--Host <HOST>")]
-    [Description("The server's name or address, or host:port,host:port,... of servers that share the keys.")]
+    [Description("The server's name or address, unix:PATH, or host:port,host:port,... of servers that share the keys.")]
     [DefaultValue("127.0.0.1")]
     public required string Host { get; init; }
 
@@ -44,7 +44,7 @@ internal class KeySettings : CommandSettings
     public double TimeoutSeconds { get; init; }
 
     public override ValidationResult Validate() =>
-        (Flag.Outside(Port, 1, IPEndPoint.MaxPort)
+        (Flag.Port.Check(Port)
             ?? Flag.Outside(TimeoutSeconds, 0.001, TimeSpan.SecondsPerDay)
             ?? (Enum.IsDefined(Protocol) ? null : "--Protocol must be Kv or CoTcp.")) is { } problem
             ? ValidationResult.Error(problem)
@@ -53,7 +53,7 @@ internal class KeySettings : CommandSettings
     public KeyValueClient CreateClient()
     {
         int? port = Port ?? (Protocol == KeyProtocol.Kv ? DefaultKvPort : null);
-        var options = new KeyValueClientOptions { Timeout = TimeSpan.FromSeconds(TimeoutSeconds) };
+        var options = new KeyValueClientOptions { Timeout = TimeSpan.FromSeconds(TimeoutSeconds), Tls = ReadTls()?.ToClientOptions() };
         try
         {
             IReadOnlyList<ServerAddress> servers = ServerAddress.ParseList(Host, port);

@@ -1,3 +1,6 @@
+using System.Text;
+using System.Text.Unicode;
+
 namespace TcpKv.Cli.Keys;
 
 /// <summary>
@@ -8,10 +11,11 @@ internal static class LiteralWords
 {
     // No word of a real command line can hold this character.
     private const char Mark = '\0';
+    private const string CommandLineFile = "/proc/self/cmdline";
 
     public static IReadOnlyList<string> Hide(IReadOnlyList<string> args)
     {
-        if (args.Count == 0 || args[0].ToLowerInvariant() is not ("get" or "set" or "delete"))
+        if (args.Count == 0 || args[0].ToLowerInvariant() is not ("get" or "set" or "delete" or "touch"))
             return args;
 
         string[] before = [.. args.TakeWhile(word => word != "--")];
@@ -21,4 +25,12 @@ internal static class LiteralWords
     }
 
     public static string Reveal(string word) => word.TrimStart(Mark);
+
+    /// <summary>
+    /// Whether a word was typed in another encoding. The runtime has put U+FFFD for its bytes by now, so only the
+    /// system's own copy of the command line can tell that from a U+FFFD that was meant.
+    /// </summary>
+    public static bool WasGarbled(string word) =>
+        word.EnumerateRunes().Contains(Rune.ReplacementChar)
+        && (OperatingSystem.IsWindows() ? !word.Contains('\uFFFD') : !File.Exists(CommandLineFile) || !Utf8.IsValid(File.ReadAllBytes(CommandLineFile)));
 }

@@ -16,7 +16,7 @@ internal static class JsonReport
     };
 
     /// <summary>Fails before a run, and not after it, if its report could not be saved. An earlier report stays as it is.</summary>
-    public static void RequireWritable(string? path)
+    public static void RequireWritable(string? path, string flag = "Json")
     {
         if (path is null)
             return;
@@ -28,7 +28,7 @@ internal static class JsonReport
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException or ArgumentException)
         {
-            throw CliException.Usage($"--Json: {error.Message}");
+            throw CliException.Usage($"--{flag}: {error.Message}");
         }
     }
 

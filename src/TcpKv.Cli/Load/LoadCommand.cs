@@ -14,7 +14,7 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
     public override async Task<int> ExecuteAsync(CommandContext context, LoadSettings settings, CancellationToken cancellation)
     {
         Workload workload = settings.ApplyTo(new Workload { Threads = Math.Max(1, Environment.ProcessorCount / 2) });
-        ServerAddress server = ServerOf(settings, workload.Protocol);
+        ServerAddress server = ServerOf(settings, workload);
         JsonReport.RequireWritable(settings.Json);
 
         _output.WriteLine($"{server}: {workload.Describe()}");
@@ -31,7 +31,9 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
         {
             JsonReport.Version,
             Server = server.ToString(),
-            Workload = workload,
+            Workload = workload with { Script = null, Tls = null },
+            Script = workload.Script?.Name,
+            Tls = workload.Tls is not null,
             Passed = passed,
             Interrupted = cancellation.IsCancellationRequested,
             ElapsedSeconds = result.Elapsed.TotalSeconds,
@@ -46,8 +48,12 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
         return cancellation.IsCancellationRequested ? ExitCodes.Interrupted : passed ? ExitCodes.Success : ExitCodes.Failure;
     }
 
-    private static ServerAddress ServerOf(LoadSettings settings, LoadProtocol protocol)
+    private static ServerAddress ServerOf(LoadSettings settings, Workload workload)
     {
+        if (settings.UrlNamesServer)
+            return new ServerAddress(workload.Url!.IdnHost, settings.Port ?? workload.Url.Port);
+
+        LoadProtocol protocol = workload.Protocol;
         int? port = settings.Port ?? protocol switch { LoadProtocol.Kv => 7000, LoadProtocol.Heartbeat => 9096, _ => null };
         try
         {
@@ -55,6 +61,8 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
         }
         catch (FormatException error)
         {
+            if (port is null && protocol is LoadProtocol.Script or LoadProtocol.Http)
+                throw CliException.Usage("Give the server's port as --Port.");
             throw CliException.Usage(port is null ? $"--Protocol {protocol} has no usual port. Give the server's --{protocol}Port as --Port." : $"--Host: {error.Message}");
         }
     }

@@ -15,7 +15,9 @@ internal sealed class LoadConnection(int slot, int number, Conversation conversa
     /// <summary>It stays out of the run: connecting again would hide a fault of the server's in the averages.</summary>
     public bool HasFailed { get; set; }
 
-    public bool IsWaiting => !HasFailed && (Conversation.InFlight > 0 || State == ConnectionState.Connecting);
+    public bool IsWaiting => !HasFailed && (Conversation.InFlight > 0 || IsOpening);
+
+    public bool IsOpening => State == ConnectionState.Connecting || (State == ConnectionState.Open && !Conversation.IsIntroduced);
 
     public bool IsUnserved => IsWaiting && Conversation.Replies == 0;
 }
@@ -70,7 +72,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             connection.IsStarted = true;
             if (!_workload.ConnectsPerRequest)
                 Connect(connection, _server);
-            if (connection.State == ConnectionState.Connecting)
+            if (connection.IsOpening)
                 connecting.Add(connection);
 
             // Once the server has let a time-out pass, waiting for it again would only add up.
@@ -81,6 +83,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         if (connecting.Count < MaxConnectsAtOnce)
             AwaitConnects(connecting, cancellation);
         Stop(cancellation);
+        FailIfNoneWasIntroduced();
     }
 
     /// <summary>Makes requests from <paramref name="startAt"/> to <paramref name="endAt"/>, and waits for their replies.</summary>
@@ -97,8 +100,14 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
     protected override void OnReady(LoadConnection connection, long now)
     {
+        if (!connection.Conversation.IsIntroduced && !TryIntroduce(connection))
+            return;
         if (connection.Pace is not { } pace || !connection.IsStarted)
             return;
+
+        // A reset leaves no port in TIME_WAIT.
+        if (_workload.Handshakes != Handshakes.Once && connection is { State: ConnectionState.Open, Conversation.InFlight: 0 })
+            Close(connection, reset: true);
 
         if (now < _sendUntil)
             pace.Notice(now);
@@ -119,6 +128,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     protected override void OnFailed(LoadConnection connection, ErrorKind kind, string message)
     {
         connection.HasFailed = true;
+        TimeUnanswered(connection);
         if (connection.Pace is not null)
             _busyAlive--;
         Tally.Fail(kind, message);
@@ -129,15 +139,42 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         var keys = new KeySpace(workload);
         return [.. numbers.Select((number, slot) =>
         {
-            var conversation = Conversation.For(workload, keys);
+            var conversation = Conversation.For(workload, keys, number);
             (int position, int sinceBusy) = Math.DivRem(number, workload.BusyEvery);
             bool isBusy = sinceBusy == 0 && position < workload.BusyConnections;
             return new LoadConnection(slot, number, conversation, isBusy ? Pace.For(conversation, workload, position) : null);
         })];
     }
 
+    private void FailIfNoneWasIntroduced()
+    {
+        if (Connections.All(connection => !connection.Conversation.IsIntroduced) && Connections[0] is { HasFailed: false, Conversation.AwaitedStep: { } step })
+            Fail(Connections[0], ErrorKind.TimedOut, $"{step} didn't get all that it expects within {_workload.TimeoutSeconds} s");
+    }
+
+    private bool TryIntroduce(LoadConnection connection)
+    {
+        if (connection.State != ConnectionState.Open || !connection.Unsent.IsEmpty)
+            return false;
+
+        connection.Conversation.WriteIntroduction(Output);
+        if (Output.WrittenCount > 0)
+            Send(connection);
+        return connection.Conversation.IsIntroduced;
+    }
+
+    // On a schedule, a request that got no reply is the worst latency of all, and leaving it out would hide a freeze.
+    private void TimeUnanswered(LoadConnection connection)
+    {
+        if (connection.Pace is not ScheduledPace pace)
+            return;
+
+        Tally.GiveUp(connection.Conversation.Unanswered, Clock.Now);
+        pace.Finish(Clock.Now, Tally);
+    }
+
     private bool CanSend(LoadConnection connection, long now) =>
-        connection.Pace!.HasRequests && connection.Unsent.IsEmpty && !connection.HasFailed && now < _catchUpUntil;
+        connection.Pace!.HasRequests && connection.Unsent.IsEmpty && !connection.HasFailed && connection.Conversation.IsIntroduced && now < _catchUpUntil;
 
     private void Begin(long startAt, long sendUntil)
     {
@@ -181,7 +218,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
         bool IsPending()
         {
-            connecting.RemoveAll(connection => connection.State != ConnectionState.Connecting);
+            connecting.RemoveAll(connection => !connection.IsOpening);
             return connecting.Count > 0 && Clock.Now < giveUpAt;
         }
     }
@@ -198,9 +235,10 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
         foreach (LoadConnection connection in Connections.Where(connection => !connection.HasFailed))
         {
-            connection.Pace?.Finish(Clock.Now, Tally);
             if (connection.IsWaiting && !connection.IsUnserved && !cancellation.IsCancellationRequested)
                 Fail(connection, ErrorKind.TimedOut, $"No reply within {_workload.TimeoutSeconds} s");
+            else
+                TimeUnanswered(connection);
         }
     }
 

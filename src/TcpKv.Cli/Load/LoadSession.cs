@@ -1,12 +1,13 @@
 using System.Net;
 using System.Net.Sockets;
+using System.Security.Authentication;
 using HdrHistogram;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Load;
 
 /// <summary>A workload's connections to one server. They are loaded in slices, and cost nothing in between.</summary>
-internal sealed class LoadSession : IDisposable
+internal sealed class LoadSession : ILoadSession
 {
     private readonly LoadLoop[] _loops;
 
@@ -28,14 +29,16 @@ internal sealed class LoadSession : IDisposable
         SystemLimits limits = SystemLimits.Current;
         limits.RequireFiles(workload.Connections);
         limits.RequirePorts(workload.Connections, sourceAddresses: null);
-        SocketAddress address = await PrepareAsync(server, workload, cancellation);
+        TlsHandshake? tls = workload.Tls is null ? null : HandshakeFor(server, workload);
+        SocketAddress address = await PrepareAsync(server, workload, tls, cancellation);
+        SocketSet CreateSockets(int slots) => tls is null ? createSockets(slots) : new TlsSocketSet(createSockets(slots), slots, _ => tls);
 
         // Threads take turns by busy connection, so that each gets its share of the work.
         int threads = Math.Min(workload.Threads, workload.BusyConnections);
         var session = new LoadSession(
         [
             .. Enumerable.Range(0, workload.Connections).GroupBy(number => number / workload.BusyEvery % threads)
-                .Select(numbers => new LoadLoop(workload, [.. numbers], address, createSockets(numbers.Count()))),
+                .Select(numbers => new LoadLoop(workload, [.. numbers], address, CreateSockets(numbers.Count()))),
         ]);
         try
         {
@@ -88,23 +91,42 @@ internal sealed class LoadSession : IDisposable
             loop.Dispose();
     }
 
+    private static TlsHandshake HandshakeFor(ServerAddress server, Workload workload) =>
+        new(workload.Tls!.ToClientOptions(resumes: workload.Handshakes != Handshakes.Full), server.Host);
+
     /// <summary>Finds which of the host's addresses answers, and fills the store through it.</summary>
-    private static async Task<SocketAddress> PrepareAsync(ServerAddress server, Workload workload, CancellationToken cancellation)
+    private static async Task<SocketAddress> PrepareAsync(ServerAddress server, Workload workload, TlsHandshake? tls, CancellationToken cancellation)
     {
-        using var socket = new Socket(SocketType.Stream, ProtocolType.Tcp) { NoDelay = true };
+        (Stream stream, EndPoint address) = await ConnectAsync(server, tls, TimeSpan.FromSeconds(workload.TimeoutSeconds), cancellation);
+        await using (stream)
+        {
+            if (workload.UsesStore && workload.ReadShare > 0)
+                await StoreFiller.FillAsync(stream, workload, cancellation);
+        }
+        return address.Serialize();
+    }
+
+    private static async Task<(Stream, EndPoint)> ConnectAsync(ServerAddress server, TlsHandshake? tls, TimeSpan timeout, CancellationToken cancellation)
+    {
+        using var limit = CancellationTokenSource.CreateLinkedTokenSource(cancellation);
+        limit.CancelAfter(timeout);
         try
         {
-            await socket.ConnectAsync(server.Host, server.Port, cancellation).AsTask().WaitAsync(TimeSpan.FromSeconds(workload.TimeoutSeconds), cancellation);
+            Socket socket = await Dialer.ConnectAsync(server, limit.Token);
+            if (server.UnixSocketPath is null)
+                socket.NoDelay = true;
+            EndPoint address = socket.RemoteEndPoint!;
+            var stream = new NetworkStream(socket, ownsSocket: true);
+            return (tls is null ? stream : await tls.RunAsync(stream, limit.Token), address);
         }
-        catch (Exception error) when (error is SocketException or TimeoutException or ArgumentException)
+        catch (OperationCanceledException) when (!cancellation.IsCancellationRequested)
+        {
+            throw new CliException($"Cannot connect to {server}: no answer within {timeout.TotalSeconds} s.");
+        }
+        catch (Exception error) when (error is SocketException or AuthenticationException or ArgumentException)
         {
             throw new CliException($"Cannot connect to {server}: {error.Message}");
         }
-
-        IPAddress address = ((IPEndPoint)socket.RemoteEndPoint!).Address;
-        if (workload.UsesStore && workload.ReadShare > 0)
-            await StoreFiller.FillAsync(socket, workload, cancellation);
-        return new IPEndPoint(address.IsIPv4MappedToIPv6 ? address.MapToIPv4() : address, server.Port).Serialize();
     }
 
     private List<ErrorCount> Errors() => ErrorCount.Merge(_loops.SelectMany(loop => loop.Tally.Errors));

@@ -7,7 +7,7 @@ namespace TcpKv.Cli.Load;
 internal sealed class LoadSettings : WorkloadSettings
 {
     [CommandOption("--Host <HOST>")]
-    [Description("The server's name or address.")]
+    [Description("The server's name or address, or unix:PATH.")]
     [DefaultValue("127.0.0.1")]
     public required string Host { get; init; }
 

@@ -1,6 +1,6 @@
 using System.Buffers;
 using System.IO.Pipelines;
-using System.Net.Sockets;
+using System.Security.Authentication;
 
 namespace TcpKv.Cli.Load;
 
@@ -14,12 +14,11 @@ internal static class StoreFiller
     private const double MaxSeconds = 600;
 
     /// <exception cref="CliException">The server refused a key, answered wrongly, or is too slow.</exception>
-    public static async Task FillAsync(Socket socket, Workload workload, CancellationToken cancellation)
+    public static async Task FillAsync(Stream stream, Workload workload, CancellationToken cancellation)
     {
         var conversation = Conversation.For(workload, KeySpace.ForFilling(workload));
         var tally = new Tally();
         var output = new ArrayBufferWriter<byte>();
-        await using var stream = new NetworkStream(socket);
         var input = PipeReader.Create(stream);
         int largestBatch = Math.Clamp(MaxBatchBytes / (workload.ValueBytes + 1), 1, MaxBatch);
         try
@@ -36,10 +35,10 @@ internal static class StoreFiller
                 RequireProgress(tally, workload);
             }
         }
-        catch (Exception error) when (error is ReplyException or IOException or TimeoutException)
+        catch (Exception error) when (error is ReplyException or IOException or AuthenticationException or TimeoutException)
         {
             string cause = error is TimeoutException ? $"No reply within {workload.TimeoutSeconds} s" : error.Message.TrimEnd('.');
-            throw new CliException($"Cannot write the keys. {cause}. Is this the server's {workload.Protocol} port?");
+            throw new CliException($"Cannot write the keys. {cause}. Is this the server's {workload.Protocol} port{(workload.Tls is null ? ", with no TLS" : ", and does it need a --TlsCertificate")}?");
         }
 
         async Task ExchangeAsync()

@@ -76,6 +76,13 @@ internal sealed class Tally
         Missed += count;
     }
 
+    /// <summary>Times requests that were sent and never answered. They have waited at least until now.</summary>
+    public void GiveUp(IEnumerable<(long DueAt, int Count)> unanswered, long now)
+    {
+        foreach ((long dueAt, int count) in unanswered)
+            Record(dueAt, now, count);
+    }
+
     public void Fail(ErrorKind kind, string message)
     {
         _errors[kind] = _errors.TryGetValue(kind, out ErrorCount? known) ? known with { Count = known.Count + 1 } : new(kind, 1, message);

@@ -1,3 +1,6 @@
+using System.Text.Json.Serialization;
+using TcpKv.Cli.Load.Scripts;
+using TcpKv.Cli.Tls;
 using TcpKv.Wire;
 
 namespace TcpKv.Cli.Load;
@@ -9,6 +12,20 @@ internal enum LoadProtocol
     CoTcp,
     Ingest,
     Heartbeat,
+
+    /// <summary>Chosen by <c>--Script</c>, and never by name.</summary>
+    Script,
+
+    /// <summary>Chosen by <c>--Url</c>, and never by name.</summary>
+    Http,
+}
+
+internal enum Handshakes
+{
+    /// <summary>Connections stay open.</summary>
+    Once,
+    Full,
+    Resumed,
 }
 
 /// <summary>What load to make. <see cref="WorkloadSettings"/> has a flag of the same name for each property, and explains it.</summary>
@@ -54,9 +71,26 @@ internal sealed record Workload
 
     public double TimeoutSeconds { get; init; } = 10;
 
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
+    public Script? Script { get; init; }
+
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
+    public Uri? Url { get; init; }
+
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
+    public TlsProfile? Tls { get; init; }
+
+    /// <summary>For a suite that measures handshakes: each request has a connection of its own.</summary>
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public Handshakes Handshakes { get; init; }
+
+    /// <summary>The number of this process's first connection, where several share the load.</summary>
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public int FirstConnection { get; init; }
+
     public bool UsesStore => Protocol is LoadProtocol.Kv or LoadProtocol.CoTcp;
 
-    public bool ConnectsPerRequest => Protocol == LoadProtocol.Heartbeat && !KeepAlive;
+    public bool ConnectsPerRequest => (Protocol == LoadProtocol.Heartbeat && !KeepAlive) || Handshakes != Handshakes.Once;
 
     /// <summary>How many of the connections send requests.</summary>
     public int BusyConnections => Math.Min(Workers ?? int.MaxValue, ((Connections - 1) / BusyEvery) + 1);
@@ -76,7 +110,7 @@ internal sealed record Workload
         ?? Flag.Outside(Workers, 1, MaxWorkers)
         ?? Flag.Rate.Check(Rate)
         ?? Flag.Outside(ReadShare, 0, 1)
-        ?? Flag.Outside(Keys, 1, int.MaxValue)
+        ?? Flag.Outside(Keys, 1, Script is null ? int.MaxValue : Pattern.MaxNumbers)
         ?? Flag.Outside(KeyBytes, 1, KvFrame.MaxKeyBytes)
         ?? Flag.Outside(ValueBytes, 0, Protocol == LoadProtocol.Kv ? KvFrame.MaxValueBytes : MaxLargeValueBytes)
         ?? Flag.Outside(Window, 1, MaxWindow)
@@ -91,13 +125,16 @@ internal sealed record Workload
     {
         string?[] parts =
         [
-            $"{Protocol}, {Connections:N0} connection{(Connections == 1 ? "" : "s")}",
+            $"{Subject()}{(Tls is null ? "" : " over TLS")}, {Connections:N0} connection{(Connections == 1 ? "" : "s")}",
+            Handshakes == Handshakes.Once ? null : $"a {Handshakes.ToString().ToLowerInvariant()} handshake for each request",
             BusyEvery > 1 ? $"one in {BusyEvery} busy" : null,
             Workers is null ? null : $"{Workers:N0} workers",
             Rate is null ? null : $"{Rate:#,0.###} requests a second",
             Pipeline > 1 && Protocol != LoadProtocol.Ingest ? $"pipeline {Pipeline:N0}" : null,
             Protocol switch
             {
+                LoadProtocol.Script => $"{Keys:N0} keys",
+                LoadProtocol.Http => null,
                 LoadProtocol.Ingest when Window == 1 => $"{ValueBytes:N0}-byte messages in lock step",
                 LoadProtocol.Ingest => $"{ValueBytes:N0}-byte messages, {Pipeline:N0} to a write",
                 LoadProtocol.Heartbeat => $"{(KeepAlive ? "kept alive" : "a new one per request")}, {Keys:N0} devices",
@@ -106,6 +143,10 @@ internal sealed record Workload
         ];
         return string.Join(", ", parts.OfType<string>());
     }
+
+    private string Subject() => Script is not null ? $"The script {PlainText.Of(Path.GetFileName(Script.Name))}"
+        : Url is not null ? $"GET {Url.PathAndQuery}"
+        : $"{Protocol}";
 
     private string? Conflict()
     {
@@ -122,8 +163,9 @@ internal sealed record Workload
 
         // A request that the socket hasn't taken yet is held in this process.
         long requests = (long)BusyConnections * (Protocol == LoadProtocol.Ingest ? Pipeline : MaxInFlight);
-        return requests * (double)(KeyBytes + ValueBytes) > MaxBytesInFlight
-            ? $"{requests:N0} requests of {KeyBytes + ValueBytes:N0} bytes in flight exceed 1 GiB. Lower --Connections, --Pipeline, --Workers or --ValueBytes."
+        int requestBytes = Script?.Requests.Max(step => step.Send.Length) ?? (KeyBytes + ValueBytes);
+        return requests * (double)requestBytes > MaxBytesInFlight
+            ? $"{requests:N0} requests of {requestBytes:N0} bytes in flight exceed 1 GiB. Lower --Connections, --Pipeline, --Workers or --ValueBytes."
             : null;
     }
 }

@@ -1,14 +1,36 @@
 using System.ComponentModel;
 using Spectre.Console.Cli;
+using TcpKv.Cli.Load.Scripts;
+using TcpKv.Cli.Tls;
 
 namespace TcpKv.Cli.Load;
 
-/// <summary>The flags that describe a <see cref="Workload"/>. One that isn't given is null, so each command has its own defaults.</summary>
-internal class WorkloadSettings : CommandSettings
+/// <summary>The protocols that <c>--Protocol</c> takes.</summary>
+internal enum NamedProtocol
 {
+    Kv = LoadProtocol.Kv,
+    CoTcp = LoadProtocol.CoTcp,
+    Ingest = LoadProtocol.Ingest,
+    Heartbeat = LoadProtocol.Heartbeat,
+}
+
+/// <summary>The flags that describe a <see cref="Workload"/>. One that isn't given is null, so each command has its own defaults.</summary>
+internal class WorkloadSettings : TlsSettings
+{
+    private Script? _script;
+    private TlsProfile? _tls;
+
     [CommandOption("--Protocol <NAME>")]
     [Description("Kv (the default), CoTcp, Ingest or Heartbeat.")]
-    public LoadProtocol? Protocol { get; init; }
+    public NamedProtocol? Protocol { get; init; }
+
+    [CommandOption("--Script <FILE>")]
+    [Description("Speak a protocol of your own, as this JSON file says. 'tcpkv record' writes one.")]
+    public string? Script { get; init; }
+
+    [CommandOption("--Url <URL>")]
+    [Description("GET this URL or path over HTTP/1.1, and expect a 2xx status.")]
+    public string? Url { get; init; }
 
     [CommandOption("--Connections <N>")]
     [Description("Connections to open. Default: 64.")]
@@ -66,17 +88,34 @@ internal class WorkloadSettings : CommandSettings
     [Description("How long to wait for a connection, and for the last replies. Default: 10.")]
     public double? TimeoutSeconds { get; init; }
 
+    /// <summary>The protocol that the flags choose, in any of three ways.</summary>
+    public LoadProtocol? ChosenProtocol => Script is not null ? LoadProtocol.Script : Url is not null ? LoadProtocol.Http : (LoadProtocol?)Protocol;
+
+    public string ProtocolFlag => Script is not null ? "--Script" : Url is not null ? "--Url" : $"--Protocol {Protocol}";
+
     /// <summary>Whether any flag says what to send, as opposed to how the client runs.</summary>
     public bool DescribesWorkload => KeepAlive || Array.Exists<object?>(
-        [Protocol, Connections, Pipeline, Workers, Rate, ReadShare, Keys, KeyBytes, ValueBytes, Window, BusyEvery, ConnectRate],
+        [ChosenProtocol, Connections, Pipeline, Workers, Rate, ReadShare, Keys, KeyBytes, ValueBytes, Window, BusyEvery, ConnectRate],
         flag => flag is not null);
 
     /// <exception cref="CliException">A flag is out of range, or has no meaning beside the others.</exception>
     public Workload ApplyTo(Workload defaults)
     {
+        if (new object?[] { Protocol, Script, Url }.Count(flag => flag is not null) > 1)
+            throw CliException.Usage("Give one of --Protocol, --Script and --Url.");
+        if (Protocol is { } named && !Enum.IsDefined(named))
+            throw CliException.Usage($"--Protocol must be one of {string.Join(", ", Enum.GetNames<NamedProtocol>())}.");
+        if (Script is "")
+            throw CliException.Usage("--Script needs the name of a file.");
+
+        Uri? url = ParseUrl();
         var workload = new Workload
         {
-            Protocol = Protocol ?? defaults.Protocol,
+            Protocol = ChosenProtocol ?? defaults.Protocol,
+            Script = Script is null ? null : _script ??= Scripts.Script.Read(Script),
+            Url = url,
+            Tls = defaults.Tls ?? (_tls ??= ReadTls() ?? (url?.Scheme == Uri.UriSchemeHttps ? new TlsProfile() : null)),
+            Handshakes = defaults.Handshakes,
             Connections = Connections ?? defaults.Connections,
             Pipeline = Pipeline ?? defaults.Pipeline,
             Workers = Workers ?? defaults.Workers,
@@ -92,19 +131,32 @@ internal class WorkloadSettings : CommandSettings
             Threads = Threads ?? defaults.Threads,
             TimeoutSeconds = TimeoutSeconds ?? defaults.TimeoutSeconds,
         };
-        if (!Enum.IsDefined(workload.Protocol))
-            throw CliException.Usage($"--Protocol must be one of {string.Join(", ", Enum.GetNames<LoadProtocol>())}.");
         if (FlagWithoutEffect(workload) is { } flag)
-            throw CliException.Usage($"--{flag} has no effect with --Protocol {workload.Protocol}.");
+            throw CliException.Usage($"--{flag} has no effect with {(Script ?? Url) switch { null => $"--Protocol {workload.Protocol}", _ => ProtocolFlag }}.");
         return workload.Problem() is { } problem ? throw CliException.Usage(problem) : workload;
+    }
+
+    /// <summary>Whether <c>--Url</c> says where the server is, and not only what to ask it for.</summary>
+    public bool UrlNamesServer => Url is not (null or ['/', ..]);
+
+    private Uri? ParseUrl()
+    {
+        if (Url is null)
+            return null;
+
+        // In a comparison each contender has a port of its own, so the URL's is of no account.
+        string text = UrlNamesServer ? Url.Replace(":{port}", "", StringComparison.Ordinal) : "http://localhost" + Url;
+        return Uri.TryCreate(text, UriKind.Absolute, out Uri? url) && (url.Scheme == Uri.UriSchemeHttp || url.Scheme == Uri.UriSchemeHttps)
+            ? url
+            : throw CliException.Usage($"--Url must be a path such as /health, or a URL such as http://127.0.0.1:5000/health, not '{PlainText.Of(Url)}'.");
     }
 
     private string? FlagWithoutEffect(Workload workload) => workload switch
     {
         { UsesStore: false } when ReadShare is not null => nameof(ReadShare),
         { UsesStore: false } when KeyBytes is not null => nameof(KeyBytes),
-        { Protocol: LoadProtocol.Ingest } when Keys is not null => nameof(Keys),
-        { Protocol: LoadProtocol.Heartbeat } when ValueBytes is not null => nameof(ValueBytes),
+        { Protocol: LoadProtocol.Ingest or LoadProtocol.Http } when Keys is not null => nameof(Keys),
+        { Protocol: LoadProtocol.Heartbeat or LoadProtocol.Script or LoadProtocol.Http } when ValueBytes is not null => nameof(ValueBytes),
         { Protocol: not LoadProtocol.Ingest } when Window is not null => nameof(Window),
         { Protocol: not LoadProtocol.Heartbeat } when KeepAlive => nameof(KeepAlive),
         _ => null,

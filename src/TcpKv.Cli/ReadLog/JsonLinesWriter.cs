@@ -1,11 +1,10 @@
 using System.Buffers;
 using System.Text.Json;
-using TcpKv.Storage.Log;
-using TcpKv.Wire;
+using TcpKv.Storage;
 
 namespace TcpKv.Cli.ReadLog;
 
-/// <summary>Writes the messages of log records as JSON Lines.</summary>
+/// <summary>Writes messages as JSON Lines.</summary>
 internal sealed class JsonLinesWriter : IDisposable
 {
     private const int FlushAtBytes = 64 * 1024;
@@ -13,6 +12,9 @@ internal sealed class JsonLinesWriter : IDisposable
     private readonly Stream _output;
     private readonly ArrayBufferWriter<byte> _lines = new(2 * FlushAtBytes);
     private readonly Utf8JsonWriter _json;
+    private LogMessage _last;
+    private JsonEncodedText _sender;
+    private JsonEncodedText _receivedAt;
 
     public JsonLinesWriter(Stream output)
     {
@@ -20,28 +22,26 @@ internal sealed class JsonLinesWriter : IDisposable
         _json = new Utf8JsonWriter(_lines, new JsonWriterOptions { SkipValidation = true });
     }
 
-    public void Write(LogRecord record)
-    {
-        if (record.Messages.IsEmpty)
-            return;
+    public bool IsFull => _lines.WrittenCount >= FlushAtBytes;
 
-        var sender = JsonEncodedText.Encode(record.Sender.ToString());
-        var receivedAt = JsonEncodedText.Encode(record.ReceivedAt.ToString("yyyy-MM-dd'T'HH:mm:ss.ffffff'Z'", null));
-        for (ReadOnlySpan<byte> rest = record.Messages; !rest.IsEmpty;)
+    public void Write(in LogMessage message)
+    {
+        // The messages of one read share these, and formatting them is most of a line's cost.
+        if (!ReferenceEquals(message.Sender, _last.Sender) || message.ReceivedAt != _last.ReceivedAt)
         {
-            rest = rest[IngestFrame.ParseMessage(rest, out ulong id, out ReadOnlySpan<byte> payload)..];
-            _json.WriteStartObject();
-            _json.WriteNumber("id"u8, id);
-            _json.WriteBase64String("payload"u8, payload);
-            _json.WriteString("sender"u8, sender);
-            _json.WriteString("receivedAt"u8, receivedAt);
-            _json.WriteEndObject();
-            _json.Flush();
-            _json.Reset();
-            _lines.Write("\n"u8);
-            if (_lines.WrittenCount >= FlushAtBytes)
-                Flush();
+            _last = message;
+            _sender = JsonEncodedText.Encode(message.Sender.ToString());
+            _receivedAt = JsonEncodedText.Encode(message.ReceivedAt.ToString("yyyy-MM-dd'T'HH:mm:ss.ffffff'Z'", null));
         }
+        _json.WriteStartObject();
+        _json.WriteNumber("id"u8, message.Id);
+        _json.WriteBase64String("payload"u8, message.Payload.Span);
+        _json.WriteString("sender"u8, _sender);
+        _json.WriteString("receivedAt"u8, _receivedAt);
+        _json.WriteEndObject();
+        _json.Flush();
+        _json.Reset();
+        _lines.Write("\n"u8);
     }
 
     public void Flush()

@@ -1,33 +1,41 @@
+using System.Diagnostics;
+using TcpKv.Storage;
 using TcpKv.Storage.Log;
 
 namespace TcpKv.Cli.ReadLog;
 
 /// <summary>Prints a log's messages, and says apart from them what it could not read.</summary>
-internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices)
+internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, CursorFile? cursor)
 {
     private static readonly TimeSpan PollInterval = TimeSpan.FromMilliseconds(50);
+    private static readonly TimeSpan SaveInterval = TimeSpan.FromMilliseconds(200);
 
     /// <summary>Whether messages are missing from the output.</summary>
     public bool HasMissedSome { get; private set; }
 
-    /// <summary>Prints up to the end of the file or, when following, until it is cancelled.</summary>
-    public async Task PrintAsync(string path, bool follow, CancellationToken cancellation)
+    /// <summary>Prints up to the end or, when following, until it is cancelled. It blocks.</summary>
+    public void Print(string path, bool follow, CancellationToken cancellation)
     {
         if (Directory.Exists(path))
             throw new CliException($"Can't read {path}: it is a directory.");
 
         try
         {
-            using var cursor = new LogCursor(path);
-            PrintToTail(cursor, cancellation);
-            while (follow && cursor.CanFollow)
-            {
-                await WaitForMoreAsync(cursor, cancellation);
-                PrintToTail(cursor, cancellation);
-            }
+            using FileStream? file = cursor is null ? LogReader.OpenFile(path) : null;
+            follow &= file is not { CanSeek: false };
+            using IngestLogReader reader = cursor is not null ? IngestLogReader.Open(path, cursor.Saved, Report)
+                : follow ? IngestLogReader.OpenCurrent(path, Report)
+                : IngestLogReader.OpenStream(file!, path, Report);
 
-            if (cursor.Reader.Length > 0)
-                Notice($"{path} ends in a torn tail of {cursor.Reader.Length} bytes, at offset {cursor.Reader.Offset}: a write that is under way, or was cut short.");
+            // A follower lets go of the first file, which may be deleted long before it ends.
+            if (follow)
+                file?.Dispose();
+            do
+            {
+                PrintWhatIsThere(reader, cancellation);
+            }
+            while (follow && !cancellation.WaitHandle.WaitOne(PollInterval));
+            cancellation.ThrowIfCancellationRequested();
         }
         catch (InvalidDataException error)
         {
@@ -35,39 +43,31 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices)
         }
     }
 
-    private void PrintToTail(LogCursor cursor, CancellationToken cancellation)
+    // The position is saved only after the output has been written, so a crash repeats messages and never skips one.
+    private void PrintWhatIsThere(IngestLogReader reader, CancellationToken cancellation)
     {
-        LogReader reader = cursor.Reader;
-        for (LogPart part; !cancellation.IsCancellationRequested && (part = reader.Read()) != LogPart.Tail;)
+        long savedAt = Stopwatch.GetTimestamp();
+        while (!cancellation.IsCancellationRequested && reader.TryRead(out LogMessage message))
         {
-            if (part == LogPart.Record)
-                output.Write(reader.Record);
-            else
-                ReportMissing($"{cursor.FileName} is damaged at offset {reader.Offset}, for {reader.Length} bytes. The messages there are left out.");
+            output.Write(message);
+            if (!output.IsFull)
+                continue;
+
+            output.Flush();
+            if (Stopwatch.GetElapsedTime(savedAt) < SaveInterval)
+                continue;
+
+            cursor?.Save(message.Position);
+            savedAt = Stopwatch.GetTimestamp();
         }
-
         output.Flush();
-        cancellation.ThrowIfCancellationRequested();
+        cursor?.Save(reader.Position);
     }
 
-    private async Task WaitForMoreAsync(LogCursor cursor, CancellationToken cancellation)
+    private void Report(LogGap gap)
     {
-        CursorStep step = cursor.Advance();
-        if (step == CursorStep.Waiting)
-            await Task.Delay(PollInterval, cancellation);
-        else if (step == CursorStep.MovedPastGap)
-            ReportMissing($"Messages may be missing before {cursor.FileName}: the file before it was emptied or removed before it had been read.");
-    }
-
-    private void ReportMissing(string text)
-    {
-        HasMissedSome = true;
-        Notice(text);
-    }
-
-    private void Notice(string text)
-    {
+        HasMissedSome |= gap.Kind != LogGapKind.TornTail;
         output.Flush();
-        notices.WriteLine($"tcpkv: {text}");
+        notices.WriteLine($"tcpkv: {gap.Message}");
     }
 }

@@ -1,43 +1,44 @@
 using System.ComponentModel;
-using Microsoft.Win32.SafeHandles;
 using Spectre.Console.Cli;
+using TcpKv.Services.Stdio;
 
 namespace TcpKv.Cli.ReadLog;
 
 /// <summary><c>tcpkv read-log</c>.</summary>
 internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
 {
-    private const int BrokenPipe = 32;
+    /// <summary>After Ctrl+C, the time to save the cursor. A read or write that waits on a pipe can't be cancelled.</summary>
+    private static readonly TimeSpan Grace = TimeSpan.FromMilliseconds(500);
 
     public override async Task<int> ExecuteAsync(CommandContext context, Settings settings, CancellationToken cancellationToken)
     {
         if (settings.Files.Any(string.IsNullOrEmpty))
             throw CliException.Usage("FILE is empty. Name an ingest log.");
+        if (settings.Cursor is not null && settings.Files.Length > 1)
+            throw CliException.Usage("--Cursor takes one FILE, the server's IngestLog. It finds the rotated files by itself.");
 
-        await using Stream stdout = OpenStandardOutput();
+        Task<int> printing = Task.Factory.StartNew(
+            () => Print(settings, cancellationToken), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+        await Task.WhenAny(printing, Task.Delay(Timeout.Infinite, cancellationToken));
+        await Task.WhenAny(printing, Task.Delay(Grace, CancellationToken.None));
+        return await printing.WaitAsync(cancellationToken);
+    }
+
+    private static int Print(Settings settings, CancellationToken cancellation)
+    {
+        using Stream stdout = StandardStream.OpenOutput();
         using var output = new JsonLinesWriter(stdout);
-        var printer = new LogPrinter(output, Console.Error);
+        var printer = new LogPrinter(output, Console.Error, settings.Cursor is null ? null : new CursorFile(settings.Cursor));
         try
         {
             foreach ((int index, string file) in settings.Files.Index())
-                await printer.PrintAsync(file, settings.Follow && index == settings.Files.Length - 1, cancellationToken);
+                printer.Print(file, settings.Follow && index == settings.Files.Length - 1, cancellation);
         }
-        catch (IOException error) when (error.HResult == BrokenPipe)
+        catch (IOException error) when (StandardStream.IsBrokenPipe(error))
         {
             // The reader has seen enough, as `head` does.
         }
-
         return printer.HasMissedSome ? ExitCodes.Failure : ExitCodes.Success;
-    }
-
-    // The console's own stream hides a broken pipe, so `read-log --Follow | head` would never end.
-    private static Stream OpenStandardOutput()
-    {
-        if (OperatingSystem.IsWindows() || !Console.IsOutputRedirected)
-            return Console.OpenStandardOutput();
-
-        var direct = new FileStream(new SafeFileHandle(1, ownsHandle: false), FileAccess.Write, bufferSize: 0);
-        return direct.CanSeek ? Console.OpenStandardOutput() : direct;
     }
 
     internal sealed class Settings : CommandSettings
@@ -49,5 +50,9 @@ internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
         [CommandOption("--Follow")]
         [Description("At the end of the last file, wait for more, also across rotations.")]
         public bool Follow { get; init; }
+
+        [CommandOption("--Cursor <FILE>")]
+        [Description("Go on from the position in this file, and keep it up to date. Without one yet, start at the oldest rotated file.")]
+        public string? Cursor { get; init; }
     }
 }

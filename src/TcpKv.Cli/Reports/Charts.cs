@@ -81,7 +81,7 @@ internal sealed class Charts(Palette palette)
             AddLine(plot, name, measured[name].Select(point => (point.X, point.Entry.Estimate(metric))), whiskers: true);
 
         string axis = points[0].Sweep!.Axis + (logarithmic ? " (log scale)" : "");
-        plot.Axes.Add(new PointAxis([.. xs.Select(x => (Place(x), Wording.Compact(x)))]) { Title = Wording.Plain(axis) });
+        plot.Axes.Add(new PointAxis([.. xs.Select(x => (Place(x), Wording.Compact(x)))]) { Title = PlainText.Of(axis) });
         return ExportLines(plot, metric);
     }
 
@@ -136,7 +136,7 @@ internal sealed class Charts(Palette palette)
 
     private static PlotModel NewPlot(Metric metric) => new()
     {
-        Title = Wording.Plain(Wording.Capitalized(metric.Label)),
+        Title = PlainText.Of(Wording.Capitalized(metric.Label)),
         Subtitle = metric.Better switch { Better.Higher => "higher is better", Better.Lower => "lower is better", _ => null },
         TitleHorizontalAlignment = TitleHorizontalAlignment.CenteredWithinView,
         TitleFontSize = 16,
@@ -153,7 +153,7 @@ internal sealed class Charts(Palette palette)
     private static Axis ValueAxis(Axis axis, AxisPosition position, string title)
     {
         axis.Position = position;
-        axis.Title = Wording.Plain(title);
+        axis.Title = PlainText.Of(title);
         axis.AxisTitleDistance = 8;
         axis.LabelFormatter = Wording.Compact;
         axis.TickStyle = TickStyle.None;
@@ -164,7 +164,7 @@ internal sealed class Charts(Palette palette)
 
     private static string UnitOf(Metric metric) => metric.Unit == "" ? metric.Label : metric.Unit;
 
-    private static string Label(string name) => Wording.Plain(name.EnumerateRunes().Count() <= MaxLabelLength
+    private static string Label(string name) => PlainText.Of(name.EnumerateRunes().Count() <= MaxLabelLength
         ? name
         : string.Concat(name.EnumerateRunes().Take(MaxLabelLength - 1)) + "…");
 

@@ -96,7 +96,7 @@ internal sealed class HtmlReport(RunResults results)
 
     /// <summary>The empty string forces an end tag, which HTML needs even on an empty element.</summary>
     private static XElement Tag(string name, params object?[] content) =>
-        new(name, "", content.Select(part => part is string text ? Wording.Plain(text) : part));
+        new(name, "", content.Select(part => part is string text ? PlainText.Of(text) : part));
 
     private static string FileName(params string[] parts)
     {

@@ -29,7 +29,7 @@ internal sealed partial class MarkdownReport
         report.Block("", "To repeat this run:");
 
         // An indented line is code whatever it holds; a fence could be closed from inside.
-        report.Line($"    {Wording.Plain(results.Command)}");
+        report.Line($"    {PlainText.Of(results.Command)}");
         return report._text.ToString();
     }
 
@@ -44,7 +44,7 @@ internal sealed partial class MarkdownReport
         return report._text.ToString();
     }
 
-    private static string Escape(string text) => Syntax().Replace(Wording.Plain(text).Trim(), @"\$0");
+    private static string Escape(string text) => Syntax().Replace(PlainText.Of(text).Trim(), @"\$0");
 
     private void AddSuite(SuiteResult suite, RunResults results)
     {

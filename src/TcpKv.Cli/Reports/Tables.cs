@@ -93,8 +93,7 @@ internal static class Tables
         if (ratio.High > ratio.Low * WidestInterval)
             return new Cell($"{factor} (very wide)", Brief: $"{factor} wide");
 
-        double reach = Math.Max(ratio.High - ratio.Median, ratio.Median - ratio.Low) / ratio.Median;
-        return new Cell($"{factor} ({Factor(ratio.Low)}–{Factor(ratio.High)})", Brief: $"{factor} ±{Percent(reach)}");
+        return new Cell($"{factor} ({Factor(ratio.Low)}–{Factor(ratio.High)})", Brief: $"{factor} ±{Percent(ratio.Reach)}");
     }
 
     private static string Caption(Ranking ranking, Entry? baseline)

@@ -78,9 +78,9 @@ internal sealed class TerminalReport
     {
         // A file or a pipe gets whole lines, which can be searched.
         if (_console.Profile.Out.IsTerminal)
-            _console.Write(new Text(Wording.Plain(text) + "\n", style));
+            _console.Write(new Text(PlainText.Of(text) + "\n", style));
         else
-            _console.Profile.Out.Writer.WriteLine(Wording.Plain(text));
+            _console.Profile.Out.Writer.WriteLine(PlainText.Of(text));
     }
 
     private static int WidthOf(TextTable table, int gap, bool brief)
@@ -91,16 +91,16 @@ internal sealed class TerminalReport
 
     private static IEnumerable<(string Text, Style Style)[]> Lines(TextTable table, bool brief)
     {
-        yield return [.. table.Headings.Select(heading => (Wording.Plain(heading.Text), Bold))];
+        yield return [.. table.Headings.Select(heading => (PlainText.Of(heading.Text), Bold))];
         if (table.Headings.Exists(heading => heading.Unit != ""))
-            yield return [.. table.Headings.Select(heading => (Wording.Plain(heading.Unit), Dim))];
+            yield return [.. table.Headings.Select(heading => (PlainText.Of(heading.Unit), Dim))];
         foreach (Row row in table.Rows)
-            yield return [(Wording.Plain(row.Name), Style.Plain), .. row.Cells.Select(cell => Show(cell, brief))];
+            yield return [(PlainText.Of(row.Name), Style.Plain), .. row.Cells.Select(cell => Show(cell, brief))];
     }
 
     private static (string, Style) Show(Cell cell, bool brief)
     {
-        string text = Wording.Plain(brief ? cell.Brief ?? cell.Text : cell.Text);
+        string text = PlainText.Of(brief ? cell.Brief ?? cell.Text : cell.Text);
         return cell.IsBest ? (BestMark + text, Bold) : (text, Style.Plain);
     }
 }

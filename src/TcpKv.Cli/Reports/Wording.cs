@@ -49,8 +49,4 @@ internal static class Wording
     /// <summary>A label as it starts a heading. Percentiles, such as p99, keep their small letter.</summary>
     public static string Capitalized(string label) =>
         label is [char first, char second, ..] && !char.IsDigit(second) ? char.ToUpperInvariant(first) + label[1..] : label;
-
-    /// <summary>Text from a user or a server, on one line and with nothing that a terminal would obey or XML would refuse.</summary>
-    public static string Plain(string text) =>
-        string.Concat(text.Select(character => char.IsControl(character) || character >= '\uFFFE' ? ' ' : character));
 }

@@ -1,8 +1,10 @@
+using System.Diagnostics.CodeAnalysis;
 using System.Net.Security;
 using System.Security.Cryptography;
 using System.Security.Cryptography.X509Certificates;
+using TcpKv.Client;
 
-namespace TcpKv.Cli;
+namespace TcpKv.Cli.Tls;
 
 /// <summary>
 /// Whom a client trusts, and who it is. It holds what the files hold, so that it can travel as JSON to a load process on
@@ -25,34 +27,37 @@ internal sealed class TlsProfile
 
     public bool Insecure { get; init; }
 
-    /// <summary>Options for any number of connections. A refused certificate fails the handshake with the reason.</summary>
-    /// <param name="host">The name to verify unless <see cref="ServerName"/> is set. Null leaves it to the caller.</param>
-    public SslClientAuthenticationOptions CreateOptions(string? host = null) => new()
+    public TlsClientOptions ToClientOptions(bool resumes = true)
     {
-        TargetHost = ServerName ?? host,
-        CertificateChainPolicy = LoadTrust(),
-        ClientCertificateContext = LoadIdentity(),
-        AllowRenegotiation = false,
-        RemoteCertificateValidationCallback = (stream, certificate, chain, errors) =>
-            Insecure || errors == SslPolicyErrors.None
-                ? true
-                : throw TlsTrouble.Refusal(((SslStream)stream).TargetHostName, certificate as X509Certificate2, chain, errors),
-    };
+        (X509Certificate2 Own, X509Certificate2Collection Chain)? identity = LoadIdentity();
+        return new TlsClientOptions
+        {
+            Authorities = LoadAuthorities(),
+            ServerName = ServerName,
+            ClientCertificate = identity?.Own,
+            ClientCertificateChain = identity?.Chain,
+            Configure = options =>
+            {
+                options.AllowTlsResume = resumes;
+                if (Insecure)
+                    AcceptAnyCertificate(options);
+            },
+        };
+    }
 
     /// <exception cref="CryptographicException">The authorities can't be read.</exception>
-    public X509ChainPolicy LoadTrust()
+    public X509Certificate2Collection? LoadAuthorities()
     {
-        var policy = new X509ChainPolicy { RevocationMode = X509RevocationMode.NoCheck, DisableCertificateDownloads = true };
-        if (AuthoritiesPem is not null || Insecure)
-            policy.TrustMode = X509ChainTrustMode.CustomRootTrust;
-        policy.CustomTrustStore.ImportFromPem(AuthoritiesPem);
-        return AuthoritiesPem is not null && policy.CustomTrustStore.Count == 0
-            ? throw new CryptographicException("It holds no PEM certificate.")
-            : policy;
+        if (AuthoritiesPem is null)
+            return null;
+
+        X509Certificate2Collection authorities = [];
+        authorities.ImportFromPem(AuthoritiesPem);
+        return authorities.Count > 0 ? authorities : throw new CryptographicException("It holds no PEM certificate.");
     }
 
     /// <exception cref="CryptographicException">The certificate or its key can't be read.</exception>
-    public SslStreamCertificateContext? LoadIdentity()
+    public (X509Certificate2 Own, X509Certificate2Collection Chain)? LoadIdentity()
     {
         if (CertificatePem is null && Pkcs12 is null)
             return null;
@@ -62,8 +67,12 @@ internal sealed class TlsProfile
         X509Certificate2 own = Pkcs12 is null
             ? LoadPemPair()
             : chain.FirstOrDefault(certificate => certificate.HasPrivateKey) ?? throw new CryptographicException("It holds no private key.");
-        return SslStreamCertificateContext.Create(own, chain, offline: true);
+        return (own, chain);
     }
+
+    [SuppressMessage("Security", "CA5359", Justification = "That is what --TlsInsecure asks for.")]
+    private static void AcceptAnyCertificate(SslClientAuthenticationOptions options) =>
+        options.RemoteCertificateValidationCallback = (_, _, _, _) => true;
 
     private X509Certificate2 LoadPemPair()
     {

@@ -2,7 +2,7 @@ using System.ComponentModel;
 using System.Security.Cryptography;
 using Spectre.Console.Cli;
 
-namespace TcpKv.Cli;
+namespace TcpKv.Cli.Tls;
 
 /// <summary>The TLS flags of every command that connects to a server. Each of them implies <c>--Tls</c>.</summary>
 internal class TlsSettings : CommandSettings
@@ -58,9 +58,9 @@ internal class TlsSettings : CommandSettings
             Password = Read(nameof(TlsPasswordFile), TlsPasswordFile, File.ReadAllText)?.TrimEnd('\r', '\n'),
             Insecure = TlsInsecure,
         };
-        Read(nameof(TlsCa), TlsCa, _ => profile.LoadTrust());
+        Read(nameof(TlsCa), TlsCa, _ => profile.LoadAuthorities());
         string advice = TlsKey is null ? " A PEM certificate needs --TlsKey, and a PKCS#12 file may need --TlsPasswordFile." : "";
-        Read(nameof(TlsCertificate), TlsCertificate, _ => profile.LoadIdentity(), advice);
+        Read(nameof(TlsCertificate), TlsCertificate, _ => profile.LoadIdentity()?.Own, advice);
         return profile;
     }
 

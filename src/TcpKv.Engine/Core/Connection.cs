@@ -83,7 +83,8 @@ internal abstract class Connection(Listener listener)
         && (State != ConnectionState.Open || (CanTakeFrames && !Input.IsUnanswered && !Account.IsWaiting && CanStageTakeInput));
 
     public bool CanTakeFrames =>
-        !Input.IsRefused && !Input.IsPaused && !Output.IsFull && Output.PendingReplies < Listener.Options.MaxPendingReplies;
+        !Input.IsRefused && !Input.IsPaused && !Output.IsFull && !Account.WantsTurn
+        && Output.PendingReplies < Listener.Options.MaxPendingReplies;
 
     public bool HasPartOfFrame => Input.HasPartOfFrame || ActiveStage is { HasPartOfRecord: true };
 

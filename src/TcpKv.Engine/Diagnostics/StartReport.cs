@@ -1,5 +1,7 @@
 using System.Buffers;
+using System.Diagnostics;
 using System.Net;
+using System.Runtime;
 using System.Text.Json;
 
 namespace TcpKv.Engine.Diagnostics;
@@ -10,8 +12,14 @@ namespace TcpKv.Engine.Diagnostics;
 /// </summary>
 internal static class StartReport
 {
-    private const string FileVariable = "TCPKVTOOL_REPORT_FILE";
-    private const int Version = 1;
+    public const string FileVariable = "TCPKVTOOL_REPORT_FILE";
+
+    /// <summary>The tool's process id. A program that reports to the tool ends with it, even if the tool is killed.</summary>
+    public const string ToolVariable = "TCPKVTOOL_PROCESS_ID";
+    public const int Version = 1;
+
+    private static readonly Lock Gate = new();
+    private static bool _watchesTool;
 
     public static void Started(TcpServerOptions options, bool isTransport, IEnumerable<Listener> ports) =>
         Started(options, isTransport, ports.SelectMany(port => port.EndPoints.Select(endPoint => (port.Options.Name, endPoint))));
@@ -26,6 +34,7 @@ internal static class StartReport
             json.WriteString("model", options.Model.ToString());
             json.WriteBoolean("inlineCompletions", options.InlineCompletions);
             json.WriteString("dispatch", options.Dispatch.ToString());
+            json.WriteBoolean("serverGC", GCSettings.IsServerGC);
             json.WriteStartArray("ports");
             foreach ((string name, EndPoint endPoint) in ports)
             {
@@ -54,7 +63,27 @@ internal static class StartReport
             json.WriteEndObject();
         }
         line.Write("\n"u8);
-        using var file = new FileStream(path, FileMode.Append, FileAccess.Write, FileShare.ReadWrite);
-        file.Write(line.WrittenSpan);
+        lock (Gate)
+        {
+            using var file = new FileStream(path, FileMode.Append, FileAccess.Write, FileShare.ReadWrite);
+            file.Write(line.WrittenSpan);
+            if (!_watchesTool && int.TryParse(Environment.GetEnvironmentVariable(ToolVariable), out int toolId))
+                new Thread(() => EndWith(toolId)) { Name = "TcpKv tool watch", IsBackground = true }.UnsafeStart();
+            _watchesTool = true;
+        }
+    }
+
+    private static void EndWith(int toolId)
+    {
+        try
+        {
+            using var tool = Process.GetProcessById(toolId);
+            while (!tool.HasExited) Thread.Sleep(TimeSpan.FromSeconds(1));
+        }
+        catch (ArgumentException)
+        {
+            // It has gone already.
+        }
+        Environment.Exit(1);
     }
 }

@@ -19,15 +19,18 @@ internal enum EpollEvents : uint
 /// <summary>An epoll instance, and the events of its latest wait. One thread uses it.</summary>
 internal sealed unsafe partial class Epoll : IDisposable
 {
-    private const int MaxEvents = 256;
+    public const int MaxEvents = 256;
     private const int ControlAdd = 1;
     private const int ControlDelete = 2;
+    private const int ControlChange = 3;
 
     // struct epoll_event is packed on x64 only.
     private static readonly int EventBytes = RuntimeInformation.ProcessArchitecture == Architecture.X64 ? 12 : 16;
 
     private readonly int _descriptor = Errno.ThrowIfFailed(Errno.Or(epoll_create1(Libc.CloseOnExec)), "epoll_create1");
     private readonly byte* _events = (byte*)NativeMemory.Alloc(MaxEvents, (nuint)EventBytes);
+
+    public int Descriptor => _descriptor;
 
     public (EpollEvents Events, int Token) this[int index]
     {
@@ -38,20 +41,16 @@ internal sealed unsafe partial class Epoll : IDisposable
         }
     }
 
-    public int Add(int descriptor, EpollEvents events, int token)
-    {
-        byte* entry = stackalloc byte[16];
-        *(EpollEvents*)entry = events;
-        Unsafe.WriteUnaligned(entry + EventBytes - sizeof(long), token);
-        return Errno.Or(epoll_ctl(_descriptor, ControlAdd, descriptor, entry));
-    }
+    public int Add(int descriptor, EpollEvents events, int token) => Control(ControlAdd, descriptor, events, token);
+
+    public int Change(int descriptor, EpollEvents events, int token) => Control(ControlChange, descriptor, events, token);
 
     public void Remove(int descriptor) => _ = epoll_ctl(_descriptor, ControlDelete, descriptor, null);
 
     /// <summary>Returns the number of events. A signal, such as the one with which the runtime stops threads, gives none.</summary>
-    public int Wait(bool mayBlock)
+    public int Wait(int timeoutMs)
     {
-        int count = Errno.Or(epoll_wait(_descriptor, _events, MaxEvents, mayBlock ? -1 : 0));
+        int count = Errno.Or(epoll_wait(_descriptor, _events, MaxEvents, timeoutMs));
         return count == Errno.Interrupted ? 0 : Errno.ThrowIfFailed(count, "epoll_wait");
     }
 
@@ -59,6 +58,14 @@ internal sealed unsafe partial class Epoll : IDisposable
     {
         Libc.Close(_descriptor);
         NativeMemory.Free(_events);
+    }
+
+    private int Control(int operation, int descriptor, EpollEvents events, int token)
+    {
+        byte* entry = stackalloc byte[16];
+        *(EpollEvents*)entry = events;
+        Unsafe.WriteUnaligned(entry + EventBytes - sizeof(long), token);
+        return Errno.Or(epoll_ctl(_descriptor, operation, descriptor, entry));
     }
 
     [LibraryImport(Libc.Library, SetLastError = true)]

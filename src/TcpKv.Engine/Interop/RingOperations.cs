@@ -53,6 +53,10 @@ internal static class RingOperations
         (entry.Length, entry.CallFlags) = (PollMultishot, (int)EpollEvents.In);
     }
 
+    /// <summary>Completes once, when the descriptor is readable.</summary>
+    public static void WatchOnce(this Ring ring, int descriptor, ulong token) =>
+        ring.Queue(RingOpcode.Poll, descriptor, token).CallFlags = (int)EpollEvents.In;
+
     /// <summary>The operation still posts its last completion. If it had already ended, this posts one with token 0.</summary>
     public static void Cancel(this Ring ring, ulong token)
     {

@@ -41,31 +41,46 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         foreach (ulong hash in hashes)
         {
             CoTcpFrame.ParsePart(input[used..], out CoTcpPart part);
-            used += part.Length;
             if (part.HasMore || _unfinished?.TryGet(part.Id, out _) == true)
                 Join(part, ref outbox);
-            else
-                Execute(part.Id, part.Code, part.Payload, hash, ref outbox);
+            else if (!TryExecute(part.Id, part.Code, part.Payload, hash, mayWait: true, ref outbox))
+                break;
+            used += part.Length;
 
             if (outbox.IsFull || _scheduler is { IsFull: true } || _hasClosed)
                 break;
         }
 
         _reads.MoveTo(Store.Counters);
+        ReportHeldBytes(ref outbox);
         return used;
     }
 
-    public override void OnTimer(ref Outbox outbox) => Scheduler.WriteDueReplies(ref outbox);
+    public override void OnTimer(ref Outbox outbox)
+    {
+        Scheduler.WriteDueReplies(ref outbox);
+        ReportHeldBytes(ref outbox);
+    }
 
-    public override void OnWritable(ref Outbox outbox) => Scheduler.WriteNextParts(ref outbox);
+    public override void OnWritable(ref Outbox outbox)
+    {
+        Scheduler.WriteNextParts(ref outbox);
+        ReportHeldBytes(ref outbox);
+    }
 
-    public override void OnFinish(ref Outbox outbox) => _unfinished?.Dispose();
+    public override void OnFinish(ref Outbox outbox)
+    {
+        _unfinished?.Dispose();
+        ReportHeldBytes(ref outbox);
+    }
 
     public void Dispose()
     {
         _unfinished?.Dispose();
         _scheduler?.Dispose();
     }
+
+    private void ReportHeldBytes(ref Outbox outbox) => outbox.HeldBytes = (_unfinished?.HeldBytes ?? 0) + (_scheduler?.HeldBytes ?? 0);
 
     /// <summary>
     /// Hashes the keys of the whole parts at the start of the input, and returns the number of parts. A look-up misses
@@ -131,7 +146,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         {
             unfinished.Append(message, part.Payload);
             if (!part.HasMore)
-                Execute(part.Id, message.Code, message.Payload.Span, HashOfKey(message.Payload.Span), ref outbox);
+                TryExecute(part.Id, message.Code, message.Payload.Span, HashOfKey(message.Payload.Span), mayWait: false, ref outbox);
         }
     }
 
@@ -152,9 +167,10 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         };
     }
 
-    private void Execute(uint id, byte code, ReadOnlySpan<byte> payload, ulong hash, ref Outbox outbox)
+    /// <summary>False, with nothing done, for a read of a large value that may wait and must, since memory is short.</summary>
+    private bool TryExecute(uint id, byte code, ReadOnlySpan<byte> payload, ulong hash, bool mayWait, ref Outbox outbox)
     {
-        outbox.CountRequests(1);
+        bool isDone = true;
         if (FindFault(code, payload, payload.Length) is { IsEmpty: false } fault)
             Reply(id, CoTcpReplyCode.Error, fault, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Echo)
@@ -162,7 +178,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         else if (!CoTcpFrame.TrySplitKey(payload, out ReadOnlySpan<byte> key, out ReadOnlySpan<byte> rest))
             Reply(id, CoTcpReplyCode.Error, "The payload ends before the key does."u8, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Read)
-            Read(id, hash, key, ref outbox);
+            isDone = TryRead(id, hash, key, mayWait, ref outbox);
         else if (code == (byte)CoTcpRequestCode.Write)
             ReplyToWrite(id, Store.TryWrite(hash, key, rest), ref outbox);
         else if (code == (byte)CoTcpRequestCode.WriteExpiring)
@@ -171,6 +187,10 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
             Reply(id, Store.Touch(hash, key) ? CoTcpReplyCode.Ok : CoTcpReplyCode.NotFound, default, ref outbox);
         else
             Reply(id, Store.Delete(key) ? CoTcpReplyCode.Ok : CoTcpReplyCode.NotFound, default, ref outbox);
+
+        if (isDone)
+            outbox.CountRequests(1);
+        return isDone;
     }
 
     private void WriteExpiring(uint id, ulong hash, ReadOnlySpan<byte> key, ReadOnlySpan<byte> afterKey, ref Outbox outbox)
@@ -189,17 +209,25 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
             Reply(id, CoTcpReplyCode.Error, KeyValueStore.FullMessage, ref outbox);
     }
 
-    private void Read(uint id, ulong hash, ReadOnlySpan<byte> key, ref Outbox outbox)
+    private bool TryRead(uint id, ulong hash, ReadOnlySpan<byte> key, bool mayWait, ref Outbox outbox)
     {
         if (!IsDelayed && TryReadIntoOutbox(id, hash, key, ref outbox))
-            return;
+            return true;
 
         ValueReader? value = Store.Open(key);
+        ReportHeldBytes(ref outbox);
+        if (mayWait && value is { Length: > CoTcpFrame.MaxSentPayloadBytes } && !outbox.TryGrow())
+        {
+            value.Dispose();
+            return false;
+        }
+
         _reads.Note(isHit: value is not null);
         if (value is not null)
             Scheduler.Add(new OwedReply(id, value), ref outbox);
         else
             Reply(id, CoTcpReplyCode.NotFound, default, ref outbox);
+        return true;
     }
 
     private bool TryReadIntoOutbox(uint id, ulong hash, ReadOnlySpan<byte> key, ref Outbox outbox)

@@ -15,6 +15,8 @@ internal sealed class MessageBuffer : IDisposable
 
     public int Length { get; private set; }
 
+    public int Capacity => _array.Length;
+
     public ReadOnlySpan<byte> Span => _array.AsSpan(0, Length);
 
     public void Append(ReadOnlySpan<byte> bytes)

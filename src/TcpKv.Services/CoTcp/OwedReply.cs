@@ -25,6 +25,9 @@ internal sealed class OwedReply : IDisposable
 
     public int Length { get; }
 
+    /// <summary>A stored value counts in full: it may be replaced at any moment, and then only this reply keeps it.</summary>
+    public int HeldBytes => _copy?.Capacity ?? Length;
+
     public bool IsWritten => _written == Length;
 
     public void WritePart(ref Outbox outbox)

@@ -19,12 +19,15 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
     private readonly Queue<OwedReply> _large = new();
     private long _owedBytes;
 
+    public long HeldBytes { get; private set; }
+
     public bool IsFull => _delayed.Count + _large.Count >= CoTcpSettings.MaxOwedReplies || _owedBytes >= settings.MaxOwedBytes;
 
     /// <summary>Takes over the reply.</summary>
     public void Add(OwedReply reply, ref Outbox outbox)
     {
         _owedBytes += reply.Length;
+        HeldBytes += reply.HeldBytes;
         if (settings.ResponseDelay == TimeSpan.Zero)
         {
             Begin(reply, ref outbox);
@@ -91,6 +94,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
         if (reply.IsWritten)
         {
             _owedBytes -= reply.Length;
+            HeldBytes -= reply.HeldBytes;
             reply.Dispose();
         }
         else

@@ -12,13 +12,18 @@ internal sealed class UnfinishedMessages : IDisposable
 
     public long Bytes { get; private set; }
 
+    /// <summary>The size of the buffers, which is what the bytes cost.</summary>
+    public long HeldBytes { get; private set; }
+
     public bool TryGet(uint id, [NotNullWhen(true)] out Message? message) => _messages.TryGetValue(id, out message);
 
     public Message Begin(CoTcpPart first) => _messages[first.Id] = new Message(first.Code);
 
     public void Append(Message message, ReadOnlySpan<byte> payload)
     {
+        int capacityBefore = message.Payload.Capacity;
         message.Payload.Append(payload);
+        HeldBytes += message.Payload.Capacity - capacityBefore;
         Bytes += payload.Length;
     }
 
@@ -45,6 +50,7 @@ internal sealed class UnfinishedMessages : IDisposable
     private void DropPayload(Message message)
     {
         Bytes -= message.Payload.Length;
+        HeldBytes -= message.Payload.Capacity;
         message.Payload.Dispose();
     }
 

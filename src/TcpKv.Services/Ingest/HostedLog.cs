@@ -1,6 +1,7 @@
 using System.Diagnostics.Metrics;
 using System.Runtime.InteropServices;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
+using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Storage.Log;
@@ -15,14 +16,15 @@ internal sealed partial class HostedLog : IHealthCheck, IDisposable
     private readonly IngestLog _log;
     private readonly PosixSignalRegistration[] _signals;
 
-    public HostedLog(IngestLogOptions options, IMeterFactory meters, ILogger<IngestLog> logger)
+    public HostedLog(IngestLogOptions options, IMeterFactory meters, IHostApplicationLifetime lifetime, ILogger<IngestLog> logger)
     {
-        Meter meter = meters.Create("TcpKv.Services");
-        _log = Open(options with { Committed = CommitRecorder(meter) }, logger);
-        meter.CreateObservableGauge("tcpkv.ingest.log.failed", () => _log.Failure is null ? 0 : 1, description: "1 once the log can't be written.");
-
-        // Each would end the process. The first is logrotate's notice; the second comes with a write that fails anyway.
+        // Each would end the process, during a long recovery too. The first is logrotate's notice; the second comes with
+        // a write that fails anyway.
         _signals = OperatingSystem.IsWindows() ? [] : [Survive(PosixSignal.SIGHUP), Survive(FileSizeLimitExceeded)];
+
+        Meter meter = meters.Create("TcpKv.Services");
+        _log = Open(options with { Committed = CommitRecorder(meter) }, logger, lifetime.ApplicationStopping);
+        meter.CreateObservableGauge("tcpkv.ingest.log.failed", () => _log.Failure is null ? 0 : 1, description: "1 once the log can't be written.");
         LogOpened(logger, options.Path);
     }
 
@@ -37,11 +39,11 @@ internal sealed partial class HostedLog : IHealthCheck, IDisposable
         Array.ForEach(_signals, signal => signal.Dispose());
     }
 
-    private static IngestLog Open(IngestLogOptions options, ILogger logger)
+    private static IngestLog Open(IngestLogOptions options, ILogger logger, CancellationToken stopping)
     {
         try
         {
-            return new IngestLog(options, logger);
+            return new IngestLog(options, logger, stopping);
         }
         catch (Exception error) when (error is IOException or InvalidDataException or UnauthorizedAccessException)
         {
@@ -67,7 +69,7 @@ internal sealed partial class HostedLog : IHealthCheck, IDisposable
     private PosixSignalRegistration Survive(PosixSignal signal) => PosixSignalRegistration.Create(signal, context =>
     {
         context.Cancel = true;
-        _log.CheckForRename();
+        _log?.CheckForRename();
     });
 
     [LoggerMessage(LogLevel.Information, "Ingest messages are acknowledged once they are on disk in {Path}")]

@@ -30,7 +30,7 @@ internal static partial class IngestService
             return;
         }
 
-        setup.Services.AddSingleton(new IngestLogOptions(options.IngestLog, (long)options.IngestLogRotateMb << 20));
+        setup.Services.AddSingleton(new IngestLogOptions(options.IngestLog, (long)options.IngestLogRotateMb << 20, (long)options.IngestLogKeepMb << 20));
         setup.Services.AddSingleton<HostedLog>();
         setup.Services.AddHealthChecks().AddCheck<HostedLog>("ingest-log");
         setup.Listen(ServicePortName.IngestPort, listener, services =>
@@ -47,6 +47,8 @@ internal static partial class IngestService
             throw new OptionException("IngestLog needs IngestPort: with no port, nothing would reach the log.");
         if (options is { IngestLogRotateMb: > 0, IngestLog: null })
             throw new OptionException("IngestLogRotateMb needs IngestLog: there is no log to rotate.");
+        if (options is { IngestLogKeepMb: > 0, IngestLog: null })
+            throw new OptionException("IngestLogKeepMb needs IngestLog: there is no log to trim.");
     }
 
     [LoggerMessage(LogLevel.Warning, "Ingest messages are counted and dropped. Give IngestLog to keep them")]

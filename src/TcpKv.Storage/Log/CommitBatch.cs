@@ -3,8 +3,6 @@ namespace TcpKv.Storage.Log;
 /// <summary>The records of one group commit, and whose they are.</summary>
 internal sealed class CommitBatch(int capacityBytes)
 {
-    private static readonly byte[] NoSender = LogRecord.EncodeSender(null);
-
     private byte[] _bytes = [];
     private int _length;
 
@@ -31,7 +29,7 @@ internal sealed class CommitBatch(int capacityBytes)
     /// so damage to the newest of them can't be taken for a torn tail.
     /// </summary>
     public Span<byte> Finish(DateTime now) =>
-        _bytes.AsSpan(0, _length + LogRecord.Write(_bytes.AsSpan(_length), NoSender, now, []));
+        _bytes.AsSpan(0, _length + LogRecord.WriteCommitEnd(_bytes.AsSpan(_length), now));
 
     public void Clear()
     {

@@ -7,17 +7,14 @@ namespace TcpKv.Storage.Log;
 internal static partial class Disk
 {
     private const int Eintr = 4;
-    private const int Eacces = 13;
     private const int Einval = 22;
-    private const int LinuxOpenCloseOnExec = 0x80000;
-    private const int LinuxSetOpenFileLock = 37;
-    private const short LinuxWriteLock = 1;
+    private const int Erofs = 30;
+    private const int LinuxCloseOnExec = 0x80000;
     private const uint LinuxStartWriteOut = 2;
     private const int LinuxDontNeed = 4;
+    private const int MacCloseOnExec = 0x1000000;
     private const int MacFullFsync = 51;
-    private const int TryLockSection = 2;
-
-    private static int Eagain => OperatingSystem.IsLinux() ? 11 : 35;
+    private const uint WindowsGenericWrite = 0x40000000;
 
     /// <summary>Returns once the file's bytes and length are on the disk.</summary>
     /// <exception cref="IOException">They may not be.</exception>
@@ -37,22 +34,59 @@ internal static partial class Disk
         ThrowIfFailed(error, "flushing to disk");
     }
 
-    /// <summary>Makes a new or changed name in a directory survive a power cut. Windows has no such call.</summary>
-    public static void FlushDirectory(string path)
+    /// <summary>Flushes what another process has written to a file that is open here only for reading.</summary>
+    /// <exception cref="IOException">It may not be on the disk.</exception>
+    public static void FlushForReader(SafeFileHandle file)
     {
         if (OperatingSystem.IsWindows())
         {
+            // Windows flushes only through a handle that may write. A reader without that right has to trust the server.
+            using SafeFileHandle writable = ReOpenFile(file, WindowsGenericWrite, FileShare.ReadWrite | FileShare.Delete, 0);
+            if (!writable.IsInvalid)
+                Flush(writable);
+
             return;
         }
 
-        int descriptor = open(path, OperatingSystem.IsLinux() ? LinuxOpenCloseOnExec : 0);
+        try
+        {
+            Flush(file);
+        }
+        catch (IOException error) when (error.HResult is Einval or Erofs)
+        {
+            // A file system that can't be written has nothing to flush.
+        }
+    }
+
+    /// <summary>Opens a directory for <see cref="FlushDirectory"/>. Null on Windows, which has no such flush.</summary>
+    public static SafeFileHandle? OpenDirectory(string path)
+    {
+        if (OperatingSystem.IsWindows())
+        {
+            return null;
+        }
+
+        int descriptor = open(path, OperatingSystem.IsLinux() ? LinuxCloseOnExec : OperatingSystem.IsMacOS() ? MacCloseOnExec : 0);
         ThrowIfFailed(descriptor < 0 ? Marshal.GetLastPInvokeError() : 0, $"opening {path}");
-        using var directory = new SafeFileHandle(descriptor, ownsHandle: true);
-        int error = ErrorOf(fsync, directory);
+        return new SafeFileHandle(descriptor, ownsHandle: true);
+    }
+
+    /// <summary>Makes a new or changed name in a directory survive a power cut.</summary>
+    public static void FlushDirectory(SafeFileHandle? directory)
+    {
+        int error = directory is null ? 0 : ErrorOf(fsync, directory);
 
         // EINVAL: this file system has no such flush, as on some network and virtual-machine shares.
-        ThrowIfFailed(error == Einval ? 0 : error, $"flushing {path}");
+        ThrowIfFailed(error == Einval ? 0 : error, "flushing its folder");
     }
+
+    /// <summary>Whether an open file has lost its name, so that it ends with its handle. Null where the system doesn't say.</summary>
+    public static bool? IsDeleted(SafeFileHandle file) => OperatingSystem.IsLinux()
+        ? new FileInfo($"/proc/self/fd/{file.DangerousGetHandle()}").LinkTarget?.EndsWith(" (deleted)", StringComparison.Ordinal)
+        : null;
+
+    /// <summary>Whether an exception is the file system's refusal, and no fault of ours.</summary>
+    public static bool IsRefusal(Exception error) => error is IOException or UnauthorizedAccessException;
 
     /// <summary>A hint that sets the disk to work on a range now. Any failure shows in <see cref="Flush"/>.</summary>
     public static void StartWriteOut(SafeFileHandle file, long offset, long length)
@@ -70,29 +104,6 @@ internal static partial class Disk
         {
             _ = posix_fadvise(file, offset, length, LinuxDontNeed);
         }
-    }
-
-    /// <summary>Keeps other servers, but no reader, away from a file until it is closed.</summary>
-    /// <remarks>
-    /// FileShare.None would be flock, which every reader written in .NET trips over. On Windows the share mode
-    /// that the file was opened with is the lock.
-    /// </remarks>
-    public static void Lock(SafeFileHandle file)
-    {
-        if (OperatingSystem.IsWindows())
-        {
-            return;
-        }
-
-        int error = OperatingSystem.IsLinux()
-            ? ErrorOf(static file => fcntl(file, LinuxSetOpenFileLock, new WholeFileLock(LinuxWriteLock)), file)
-            : ErrorOf(static file => lockf(file, TryLockSection, 0), file);
-        if (error == Eagain || error == Eacces)
-        {
-            throw new IOException("another server is using it");
-        }
-
-        ThrowIfFailed(error, "locking it");
     }
 
     private static int ErrorOf(Func<SafeFileHandle, int> call, SafeFileHandle file)
@@ -132,13 +143,6 @@ internal static partial class Disk
     [LibraryImport("libc")]
     private static partial int fcntl(SafeFileHandle file, int command);
 
-    [LibraryImport("libc", SetLastError = true)]
-    private static partial int fcntl(SafeFileHandle file, int command, in WholeFileLock request);
-
-    [LibraryImport("libc", SetLastError = true)]
-    private static partial int lockf(SafeFileHandle file, int command, long length);
-
-    /// <summary>Linux's struct flock. Zeros after the type mean from the start to wherever the file grows.</summary>
-    [StructLayout(LayoutKind.Sequential)]
-    private readonly record struct WholeFileLock(short Type, short Whence = 0, long Start = 0, long Length = 0, int ProcessId = 0);
+    [LibraryImport("kernel32")]
+    private static partial SafeFileHandle ReOpenFile(SafeFileHandle file, uint access, FileShare share, uint flags);
 }

@@ -1,5 +1,4 @@
 using System.Diagnostics;
-using System.Globalization;
 using Microsoft.Extensions.Logging;
 using Microsoft.Win32.SafeHandles;
 
@@ -8,10 +7,14 @@ namespace TcpKv.Storage.Log;
 /// <summary>Where the log is and how it is written.</summary>
 /// <param name="Path">The file that is being written. Rotated files get names beside it.</param>
 /// <param name="RotateBytes">The size at which a new file is begun; 0 for never.</param>
-internal sealed record IngestLogOptions(string Path, long RotateBytes = 0)
+/// <param name="KeepBytes">The most that files rotated by size may take together; 0 for no limit.</param>
+internal sealed record IngestLogOptions(string Path, long RotateBytes = 0, long KeepBytes = 0)
 {
     /// <summary>The most that one commit holds. The log's memory is two of these.</summary>
     public int BatchBytes { get; init; } = 8 << 20;
+
+    /// <summary>How long commits wait when the file has lost its name and the path can't be opened.</summary>
+    public TimeSpan PathTimeout { get; init; } = TimeSpan.FromSeconds(30);
 
     public Action<SafeFileHandle> Flush { get; init; } = Disk.Flush;
 
@@ -20,25 +23,27 @@ internal sealed record IngestLogOptions(string Path, long RotateBytes = 0)
 }
 
 /// <summary>The log's thread: it commits what <see cref="Queue"/> has gathered, and rotates between commits.</summary>
-internal sealed partial class IngestLog : IDisposable
+internal sealed class IngestLog : IDisposable
 {
-    private static readonly TimeSpan CreateGrace = TimeSpan.FromMilliseconds(50);
+    private static readonly TimeSpan IdleCheckInterval = TimeSpan.FromSeconds(1);
     private static readonly TimeSpan StopTimeout = TimeSpan.FromSeconds(1);
 
     private readonly IngestLogOptions _options;
     private readonly ILogger _logger;
     private readonly ManualResetEventSlim _hasWork = new(initialState: false, spinCount: 0);
+    private readonly LogWriter _writer;
     private readonly Thread _thread;
-    private LogFile _file;
+    private bool _isCheckAsked;
     private volatile bool _isStopping;
     private volatile string? _failure;
 
     /// <summary>Opens the log, recovers it and starts the thread.</summary>
-    /// <inheritdoc cref="LogFile.Open" path="/exception"/>
-    public IngestLog(IngestLogOptions options, ILogger logger)
+    /// <inheritdoc cref="LogWriter(IngestLogOptions, ILogger, CancellationToken)" path="/exception"/>
+    public IngestLog(IngestLogOptions options, ILogger logger, CancellationToken cancellation)
     {
-        (_options, _logger) = (options, logger);
-        _file = OpenFile(previousFileId: 0);
+        _options = options;
+        _logger = logger;
+        _writer = new LogWriter(options, logger, cancellation);
 
         // A file ends with the commit that fills it, so a small file needs small commits.
         long batchBytes = options.RotateBytes > 0 ? Math.Min(options.BatchBytes, options.RotateBytes / 4) : options.BatchBytes;
@@ -53,14 +58,19 @@ internal sealed partial class IngestLog : IDisposable
     public string? Failure => _failure;
 
     /// <summary>Looks now, and not only before the next commit, whether the file has been renamed.</summary>
-    public void CheckForRename() => _hasWork.Set();
+    public void CheckForRename()
+    {
+        Volatile.Write(ref _isCheckAsked, true);
+        _hasWork.Set();
+    }
 
     /// <summary>Commits what is queued and closes the file. A disk that hangs doesn't keep the process from ending.</summary>
     public void Dispose()
     {
         _isStopping = true;
         _hasWork.Set();
-        _thread.Join(StopTimeout);
+        if (_thread.Join(StopTimeout))
+            _writer.Dispose();
     }
 
     private void Run()
@@ -68,13 +78,13 @@ internal sealed partial class IngestLog : IDisposable
         try
         {
             CommitUntilStopped();
-            _file.Dispose();
+            _writer.RepairIfReplaced();
         }
         catch (Exception error)
         {
             // No retry: after a failed flush the kernel may have dropped the bytes, and would report the next as a success.
             _failure = $"{_options.Path} can't be written: {error.Message}";
-            LogFailed(_failure);
+            _logger.Failed(_failure);
             Queue.Fail();
         }
     }
@@ -85,89 +95,25 @@ internal sealed partial class IngestLog : IDisposable
         {
             _hasWork.Reset();
             bool isStopping = _isStopping;
+            if (Interlocked.Exchange(ref _isCheckAsked, false))
+                _writer.FollowPath();
+
             if (Queue.TakeBatch() is { } batch)
-            {
-                FollowRename();
                 Commit(batch);
-                RotateIfFull();
-            }
             else if (isStopping)
-            {
                 return;
-            }
-            else
-            {
-                _hasWork.Wait();
-                if (Queue.IsEmpty && !_isStopping)
-                    FollowRename();
-            }
+            else if (!_hasWork.Wait(IdleCheckInterval))
+                _writer.RepairIfReplaced();
         }
     }
 
     private void Commit(CommitBatch batch)
     {
         long startedAt = Stopwatch.GetTimestamp();
-        LogHeader before = _file.Header;
         Span<byte> records = batch.Finish(DateTime.UtcNow);
-        _file.Commit(records);
+        _writer.Commit(records);
         _options.Committed?.Invoke(records.Length, Stopwatch.GetElapsedTime(startedAt));
-        if (_file.Header != before)
-            LogEmptied(_options.Path);
-
         Queue.CompleteBatch();
+        _writer.RotateIfFull();
     }
-
-    private void FollowRename()
-    {
-        if (!_file.HasLeft(_options.Path))
-            return;
-
-        // logrotate's `create` makes the new file just after the rename, and moves aside one that it finds there.
-        if (!File.Exists(_options.Path))
-            Thread.Sleep(CreateGrace);
-
-        BeginNextFile();
-        LogRenamed(_options.Path);
-    }
-
-    private void RotateIfFull()
-    {
-        if (_options.RotateBytes == 0 || _file.Length < _options.RotateBytes || _file.HasLeft(_options.Path))
-            return;
-
-        string rotated = string.Create(CultureInfo.InvariantCulture, $"{_file.Path}.{DateTime.UtcNow:yyyyMMdd'T'HHmmss.ffffff'Z'}");
-        File.Move(_file.Path, rotated);
-        BeginNextFile();
-        LogRotated(rotated);
-    }
-
-    private void BeginNextFile()
-    {
-        _file.Dispose();
-        _file = OpenFile(_file.Header.FileId);
-    }
-
-    private LogFile OpenFile(long previousFileId)
-    {
-        var file = LogFile.Open(_options.Path, previousFileId, _options.Flush);
-        if (file.CutBytes > 0)
-            LogCut(_options.Path, file.CutBytes, file.Length);
-
-        return file;
-    }
-
-    [LoggerMessage(LogLevel.Warning, "Cut a torn tail of {Bytes} bytes off {Path}, at offset {Offset}: the end of an unfinished write")]
-    private partial void LogCut(string path, long bytes, long offset);
-
-    [LoggerMessage(LogLevel.Information, "Rotated the ingest log to {Path}")]
-    private partial void LogRotated(string path);
-
-    [LoggerMessage(LogLevel.Information, "{Path} was renamed or removed, so a new ingest log has begun there")]
-    private partial void LogRenamed(string path);
-
-    [LoggerMessage(LogLevel.Warning, "{Path} was emptied, so a new ingest log has begun in it. Rotate by renaming: copytruncate loses what is written during its copy")]
-    private partial void LogEmptied(string path);
-
-    [LoggerMessage(LogLevel.Error, "Ingest has stopped until the server is restarted. {Cause}")]
-    private partial void LogFailed(string cause);
 }

@@ -2,7 +2,10 @@ using Microsoft.Win32.SafeHandles;
 
 namespace TcpKv.Storage.Log;
 
-/// <summary>One log file, locked and open for appending. Used by one thread at a time.</summary>
+/// <summary>
+/// One log file, open for appending. Used by one thread at a time. <see cref="Open"/> and <see cref="Check"/> write
+/// nothing and take every descriptor that is needed, so that a server can stay with its old file when they fail.
+/// </summary>
 internal sealed class LogFile : IDisposable
 {
     // Small enough to be still in the processor's cache when it is written, just after its checksums.
@@ -12,12 +15,14 @@ internal sealed class LogFile : IDisposable
 
     private readonly FileStream _stream;
     private readonly SafeFileHandle _handle;
+    private readonly SafeFileHandle? _directory;
     private readonly Action<SafeFileHandle> _flush;
 
-    private LogFile(FileStream stream, Action<SafeFileHandle> flush)
+    private LogFile(FileStream stream, SafeFileHandle? directory, Action<SafeFileHandle> flush)
     {
         _stream = stream;
         _handle = stream.SafeFileHandle;
+        _directory = directory;
         _flush = flush;
     }
 
@@ -29,29 +34,40 @@ internal sealed class LogFile : IDisposable
     /// <summary>How much of the file is known to be on the disk.</summary>
     public long Length { get; private set; }
 
-    /// <summary>The size of the torn tail that opening cut off, after <see cref="Length"/>.</summary>
-    public long CutBytes { get; private set; }
+    /// <inheritdoc cref="Disk.IsDeleted"/>
+    public bool? IsDeleted => Disk.IsDeleted(_handle);
 
-    /// <summary>Creates a log, or checks one from end to end and cuts off a torn tail.</summary>
-    /// <exception cref="InvalidDataException">The file is foreign, newer or damaged. It is left as it was.</exception>
-    /// <exception cref="IOException">It can't be written, or another server holds it.</exception>
-    public static LogFile Open(string path, long previousFileId, Action<SafeFileHandle> flush)
+    /// <summary>Whether the file starts with nothing, or with the hole that a write leaves after a truncation.</summary>
+    public bool WasEmptied
+    {
+        get
+        {
+            Span<byte> start = stackalloc byte[LogHeader.Size];
+            return !start[..RandomAccess.Read(_handle, start, 0)].ContainsAnyExcept((byte)0);
+        }
+    }
+
+    private long ActualLength => RandomAccess.GetLength(_handle);
+
+    /// <summary>Opens the file, or creates it empty.</summary>
+    public static LogFile Open(string path, Action<SafeFileHandle> flush)
     {
         if (Directory.Exists(path))
-        {
             throw new IOException("it is a directory; name a file");
-        }
 
-        var stream = new FileStream(FollowLinks(path), FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.Read | FileShare.Delete, bufferSize: 0);
+        string target = FollowLinks(path);
+        SafeFileHandle? directory = Disk.OpenDirectory(System.IO.Path.GetDirectoryName(target)!);
+        FileStream? stream = null;
         try
         {
-            var file = new LogFile(stream, flush);
-            file.Recover(previousFileId);
-            return file;
+            // Shared for writing, because a reader on Windows can't flush otherwise.
+            stream = new FileStream(target, FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.ReadWrite | FileShare.Delete, bufferSize: 0);
+            return stream.CanSeek ? new LogFile(stream, directory, flush) : throw new IOException("it is not a regular file");
         }
         catch
         {
-            stream.Dispose();
+            stream?.Dispose();
+            directory?.Dispose();
             throw;
         }
     }
@@ -63,60 +79,69 @@ internal sealed class LogFile : IDisposable
         return (named.LinkTarget is null ? named : named.ResolveLinkTarget(returnFinalTarget: true)!).FullName;
     }
 
-    /// <summary>Whether this file has been renamed or removed, so that the path names another, or none.</summary>
-    public bool HasLeft(string path)
-    {
-        bool hasLeft = LogHeader.At(path) != Header && !WasEmptied();
-
-        // Outside Linux, a process loses its lock when it closes any handle to the file, as the line above may have.
-        Disk.Lock(_handle);
-        return hasLeft;
-    }
-
-    /// <summary>
-    /// Signs and appends records, and returns once they are on the disk. If another program has emptied the file,
-    /// as logrotate's copytruncate does, they go into a new log in the same file, with a new <see cref="Header"/>.
-    /// </summary>
-    public void Commit(Span<byte> records)
+    /// <summary>The size of the file that a path names, or null if there is none. It takes no descriptor.</summary>
+    public static long? LengthAt(string path)
     {
         try
         {
-            // The second check catches a truncation during the write, which leaves records behind a hole.
-            do
-            {
-                if (WasEmptied())
-                {
-                    Begin(Header.FileId);
-                }
-
-                Write(records);
-                _flush(_handle);
-            }
-            while (WasEmptied());
-            DropOldSlices(Length, Length + records.Length);
-            Length += records.Length;
+            return new FileInfo(FollowLinks(path)).Length;
         }
-        catch
+        catch (Exception error) when (error is FileNotFoundException or DirectoryNotFoundException)
         {
-            DropUnflushed();
-            throw;
+            return null;
         }
     }
 
-    public void Dispose() => _stream.Dispose();
+    /// <inheritdoc cref="WriterLock.Mark"/>
+    public void Lock() => WriterLock.Mark(_stream);
 
-    private void Recover(long previousFileId)
+    /// <summary>
+    /// Whether the path seems to name this file. Just after a commit the answer is sure, since a copy doesn't grow
+    /// with its original. Before one, a copy passes.
+    /// </summary>
+    public bool IsAt(string path) => LengthAt(path) == ActualLength;
+
+    /// <summary>The same test as <see cref="IsAt"/>, for a file that is open.</summary>
+    public bool LooksLike(LogFile original) => HasHeaderOf(original) && ActualLength == original.ActualLength;
+
+    public bool HasHeaderOf(LogFile original) => LogHeader.Of(_stream) == original.Header;
+
+    /// <summary>Whether every byte here is also in the original, at the same offset.</summary>
+    public bool IsStartOf(LogFile original)
     {
-        if (!_stream.CanSeek)
+        byte[] ours = new byte[WriteChunkBytes], theirs = new byte[WriteChunkBytes];
+        int count;
+        for (long at = 0; (count = RandomAccess.Read(_handle, ours, at)) > 0; at += count)
         {
-            throw new IOException("it is not a regular file");
+            int theirCount = RandomAccess.Read(original._handle, theirs.AsSpan(0, count), at);
+            if (!ours.AsSpan(0, count).SequenceEqual(theirs.AsSpan(0, theirCount)))
+                return false;
         }
 
-        Disk.Lock(_handle);
+        return true;
+    }
+
+    /// <summary>Takes over from a file that this one <see cref="IsStartOf"/>, by copying the rest of it.</summary>
+    public void CatchUpWith(LogFile original)
+    {
+        _stream.Position = original._stream.Position = ActualLength;
+        original._stream.CopyTo(_stream, WriteChunkBytes);
+        Header = original.Header;
+        Length = original.Length;
+        FlushWithName();
+    }
+
+    /// <summary>Reads the file from end to end.</summary>
+    /// <exception cref="InvalidDataException">It is foreign, newer or damaged.</exception>
+    public LogFindings Check(CancellationToken cancellation)
+    {
         var reader = new LogReader(_stream);
+        bool isCommitOpen = false;
         LogPart part;
         while ((part = reader.Read()) == LogPart.Record)
         {
+            cancellation.ThrowIfCancellationRequested();
+            isCommitOpen = !reader.Record.EndsCommit;
         }
 
         if (part == LogPart.Damage)
@@ -126,41 +151,73 @@ internal sealed class LogFile : IDisposable
                 + "Move it aside to start a new log; `tcpkv read-log` still reads the rest of it");
         }
 
-        (Length, CutBytes) = (reader.Offset, reader.Length);
-        if (reader.Header is { } header)
+        return new LogFindings(reader.Header, reader.Offset, reader.Length, isCommitOpen);
+    }
+
+    /// <summary>Makes a checked file ready for commits: begins it, or cuts off its torn tail.</summary>
+    public void Start(LogFindings found, long previousFileId)
+    {
+        Header = found.Header ?? LogHeader.After(previousFileId);
+        Length = found.SoundBytes;
+        CutTo(Length);
+        if (found.Header is null)
         {
-            Header = header;
-            CutTo(Length);
+            RandomAccess.Write(_handle, Header.ToBytes(), 0);
+            Length = LogHeader.Size;
+        }
+        else if (found.IsCommitOpen)
+        {
+            // Ended, not cut: the records may have been acknowledged, with only the commit's end damaged since.
+            Span<byte> end = stackalloc byte[LogRecord.HeaderSize];
+            LogRecord.WriteCommitEnd(end, DateTime.UtcNow);
+            Write(end);
+            Length += end.Length;
+        }
+
+        FlushWithName();
+    }
+
+    /// <summary>
+    /// Signs and appends records, and returns once they are on the disk. Returns false if another program has changed
+    /// the file in place, as logrotate's copytruncate does. It must then be started again.
+    /// </summary>
+    public bool TryCommit(Span<byte> records)
+    {
+        if (!IsUntouched(Length))
+            return false;
+
+        try
+        {
+            Write(records);
             _flush(_handle);
         }
-        else
+        catch
         {
-            Begin(previousFileId);
+            DropUnflushed();
+            throw;
         }
 
-        Disk.FlushDirectory(System.IO.Path.GetDirectoryName(Path)!);
-    }
-
-    private void Begin(long previousFileId)
-    {
-        (Header, Length) = (LogHeader.After(previousFileId), 0);
-        CutTo(0);
-        RandomAccess.Write(_handle, Header.ToBytes(), 0);
-        _flush(_handle);
-        Length = LogHeader.Size;
-    }
-
-    private bool WasEmptied()
-    {
-        if (LogHeader.Of(_stream) == Header && RandomAccess.GetLength(_handle) >= Length)
-        {
+        // A truncation during the write leaves the records behind a hole.
+        if (!IsUntouched(Length + records.Length))
             return false;
-        }
 
-        Span<byte> start = stackalloc byte[LogHeader.Size];
-        return start[..RandomAccess.Read(_handle, start, 0)].ContainsAnyExcept((byte)0)
-            ? throw new IOException("another program has overwritten or shortened the file")
-            : true;
+        DropOldSlices(Length, Length + records.Length);
+        Length += records.Length;
+        return true;
+    }
+
+    public void Dispose()
+    {
+        _stream.Dispose();
+        _directory?.Dispose();
+    }
+
+    private bool IsUntouched(long expectedLength) => LogHeader.Of(_stream) == Header && ActualLength == expectedLength;
+
+    private void FlushWithName()
+    {
+        _flush(_handle);
+        Disk.FlushDirectory(_directory);
     }
 
     private void Write(Span<byte> records)
@@ -201,7 +258,7 @@ internal sealed class LogFile : IDisposable
                 CutTo(Length);
             }
         }
-        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        catch (Exception error) when (Disk.IsRefusal(error))
         {
             // The failure that brought us here is the one to report.
         }
@@ -209,9 +266,16 @@ internal sealed class LogFile : IDisposable
 
     private void CutTo(long length)
     {
-        if (RandomAccess.GetLength(_handle) > length)
+        if (ActualLength > length)
         {
             RandomAccess.SetLength(_handle, length);
         }
     }
 }
+
+/// <summary>What <see cref="LogFile.Check"/> found. The default stands for a file whose bytes are all to be dropped.</summary>
+/// <param name="Header">Null for a log that has not begun.</param>
+/// <param name="SoundBytes">Where the last sound record ends.</param>
+/// <param name="TornBytes">The size of what follows that.</param>
+/// <param name="IsCommitOpen">Whether the last commit lacks its end.</param>
+internal readonly record struct LogFindings(LogHeader? Header, long SoundBytes, long TornBytes, bool IsCommitOpen);

@@ -46,20 +46,6 @@ internal readonly record struct LogHeader(long FileId, long PreviousFileId)
         return RandomAccess.Read(file.SafeFileHandle, bytes, 0) == Size ? ParseOrNull(bytes) : null;
     }
 
-    /// <summary>The header of the file that a path names now, or null if there is no readable log.</summary>
-    public static LogHeader? At(string path)
-    {
-        try
-        {
-            using FileStream file = LogReader.OpenFile(path);
-            return file.CanSeek ? Of(file) : null;
-        }
-        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
-        {
-            return null;
-        }
-    }
-
     public byte[] ToBytes()
     {
         byte[] bytes = new byte[Size];

@@ -13,7 +13,7 @@ internal enum LogPart
     Tail,
 }
 
-/// <summary>Reads a log from start to end, holding one record at a time. It doesn't own the stream.</summary>
+/// <summary>Reads a log from start to end, holding one record at a time. It doesn't own the stream, and may share one that can seek.</summary>
 internal sealed class LogReader
 {
     private const int InitialBufferBytes = 256 * 1024;
@@ -42,6 +42,9 @@ internal sealed class LogReader
     /// <summary>The size of the part last read.</summary>
     public long Length => _position - Offset;
 
+    /// <summary>Where the next part starts.</summary>
+    public long End => _position;
+
     /// <summary>The record last read. It is valid until the next call.</summary>
     public LogRecord Record => new(_buffer.AsSpan(_start - (int)Length, (int)Length));
 
@@ -67,7 +70,7 @@ internal sealed class LogReader
     /// <summary>Goes on from a record's offset, with fresh bytes from the stream.</summary>
     public void MoveTo(long offset)
     {
-        _stream.Position = _position = Offset = offset;
+        _position = Offset = offset;
         _start = _end = 0;
     }
 
@@ -130,6 +133,11 @@ internal sealed class LogReader
             if (_end == _buffer.Length)
             {
                 MakeRoom(count);
+            }
+
+            if (_stream.CanSeek)
+            {
+                _stream.Position = _position + Window.Length;
             }
 
             int read = _stream.Read(_buffer.AsSpan(_end));

@@ -29,6 +29,12 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
 
     public ReadOnlySpan<byte> Messages => _bytes[HeaderSize..];
 
+    /// <summary>Each commit ends with a record of no messages.</summary>
+    public bool EndsCommit => Messages.IsEmpty;
+
+    /// <summary>Tells this record from any other that is later written at its offset: it covers the time and the messages.</summary>
+    public uint Fingerprint => BinaryPrimitives.ReadUInt32LittleEndian(_bytes[HeaderChecksumAt..]);
+
     public DateTime ReceivedAt => DateTime.UnixEpoch.AddTicks(
         Math.Clamp(BinaryPrimitives.ReadInt64LittleEndian(_bytes[TimeAt..]), 0, MaxMicroseconds) * TimeSpan.TicksPerMicrosecond);
 
@@ -70,6 +76,9 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
         messages.CopyTo(destination[HeaderSize..]);
         return HeaderSize + messages.Length;
     }
+
+    /// <summary>Like <see cref="Write"/>, for the record that ends a commit.</summary>
+    public static int WriteCommitEnd(Span<byte> destination, DateTime now) => Write(destination, stackalloc byte[SenderSize], now, []);
 
     /// <summary>Fills in the checksums of the record that the bytes start with, and returns its size.</summary>
     public static int Sign(Span<byte> records, long fileId)

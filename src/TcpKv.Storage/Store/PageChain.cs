@@ -20,7 +20,6 @@ internal readonly unsafe struct PageChain
         _first = (Header*)page;
         _first->References = 1;
         _first->Length = value.Length;
-        _first->HasLeftStore = false;
         for (; value.Length > PayloadBytes; value = value[PayloadBytes..])
         {
             value[..PayloadBytes].CopyTo(PayloadOf(page));
@@ -34,8 +33,6 @@ internal readonly unsafe struct PageChain
     public bool Exists => _first != null;
 
     public int Length => _first->Length;
-
-    public bool HasLeftStore => Volatile.Read(ref _first->HasLeftStore);
 
     public static long CostOf(int valueBytes) => (valueBytes + PayloadBytes - 1L) / PayloadBytes * PagePool.PageBytes;
 
@@ -54,7 +51,6 @@ internal readonly unsafe struct PageChain
         }
 
         pool.Detach(CostOf(Length));
-        Volatile.Write(ref _first->HasLeftStore, true);
         Release(pool);
     }
 
@@ -111,8 +107,5 @@ internal readonly unsafe struct PageChain
 
         [FieldOffset(20)]
         public int Length;
-
-        [FieldOffset(24)]
-        public bool HasLeftStore;
     }
 }

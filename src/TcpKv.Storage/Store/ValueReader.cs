@@ -30,12 +30,6 @@ internal sealed class ValueReader : IDisposable
 
     public int Remaining { get; private set; }
 
-    /// <summary>
-    /// The memory that only readers keep alive: 0 until a large value is overwritten, deleted, expired or evicted, and
-    /// then its pages, which no longer count against the store's bound. Readers of one value share them.
-    /// </summary>
-    public long DetachedBytes => _pool is not null && _chain.HasLeftStore ? PageChain.CostOf(Length) : 0;
-
     /// <summary>Copies as many of the next bytes as fit, and returns their number.</summary>
     public int Read(Span<byte> destination)
     {

@@ -4,7 +4,7 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>Shares out a stretch of the machine's CPU time among the server, the load client and everything else.</summary>
-internal sealed class CpuMeter(ServerProcess? server, CorePlan cores)
+internal sealed class CpuMeter(ServerProcess? server, Rig rig)
 {
     private Clocks _start;
     private Clocks _end;
@@ -14,31 +14,34 @@ internal sealed class CpuMeter(ServerProcess? server, CorePlan cores)
     public void Stop() => _end = Read();
 
     /// <summary>Adds the costs of the requests that were served between <see cref="Start"/> and <see cref="Stop"/>.</summary>
-    public Reading AddTo(Reading reading, long requests)
+    public Reading AddTo(Reading reading, long requests, TimeSpan deferred = default)
     {
         TimeSpan elapsed = Stopwatch.GetElapsedTime(_start.Timestamp, _end.Timestamp);
         TimeSpan serverTime = _end.Server - _start.Server;
         TimeSpan loadTime = _end.Load - _start.Load;
-        reading[Metrics.LoadBusy] = 100 * (loadTime / elapsed) / cores.LoadCount;
+        reading[Metrics.LoadBusy] = 100 * (loadTime / elapsed) / rig.Cores.LoadCount;
         if (server is null)
             return reading;
 
         ServerSample sample = server.Sample();
-        reading[Metrics.CpuPerRequest] = serverTime.TotalMicroseconds / requests;
-        reading[Metrics.ServerBusy] = 100 * (serverTime / elapsed) / cores.ServerCount;
+        reading[Metrics.CpuPerRequest] = (serverTime + deferred).TotalMicroseconds / requests;
+        reading[Metrics.ServerBusy] = 100 * (serverTime / elapsed) / rig.Cores.ServerCount;
         reading[Metrics.Memory] = sample.ResidentBytes / 1e6;
         reading[Metrics.Threads] = sample.Threads;
+        if (rig.IsRemote && _end.Interrupts - _start.Interrupts is { } interrupts)
+            reading[Metrics.Interrupts] = interrupts.TotalMicroseconds / requests;
         if (_end.Machine - _start.Machine is { } machineTime)
-            reading[Metrics.OtherLoad] = Math.Max(0, 100 * ((machineTime - serverTime - loadTime) / elapsed) / cores.MachineCount);
+            reading[Metrics.OtherLoad] = Math.Max(0, 100 * ((machineTime - serverTime - loadTime) / elapsed) / rig.Cores.MachineCount);
         return reading;
     }
 
     // A load client that is a program of its own counts among the children, once it has ended.
     private Clocks Read() => new(
-        KernelFiles.MachineCpuTime([.. cores.Server, .. cores.Load]),
+        KernelFiles.MachineCpuTime([.. rig.Cores.Server, .. rig.Cores.Load]),
+        rig.IsRemote ? KernelFiles.InterruptTime() : null,
         Environment.CpuUsage.TotalTime + (KernelFiles.EndedChildrenCpuTime() ?? default),
         server?.CpuTime() ?? default,
         Stopwatch.GetTimestamp());
 
-    private readonly record struct Clocks(TimeSpan? Machine, TimeSpan Load, TimeSpan Server, long Timestamp);
+    private readonly record struct Clocks(TimeSpan? Machine, TimeSpan? Interrupts, TimeSpan Load, TimeSpan Server, long Timestamp);
 }

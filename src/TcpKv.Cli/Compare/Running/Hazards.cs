@@ -17,13 +17,15 @@ internal static class Hazards
     {
         if (MachineFacts.IsDebugBuild)
             run.Warn("This is a Debug build, which keeps its assertions. Measure with dotnet run -c Release.");
-        if (!run.Cores.IsSeparate)
+        if (KernelFiles.CpuQuota() < 2)
+            run.Warn("The container's CPU quota is under two cores, so the kernel pauses servers and load together. Rates and latencies mean little.");
+        if (!run.Cores.IsSeparate && run.Settings.LoadVia.Length == 0)
             run.Warn("Servers and load share the same cores, so they slow each other. Server CPU per request suffers least from that.");
         if (run.Cores.SharesPhysicalCore)
             run.Warn("Servers and load run on two hardware threads of one physical core, so they slow each other.");
         if (run.Settings.NoWarmUp)
             run.Warn("There was no warm-up, so the figures include the time that the runtime took to compile the servers.");
-        if (List(MachineFacts.VariableNames.Where(ServerProcess.IsWithheld)) is not "" and string withheld)
+        if (List(MachineFacts.VariableNames.Where(ChildProcess.IsWithheld)) is not "" and string withheld)
             run.Warn($"The servers were started without {withheld}, which would have changed their options.");
     }
 

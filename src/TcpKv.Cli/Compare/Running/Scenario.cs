@@ -9,7 +9,11 @@ internal sealed record Entrant(Contender Contender, Trial Trial)
 }
 
 /// <summary>How many turns each entrant gets, and how long each is.</summary>
-internal readonly record struct Schedule(int Rounds, double TurnSeconds);
+internal readonly record struct Schedule(int Rounds, double TurnSeconds)
+{
+    /// <summary>Whether the user chose the rounds or their length. Otherwise they only say how much time there is.</summary>
+    public bool IsFixed { get; init; }
+}
 
 /// <summary>The plan of one table.</summary>
 internal sealed record Scenario(string Name, string Description, IReadOnlyList<Entrant> Entrants, Schedule Schedule)
@@ -30,6 +34,10 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
 
     public bool HasTextbookModels => Entrants.Any(entrant => entrant.Contender.IsTextbook);
 
+    /// <summary>Delayed replies, a target and the textbook models all need turns that are long.</summary>
+    public bool HasShortTurns => !Schedule.IsFixed && (RankBy is null || RankBy == Metrics.CpuPerRequest) && Entrants.Count > 1
+        && Entrants.All(entrant => entrant.Trial.SuitsShortTurns && entrant.Contender is { IsTextbook: false, Address: null });
+
     /// <summary>The same trial for each contender.</summary>
     public static Scenario Of(string name, Trial trial, IEnumerable<Contender> field, Schedule schedule) =>
         new(name, trial.Description, [.. field.Select(contender => new Entrant(contender, trial))], schedule);
@@ -46,10 +54,21 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
             Sweep = Sweep,
             Headline = Headline,
             RankBy = rankBy.Key,
-            Baseline = Entrants.Any(entrant => entrant.Name == Baseline) ? Baseline : Entrants[0].Name,
+            Baseline = (Entrants.FirstOrDefault(entrant => entrant.Name == Baseline) ?? Entrants.FirstOrDefault(IsAppOnKestrel) ?? Entrants[0]).Name,
             Columns = [.. columns.Select(metric => metric.Key)],
             Charts = [.. Charts.Select(metric => metric.Key)],
-            Entries = [.. Entrants.Select(entrant => new Entry { Name = entrant.Name, Kind = entrant.Contender.Kind, Server = entrant.Contender.ToString() })],
+            Entries = [.. Entrants.Select(NewEntry)],
         };
     }
+
+    private static bool IsAppOnKestrel(Entrant entrant) => entrant.Contender is { App: not null, Kind: ContenderKind.Kestrel };
+
+    private static Entry NewEntry(Entrant entrant) => new()
+    {
+        Name = entrant.Name,
+        Kind = entrant.Contender.Kind,
+        Server = entrant.Contender.ToString(),
+        App = entrant.Contender.App is { IsOwn: false } app ? app.Name : null,
+        Setting = entrant.Contender.Setting?.ToJson(),
+    };
 }

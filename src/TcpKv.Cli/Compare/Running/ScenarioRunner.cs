@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Net.Sockets;
 using TcpKv.Cli.Reports;
 
@@ -11,9 +12,16 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations
 
     private readonly ScenarioResult _result = scenario.NewResult(run.Results);
 
+    private TimeSpan LongTurn => TimeSpan.FromSeconds(scenario.Schedule.TurnSeconds);
+
     public async Task<ScenarioResult> RunAsync(SuiteResult suite)
     {
         suite.Scenarios.Add(_result);
+        if (run.Rig.IsRemote)
+        {
+            run.Results.Declare([Metrics.Interrupts]);
+            _result.Columns.Add(Metrics.Interrupts.Key);
+        }
         Lane[] lanes = [.. scenario.Entrants.Zip(_result.Entries, (entrant, entry) => new Lane(entrant, entry))];
         foreach (Lane lane in lanes)
             lane.Entry.Unavailable = Hazards.WhyNotRunnable(lane.Entrant.Trial, run);
@@ -37,23 +45,73 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations
         if (!run.Settings.NoWarmUp)
             await WarmUpAsync([.. lanes.Where(lane => !lane.Entrant.Trial.NeedsNewServer)]);
 
+        await (scenario.HasShortTurns ? RaceInShortTurnsAsync(lanes) : RaceInFixedRoundsAsync(lanes));
+    }
+
+    private async Task RaceInFixedRoundsAsync(Lane[] lanes)
+    {
+        long start = Stopwatch.GetTimestamp();
         for (int round = 1; round <= scenario.Schedule.Rounds; round++)
         {
-            var readings = new List<(Entry, Reading)>();
-            foreach (Lane lane in lanes.Where(lane => lane.IsRacing).Shuffle())
-            {
-                run.Status($"{scenario.Name}: round {round} of {scenario.Schedule.Rounds}, {lane.Entry.Name}");
-                if (await TakeTurnAsync(lane, TimeSpan.FromSeconds(scenario.Schedule.TurnSeconds), isWarmUp: false) is { } reading)
-                    readings.Add((lane.Entry, reading));
-            }
-
-            // Only a whole round is kept: entries are compared by their position in it.
-            foreach ((Entry entry, Reading reading) in readings)
-                Record(entry, reading);
-            if (scenario.RankBy is null)
-                Hazards.ChooseRanking(_result);
-            run.Save();
+            run.Status($"{scenario.Name}: round {round} of {scenario.Schedule.Rounds}");
+            RecordRound(await TakeTurnsAsync(lanes, LongTurn));
+            if (!scenario.Schedule.IsFixed && Stopwatch.GetElapsedTime(start).TotalSeconds * (round + 1) / round > run.Settings.MaxSeconds)
+                break;
         }
+    }
+
+    private async Task RaceInShortTurnsAsync(Lane[] lanes)
+    {
+        double seconds = run.SecondsFor(scenario);
+        double precision = run.Settings.PrecisionPercent;
+        var plan = new ShortTurns(scenario.Schedule, lanes.Length, seconds, precision);
+        long start = Stopwatch.GetTimestamp();
+        double reach = double.PositiveInfinity;
+        for (int round = 0; lanes.Any(lane => lane.IsRacing); round++)
+        {
+            run.Status($"{scenario.Name}: round {round + 1}{(round < ShortTurns.LeastRounds / 2 ? "" : $", within ±{Wording.Percent(reach)}")}");
+            Dictionary<Lane, Reading> longTurns = plan.HasLongTurn(round) ? await TakeTurnsAsync(lanes, LongTurn) : [];
+            long shortStart = Stopwatch.GetTimestamp();
+            List<KeyValuePair<Lane, Reading>> turns = [];
+            for (int turn = 0; turn < plan.TurnsPerRound; turn++)
+                turns.AddRange(await TakeTurnsAsync(lanes, ShortTurns.Turn));
+            RecordRound(turns.GroupBy(turn => turn.Key, turn => turn.Value)
+                .ToDictionary(own => own.Key, own => ShortTurns.Join([.. own], longTurns.GetValueOrDefault(own.Key))));
+
+            reach = ShortTurns.WidestReach(_result, run.Results.MetricOf(_result.RankBy));
+            if (plan.IsPreciseEnough(round + 1, reach) || (Stopwatch.GetElapsedTime(start) + Stopwatch.GetElapsedTime(shortStart)).TotalSeconds > seconds)
+                break;
+        }
+        if (100 * reach > precision && lanes.Any(lane => lane.IsRacing))
+        {
+            string worst = reach < 1 ? $"only to ±{Wording.Percent(reach)}" : "hardly at all";
+            _result.Notes.Add($"The noise prevented an answer within ±{Wording.Number(precision)}%: the least certain ratio is known {worst}. Raise --MaxSeconds, or quiet the machine.");
+        }
+    }
+
+    /// <summary>A turn for each lane that is still racing, in a new order.</summary>
+    private async Task<Dictionary<Lane, Reading>> TakeTurnsAsync(Lane[] lanes, TimeSpan duration)
+    {
+        var readings = new Dictionary<Lane, Reading>();
+        foreach (Lane lane in lanes.Where(lane => lane.IsRacing).Shuffle())
+        {
+            if (await TakeTurnAsync(lane, duration, isWarmUp: false) is { } reading)
+                readings[lane] = reading;
+        }
+        return readings;
+    }
+
+    // Only a whole round is kept: entries are compared by their position in it.
+    private void RecordRound(Dictionary<Lane, Reading> round)
+    {
+        foreach ((Lane lane, Reading reading) in round)
+        {
+            run.Results.Declare(reading.Keys);
+            lane.Entry.Rounds.Add(reading.ByKey());
+        }
+        if (scenario.RankBy is null)
+            Hazards.ChooseRanking(_result);
+        run.Save();
     }
 
     private async Task WarmUpAsync(Lane[] lanes)
@@ -97,17 +155,19 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations
         try
         {
             station = await stations.GetAsync(lane.Entrant, cancellation);
-            if (station.Process?.ModelChoice is { } choice && !_result.Notes.Contains(choice))
-                _result.Notes.Add(choice);
+            NoteChoice(lane, station);
+
             double idleShare = scenario.HasTextbookModels && !isWarmUp ? await WatchIdleAsync(station) : double.NaN;
-            Reading reading = await trial.RunAsync(new Turn(station, duration, run.Cores, isWarmUp), cancellation);
+            bool isShort = scenario.HasShortTurns && duration == ShortTurns.Turn;
+            var turn = new Turn(station, duration, run.Rig, isWarmUp) { LeadIn = isShort ? ShortTurns.LeadIn : default };
+            Reading reading = await trial.RunAsync(turn, cancellation);
             cancellation.ThrowIfCancellationRequested();
             reading[Metrics.IdleCpu] = 100 * idleShare;
 
             // Clients that were never served may still fill its queue, and would be served in its next turn.
             if (trial.NeedsNewServer || reading.GetValueOrDefault(Metrics.Unserved) > 0)
                 stations.Close(lane.Entrant);
-            else
+            else if (!isShort)
                 await station.RestAsync(cancellation);
             return reading;
         }
@@ -125,17 +185,21 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, Stations
         }
     }
 
+    private void NoteChoice(Lane lane, Station station)
+    {
+        if (lane.Entrant.Contender.Setting?.Model != Contenders.Auto.Name)
+            return;
+
+        string choice = $"Auto chose {station.Process!.Report.Model}.";
+        if (!_result.Notes.Contains(choice))
+            _result.Notes.Add(choice);
+    }
+
     private async Task<double> WatchIdleAsync(Station station)
     {
         using var silent = new Socket(SocketType.Stream, ProtocolType.Tcp);
         await silent.ConnectAsync(station.EndPoint, cancellation);
         return await station.CpuShareAsync(IdleWatch, cancellation);
-    }
-
-    private void Record(Entry entry, Reading reading)
-    {
-        run.Results.Declare(reading.Keys);
-        entry.Rounds.Add(reading.ByKey());
     }
 
     private sealed class Lane(Entrant entrant, Entry entry)

@@ -1,6 +1,5 @@
 using System.Net;
 using TcpKv.Cli.Load;
-using TcpKv.Client;
 
 namespace TcpKv.Cli.Compare;
 
@@ -11,10 +10,17 @@ internal sealed class Station : IDisposable
     private static readonly TimeSpan RestTimeout = TimeSpan.FromSeconds(3);
 
     private readonly Contender _contender;
-    private (Workload Workload, LoadSession Session)? _load;
+    private readonly Rig _rig;
+    private (Workload Workload, ILoadSession Session)? _load;
+    private TimeSpan? _chargedUntil;
 
-    private Station(Contender contender, ServerProcess? process, IPEndPoint endPoint) =>
-        (_contender, Process, EndPoint) = (contender, process, endPoint);
+    private Station(Contender contender, Rig rig, ServerProcess? process, IPEndPoint endPoint)
+    {
+        _contender = contender;
+        _rig = rig;
+        Process = process;
+        EndPoint = endPoint;
+    }
 
     /// <summary>Null for a target, of which only the replies can be seen.</summary>
     public ServerProcess? Process { get; }
@@ -25,27 +31,26 @@ internal sealed class Station : IDisposable
     public bool IsWarm { get; set; }
 
     /// <exception cref="ContenderException">The server didn't start.</exception>
-    public static async Task<Station> OpenAsync(Contender contender, LoadProtocol protocol, CorePlan cores, CancellationToken cancellation)
+    public static async Task<Station> OpenAsync(Contender contender, Trial trial, Rig rig, CancellationToken cancellation)
     {
         if (contender.Address is { } address)
         {
             // Most servers that are given as "localhost" listen on IPv4 alone.
             IPAddress[] found = await Dns.GetHostAddressesAsync(address.Host, cancellation);
-            return new Station(contender, null, new IPEndPoint(found.MinBy(candidate => candidate.AddressFamily)!, address.Port));
+            return new Station(contender, rig, null, new IPEndPoint(found.MinBy(candidate => candidate.AddressFamily)!, address.Port));
         }
 
-        string[] port = protocol == LoadProtocol.Kv ? [] : [$"--{protocol}Port", "0"];
-        ServerProcess process = await ServerProcess.StartAsync(contender, port, cores, cancellation);
-        return new Station(contender, process, process.EndPoint(protocol.ToString()));
+        (ServerProcess process, IPEndPoint endPoint) = await rig.StartAsync(contender, trial, cancellation);
+        return new Station(contender, rig, process, endPoint);
     }
 
     /// <summary>The connections of a workload: those of its last turn if they are still open, or else new ones.</summary>
-    public async Task<LoadSession> ConnectAsync(Workload workload, CancellationToken cancellation)
+    public async Task<ILoadSession> ConnectAsync(Workload workload, CancellationToken cancellation)
     {
         if (_load?.Workload != workload)
         {
             Disconnect();
-            _load = (workload, await LoadSession.OpenAsync(new ServerAddress(EndPoint.Address.ToString(), EndPoint.Port), workload, cancellation));
+            _load = (workload, await _rig.ConnectAsync(EndPoint, workload, cancellation));
             await RestAsync(cancellation);
         }
 
@@ -56,6 +61,18 @@ internal sealed class Station : IDisposable
     {
         _load?.Session.Dispose();
         _load = null;
+        _chargedUntil = null;
+    }
+
+    /// <summary>Notes the end of a turn. What the server does from now on is work that it had put off.</summary>
+    public void BeginDeferredWork() => _chargedUntil = Process?.CpuTime();
+
+    /// <summary>The CPU time since its last turn on these connections: collections, and threads that spun before they slept.</summary>
+    public TimeSpan TakeDeferredWork()
+    {
+        TimeSpan deferred = (_chargedUntil is null ? null : Process?.CpuTime() - _chargedUntil) ?? TimeSpan.Zero;
+        _chargedUntil = null;
+        return deferred;
     }
 
     /// <summary>Waits until the server has closed its connections and compiled its code, which would else slow the next turn.</summary>

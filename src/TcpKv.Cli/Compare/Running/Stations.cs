@@ -3,17 +3,18 @@ using TcpKv.Cli.Load;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>The running servers. One that the next scenario needs too is kept, so that it is warmed up only once.</summary>
-internal sealed class Stations(CorePlan cores) : IDisposable
+internal sealed class Stations(Rig rig) : IDisposable
 {
-    private readonly Dictionary<(string Name, string Command, LoadProtocol Protocol), Station> _open = [];
+    private readonly Dictionary<(string Name, string Command, LoadProtocol Protocol, bool UsesTls), Station> _open = [];
 
     /// <summary>Entrants with the same key share a server.</summary>
-    public static (string, string, LoadProtocol) KeyOf(Entrant entrant) => (entrant.Contender.Name, entrant.Contender.ToString(), entrant.Trial.Protocol);
+    public static (string, string, LoadProtocol, bool) KeyOf(Entrant entrant) =>
+        (entrant.Contender.Name, entrant.Contender.ToString(), entrant.Trial.Protocol, entrant.Trial.UsesTls);
 
     public async Task<Station> GetAsync(Entrant entrant, CancellationToken cancellation)
     {
         if (!_open.TryGetValue(KeyOf(entrant), out Station? station))
-            _open[KeyOf(entrant)] = station = await Station.OpenAsync(entrant.Contender, entrant.Trial.Protocol, cores, cancellation);
+            _open[KeyOf(entrant)] = station = await Station.OpenAsync(entrant.Contender, entrant.Trial, rig, cancellation);
         return station;
     }
 

@@ -11,7 +11,7 @@ internal sealed class HoldProcess(string[] arguments) : IDisposable
 
     // It stays on the load's processors, which it inherits from this process.
     private readonly Process _process =
-        ServerProcess.Launch(typeof(HoldProcess).Assembly.GetName().Name!, [HoldWorkerCommand.Name, .. arguments], CorePlan.Shared);
+        ChildProcess.Launch(ChildProcess.OwnProgram(Tool.Name, [HoldWorkerCommand.Name, .. arguments]), CorePlan.Shared);
 
     public Task WaitUntilReadyAsync(CancellationToken cancellation) => ReadLineAsync(cancellation);
 

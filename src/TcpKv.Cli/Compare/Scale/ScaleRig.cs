@@ -1,5 +1,6 @@
 using System.Text.RegularExpressions;
 using TcpKv.Cli.Hold;
+using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli.Compare;
 
@@ -23,7 +24,7 @@ internal sealed partial class ScaleRig : IDisposable
             : [];
         for (int pair = 0; pair < plan.Pairs; pair++)
         {
-            _servers.Add(await ServerProcess.StartAsync(contender, ceiling, cores, cancellation));
+            _servers.Add(await ServerProcess.StartAsync(contender, LoadProtocol.Kv, ceiling, cores, cancellation));
             _clients.Add(new HoldProcess(["--Servers", $"{_servers[pair].EndPoint("Kv")}", "--DurationSeconds", $"{holdSeconds}", .. plan.ClientArguments(pair)]));
         }
 

@@ -9,8 +9,17 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>Where a target listens.</summary>
     public ServerAddress? Address { get; init; }
 
-    /// <summary>The system may lack what this model needs, and the server then refuses to start.</summary>
-    public bool NeedsSystemSupport { get; init; }
+    /// <summary>The program to start in place of the tool's own server.</summary>
+    public App? App { get; init; }
+
+    /// <summary>What it is asked to run, and must report.</summary>
+    public EngineSetting? Setting { get; init; }
+
+    /// <summary>Added to its environment.</summary>
+    public IEnumerable<(string Name, string Value)> Variables =>
+        (App is null ? [] : Setting!.Variables).Concat(UsesServerGC ? [("DOTNET_gcServer", "1")] : []);
+
+    public bool UsesServerGC { get; init; }
 
     /// <summary>A model with a known weakness, which is a finding to report and not a failure.</summary>
     public bool IsTextbook { get; init; }
@@ -23,7 +32,11 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>The same server under another name, with more options.</summary>
     public Contender With(string name, params string[] arguments) => this with { Name = name, Arguments = [.. Arguments, .. arguments] };
 
-    public override string ToString() => Address?.ToString() ?? string.Join(' ', [Program, .. Arguments]);
+    public override string ToString() => Address?.ToString() ?? string.Join(' ',
+    [
+        .. Variables.Select(variable => $"{variable.Name}={variable.Value}"),
+        .. App?.Words ?? [Program, .. Arguments],
+    ]);
 }
 
 internal static class Contenders
@@ -31,11 +44,11 @@ internal static class Contenders
     public static readonly Contender Auto = Model("Auto");
     public static readonly Contender ThreadPerConnection = Model("ThreadPerConnection");
     public static readonly Contender EventLoop = Model("EventLoop");
-    public static readonly Contender EventLoopInline = EventLoop.With("EventLoop inline", "--InlineCompletions", "true");
-    public static readonly Contender MultiLoop = Model("MultiLoop") with { NeedsSystemSupport = true };
-    public static readonly Contender IoUring = Model("IoUring") with { NeedsSystemSupport = true };
-    public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []);
-    public static readonly Contender KestrelInline = Kestrel.With("Kestrel inline", "--InlineCompletions", "true");
+    public static readonly Contender EventLoopInline = Inline(EventLoop);
+    public static readonly Contender MultiLoop = Model("MultiLoop");
+    public static readonly Contender IoUring = Model("IoUring");
+    public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []) { Setting = new("Kestrel") };
+    public static readonly Contender KestrelInline = Inline(Kestrel);
 
     public static readonly IReadOnlyList<Contender> Production =
         [ThreadPerConnection, EventLoop, EventLoopInline, MultiLoop, IoUring, Kestrel, KestrelInline];
@@ -53,6 +66,15 @@ internal static class Contenders
 
     private static readonly Contender[] Known = [.. Production, Auto, .. Textbook];
 
+    /// <summary>
+    /// Adds each Kestrel again with the server collector, which is ASP.NET's default on more than one core. A user's app
+    /// has the collector that it was built with, on every model.
+    /// </summary>
+    public static IEnumerable<Contender> WithServerGC(IEnumerable<Contender> field, int cores) => field.SelectMany(contender =>
+        contender.Kind == ContenderKind.Kestrel && cores > 1
+            ? [contender, contender.With($"{contender.Name}, server GC") with { UsesServerGC = true }]
+            : new[] { contender });
+
     /// <summary>Reads a list such as <c>MultiLoop,KestrelInline</c>. A name given twice is two separate processes.</summary>
     /// <exception cref="FormatException">A name is unknown.</exception>
     public static List<Contender> ParseModels(IEnumerable<string> names)
@@ -67,14 +89,20 @@ internal static class Contenders
     /// <exception cref="FormatException">The text has another form.</exception>
     public static Contender ParseTarget(string text)
     {
-        const int MaxNameLength = 60;
         int equals = text.LastIndexOf('=');
         string name = text[..Math.Max(equals, 0)].Trim();
         if (name.Length == 0)
             throw new FormatException($"'{text}' has no name. Write NAME=HOST:PORT, such as mine=127.0.0.1:7000.");
+        RequireFitName(name);
+        return new Contender(name, ContenderKind.Target, []) { Address = ServerAddress.Parse(text[(equals + 1)..]) };
+    }
+
+    /// <exception cref="FormatException">It wouldn't fit a table.</exception>
+    public static void RequireFitName(string name)
+    {
+        const int MaxNameLength = 60;
         if (name.Length > MaxNameLength || name.Any(char.IsControl))
             throw new FormatException($"A name has at most {MaxNameLength} characters, and no control characters.");
-        return new Contender(name, ContenderKind.Target, []) { Address = ServerAddress.Parse(text[(equals + 1)..]) };
     }
 
     private static IEnumerable<Contender> Named(string name) => Squash(name) switch
@@ -90,5 +118,8 @@ internal static class Contenders
 
     private static string Squash(string name) => string.Concat(name.Where(char.IsLetterOrDigit)).ToLowerInvariant();
 
-    private static Contender Model(string name) => new(name, ContenderKind.Model, ["--Model", name]);
+    private static Contender Model(string name) => new(name, ContenderKind.Model, ["--Model", name]) { Setting = new(name) };
+
+    private static Contender Inline(Contender model) =>
+        model.With($"{model.Name} inline", "--InlineCompletions", "true") with { Setting = model.Setting! with { InlineCompletions = true } };
 }

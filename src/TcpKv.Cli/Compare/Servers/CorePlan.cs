@@ -24,7 +24,11 @@ internal sealed partial record CorePlan(IReadOnlyList<int> Server, IReadOnlyList
     public int MachineCount => IsSeparate ? Server.Count + Load.Count : Environment.ProcessorCount;
 
     /// <summary>Halves the processors that this process may use, where the system lets it choose.</summary>
-    public static CorePlan ForThisMachine() => Split(AllowedProcessors(), PhysicalCoreOf);
+    public static CorePlan ForThisMachine() => Split(WithinQuota(AllowedProcessors(), KernelFiles.CpuQuota()), PhysicalCoreOf);
+
+    /// <summary>As many as a container's quota can keep busy. With more, the kernel would stop every process for part of each period.</summary>
+    public static int[] WithinQuota(int[] processors, double? quota) =>
+        processors[..(int)Math.Min(processors.Length, Math.Min(Environment.ProcessorCount, quota ?? double.MaxValue))];
 
     /// <summary>Keeps the hardware threads of a core on one side, unless there is only one core.</summary>
     public static CorePlan Split(IReadOnlyList<int> processors, Func<int, string> physicalCoreOf)

@@ -1,9 +1,8 @@
-using System.Collections.Concurrent;
 using System.ComponentModel;
 using System.Diagnostics;
 using System.Net;
 using System.Runtime.InteropServices;
-using System.Text.RegularExpressions;
+using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli.Compare;
 
@@ -16,61 +15,73 @@ internal sealed class ContenderException(string message, bool isUnavailable = fa
     public bool IsUnavailable => isUnavailable;
 }
 
-/// <summary>A contender running as a child process, on free loopback ports.</summary>
+/// <summary>What a server must report to count as started.</summary>
+internal sealed record Expectation(Func<ReportedPort, bool> IsWanted, TimeSpan Timeout)
+{
+    /// <summary>The port in words, for the message if it never comes.</summary>
+    public string Where { get; init; } = "";
+
+    /// <summary>Runs while there is no report yet, and throws if there will be none.</summary>
+    public Func<CancellationToken, Task>? CheckAsync { get; init; }
+}
+
+/// <summary>A contender that is running. What is measured is the process that has the engine, and not a wrapper around it.</summary>
 internal sealed partial class ServerProcess : IDisposable
 {
-    private const int KeptLogLines = 40;
-    private const int RefusedToStartStatus = 1;
+    private const int ShownLines = 4;
 
-    private static readonly TimeSpan StartTimeout = TimeSpan.FromSeconds(60);
+    private static readonly TimeSpan Poll = TimeSpan.FromMilliseconds(20);
 
-    private static readonly Dictionary<string, string> ListenerByOption = new()
+    private readonly ReportChannel _channel = new();
+    private readonly ChildProcess _child;
+    private List<EngineReport> _reports = [];
+    private Process? _engine;
+
+    private ServerProcess(ProcessStartInfo start, CorePlan cores)
     {
-        ["--Port"] = "Kv",
-        ["--CoTcpPort"] = "CoTcp",
-        ["--IngestPort"] = "Ingest",
-        ["--HeartbeatPort"] = "Heartbeat",
-    };
-
-    private readonly Process _process;
-    private readonly string[] _listeners;
-    private readonly ConcurrentDictionary<string, IPEndPoint> _endPoints = new(StringComparer.OrdinalIgnoreCase);
-    private readonly ConcurrentQueue<string> _log = new();
-    private readonly ConcurrentQueue<string> _errors = new();
-    private readonly TaskCompletionSource _listening = new(TaskCreationOptions.RunContinuationsAsynchronously);
-
-    private ServerProcess(Process process, string[] listeners)
-    {
-        _process = process;
-        _listeners = listeners;
-        process.OutputDataReceived += (_, line) => OnLine(line.Data, _log);
-        process.ErrorDataReceived += (_, line) => OnLine(line.Data, _errors);
-        process.BeginOutputReadLine();
-        process.BeginErrorReadLine();
-    }
-
-    public int Id => _process.Id;
-
-    public bool HasExited => _process.HasExited;
-
-    /// <summary>The sentence in which the server said what <c>--Model Auto</c> stands for here.</summary>
-    public string? ModelChoice { get; private set; }
-
-    /// <summary>The latest lines of the server's log.</summary>
-    public IEnumerable<string> Log => _log.Concat(_errors);
-
-    /// <summary>Starts a contender, and waits until it has bound the KV port and every other port that its arguments name.</summary>
-    /// <exception cref="ContenderException">It exited, or didn't listen in time.</exception>
-    public static async Task<ServerProcess> StartAsync(
-        Contender contender, IReadOnlyList<string> extraArguments, CorePlan cores, CancellationToken cancellation)
-    {
-        // This process holds the other end of the child's input, so the child ends even if this one is killed.
-        string[] arguments = ["--Port", "0", "--ExitWithStdin", "true", .. contender.Arguments, .. extraArguments];
-        string[] listeners = [.. arguments.Where(ListenerByOption.ContainsKey).Select(option => ListenerByOption[option])];
-        var server = new ServerProcess(Launch(contender.Program, arguments, cores), listeners);
         try
         {
-            await server.WaitUntilListeningAsync(contender, cancellation);
+            _channel.Offer(start);
+            _child = new ChildProcess(start, cores);
+        }
+        catch
+        {
+            _channel.Dispose();
+            throw;
+        }
+    }
+
+    public int Id => _engine!.Id;
+
+    public bool HasExited => _engine?.HasExited ?? _child.HasExited;
+
+    /// <summary>What its engine says that it runs.</summary>
+    public EngineReport Report { get; private set; } = null!;
+
+    /// <summary>The latest lines of the server's log.</summary>
+    public IEnumerable<string> Log => _child.Lines;
+
+    /// <summary>Starts one of the tool's own servers on free ports, and waits until it has bound the protocol's.</summary>
+    /// <exception cref="ContenderException">It exited, or didn't listen in time.</exception>
+    public static Task<ServerProcess> StartAsync(
+        Contender contender, LoadProtocol protocol, IReadOnlyList<string> extraArguments, CorePlan cores, CancellationToken cancellation)
+    {
+        // This process holds the other end of the child's input, so the child ends even if this one is killed.
+        string[] ports = protocol == LoadProtocol.Kv ? ["--Port", "0"] : ["--Port", "0", $"--{protocol}Port", "0"];
+        ProcessStartInfo start = ChildProcess.OwnProgram(contender.Program, [.. ports, "--ExitWithStdin", "true", .. contender.Arguments, .. extraArguments]);
+        return StartAsync(start, contender, new Expectation(port => IsNamed(port, $"{protocol}"), TimeSpan.FromSeconds(60)), cores, cancellation);
+    }
+
+    /// <exception cref="ContenderException">It exited, or didn't listen in time.</exception>
+    public static async Task<ServerProcess> StartAsync(
+        ProcessStartInfo start, Contender contender, Expectation expectation, CorePlan cores, CancellationToken cancellation)
+    {
+        foreach ((string name, string value) in contender.Variables)
+            start.Environment[name] = value;
+        var server = new ServerProcess(start, cores);
+        try
+        {
+            await server.WaitUntilListeningAsync(expectation, cancellation);
             return server;
         }
         catch
@@ -80,12 +91,9 @@ internal sealed partial class ServerProcess : IDisposable
         }
     }
 
-    /// <summary>Whether an environment variable would change a contender's options behind the comparison's back.</summary>
-    public static bool IsWithheld(string variable) =>
-        variable.StartsWith("TCPKV_", StringComparison.OrdinalIgnoreCase)
-        || variable.StartsWith("DOTNET_SYSTEM_NET_SOCKETS_", StringComparison.OrdinalIgnoreCase);
+    public IPEndPoint EndPoint(string listener) => EndPoint(port => IsNamed(port, listener));
 
-    public IPEndPoint EndPoint(string listener) => _endPoints[listener];
+    public IPEndPoint EndPoint(Func<ReportedPort, bool> isWanted) => _reports.SelectMany(report => report.Ports).First(isWanted).Address!;
 
     /// <summary>CPU time of all the server's threads, in user and kernel mode. It is cheap enough to read under load.</summary>
     public TimeSpan CpuTime()
@@ -111,14 +119,23 @@ internal sealed partial class ServerProcess : IDisposable
         Inspect(process => process.Threads.Cast<ProcessThread>().ToDictionary(thread => thread.Id, CpuTimeOf));
 
     /// <summary>The exit status and last words of a server that has exited.</summary>
-    public string DescribeExit() => $"The server exited with status {_process.ExitCode}. {LastWords()}".Trim();
+    public string DescribeExit()
+    {
+        string words = _child.LastWords(ShownLines);
+        return $"The server exited{(_child.HasExited ? $" with status {_child.ExitCode}" : "")}. {words}".Trim();
+    }
 
     public void Dispose()
     {
-        _process.Kill();
-        _process.WaitForExit();
-        _process.Dispose();
+        _child.Dispose();
+
+        // A wrapper that has ended is no longer its parent.
+        _engine?.Kill(entireProcessTree: true);
+        _engine?.Dispose();
+        _channel.Dispose();
     }
+
+    private static bool IsNamed(ReportedPort port, string name) => port.Name.Equals(name, StringComparison.OrdinalIgnoreCase);
 
     private static TimeSpan CpuTimeOf(ProcessThread thread)
     {
@@ -133,84 +150,60 @@ internal sealed partial class ServerProcess : IDisposable
         }
     }
 
-    public static Process Launch(string program, string[] arguments, CorePlan cores)
+    private async Task WaitUntilListeningAsync(Expectation expectation, CancellationToken cancellation)
     {
-        // An installed tool has no executables, only assemblies; a self-contained build has no dotnet host.
-        string suffix = OperatingSystem.IsWindows() ? ".exe" : "";
-        string path = Path.Combine(AppContext.BaseDirectory, program);
-        string host = Path.GetFullPath(Path.Combine(RuntimeEnvironment.GetRuntimeDirectory(), "..", "..", "..", "dotnet" + suffix));
-        var start = File.Exists(host) ? new ProcessStartInfo(host, [path + ".dll", .. arguments]) : new ProcessStartInfo(path + suffix, arguments);
-        start.RedirectStandardInput = start.RedirectStandardOutput = start.RedirectStandardError = true;
-        foreach (string variable in start.Environment.Keys.Where(IsWithheld).ToList())
-            start.Environment.Remove(variable);
+        for (long start = Stopwatch.GetTimestamp(); ; await Task.Delay(Poll, cancellation))
+        {
+            // Asked first, so that a report written just before the exit is not missed.
+            bool hasExited = _child.HasExited;
+            _reports = _channel.Read();
+            if (_reports.Find(report => report.Refused is not null) is { } refusal)
+                throw new ContenderException(refusal.Refused!, isUnavailable: true);
+            if (_reports.Find(report => report.Ports.Any(expectation.IsWanted)) is { } found && TryAttach(found))
+                return;
+            if (hasExited)
+                throw new ContenderException(DescribeExit());
 
+            if (expectation.CheckAsync is { } check)
+                await check(cancellation);
+            if (Stopwatch.GetElapsedTime(start) > expectation.Timeout)
+                throw new ContenderException(DescribeSilence(expectation));
+        }
+    }
+
+    private bool TryAttach(EngineReport report)
+    {
         try
         {
-            return cores.StartServer(start);
+            _engine = Process.GetProcessById(report.Pid);
+            Report = report;
+            return true;
         }
-        catch (Win32Exception error)
+        catch (ArgumentException)
         {
-            throw new ContenderException(error.Message);
+            return false;
         }
     }
 
-    private async Task WaitUntilListeningAsync(Contender contender, CancellationToken cancellation)
+    private string DescribeSilence(Expectation expectation)
     {
-        using var waiting = CancellationTokenSource.CreateLinkedTokenSource(cancellation);
-        waiting.CancelAfter(StartTimeout);
-        await Task.WhenAny(_listening.Task, _process.WaitForExitAsync(waiting.Token));
-        await waiting.CancelAsync();
-        cancellation.ThrowIfCancellationRequested();
-        if (_listening.Task.IsCompleted)
-            return;
-        if (!HasExited)
-            throw new ContenderException($"The server did not listen within {StartTimeout.TotalSeconds} s. {LastWords()}");
-
-        // A free loopback port can always be bound, so this status can only mean that the system lacks the model.
-        throw contender.NeedsSystemSupport && _process.ExitCode == RefusedToStartStatus
-            ? new ContenderException(LastWords(), isUnavailable: true)
-            : new ContenderException(DescribeExit());
+        string[] others = [.. _reports.SelectMany(report => report.Ports).Select(port => port.EndPoint)];
+        string instead = others.Length > 0 ? $" It listens on {string.Join(", ", others)}." : "";
+        return $"The server did not listen{expectation.Where} within {expectation.Timeout.TotalSeconds} s.{instead} {_child.LastWords(ShownLines)}".Trim();
     }
-
-    private string LastWords() => _errors.IsEmpty ? _log.LastOrDefault() ?? "" : string.Join(' ', _errors.Take(2));
 
     private T Inspect<T>(Func<Process, T> read)
     {
         try
         {
-            _process.Refresh();
-            return read(_process);
+            _engine!.Refresh();
+            return read(_engine);
         }
         catch (Exception error) when (error is InvalidOperationException or Win32Exception)
         {
             throw new ContenderException(HasExited ? DescribeExit() : error.Message);
         }
     }
-
-    private void OnLine(string? line, ConcurrentQueue<string> kept)
-    {
-        if (string.IsNullOrWhiteSpace(line))
-            return;
-
-        kept.Enqueue(line.Trim());
-        if (kept.Count > KeptLogLines)
-            kept.TryDequeue(out _);
-
-        if (ChoiceLine().Match(line) is { Success: true } choice)
-            ModelChoice = choice.Value + ".";
-        if (ListeningLine().Match(line) is { Success: true } match && IPEndPoint.TryParse(match.Groups[2].Value, out IPEndPoint? endPoint))
-        {
-            _endPoints[match.Groups[1].Value] = endPoint;
-            if (_listeners.All(_endPoints.ContainsKey))
-                _listening.TrySetResult();
-        }
-    }
-
-    [GeneratedRegex(@"(\w+) listening on (\S+:\d+)")]
-    private static partial Regex ListeningLine();
-
-    [GeneratedRegex(@"Auto chose \w+")]
-    private static partial Regex ChoiceLine();
 
     [LibraryImport("libc")]
     private static partial int clock_getcpuclockid(int processId, out int clock);

@@ -31,7 +31,7 @@ internal sealed class HeartbeatSuite : Suite
     /// <summary>Null if there is none, or the flags describe a workload that only the tool's own client can make.</summary>
     private static string? BombardierOf(CompareRun run)
     {
-        bool fits = run.Settings is { Keys: null, Rate: null, Pipeline: null, Workers: null, BusyEvery: null, ConnectRate: null };
+        bool fits = run.Settings is { Keys: null, Rate: null, Pipeline: null, Workers: null, BusyEvery: null, ConnectRate: null, UsesTls: false, LoadVia: [] };
         return fits ? BombardierTrial.Find(run.Settings.Bombardier)
             : run.Settings.Bombardier is null ? null
             : throw CliException.Usage("--Bombardier takes its workload from --Connections and --KeepAlive alone.");

@@ -19,7 +19,7 @@ internal abstract class Suite : ISuite
 
     public virtual async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
-        using var stations = new Stations(run.Cores);
+        using var stations = new Stations(run.Rig);
         foreach (Scenario scenario in Plan(run).Where(scenario => scenario.Entrants.Count > 0))
         {
             if (!GoesOnAfter(await new ScenarioRunner(run, scenario, stations, cancellation).RunAsync(result)))
@@ -41,7 +41,9 @@ internal abstract class Suite : ISuite
         {
             int cold = scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(Stations.KeyOf), Stations.KeyOf).Count();
             seconds += (cold * StartSeconds) + (cold > 0 && !run.Settings.NoWarmUp ? WarmUp.EstimateSeconds(cold) : 0);
-            seconds += scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.TurnSeconds));
+            seconds += scenario.HasShortTurns
+                ? run.SecondsFor(scenario)
+                : scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.TurnSeconds));
             running = scenario.Entrants;
         }
 
@@ -51,9 +53,16 @@ internal abstract class Suite : ISuite
     /// <summary>A suite's workload with the user's flags on top.</summary>
     protected Workload WorkloadOf(Workload defaults, CompareRun run)
     {
-        if (run.Settings.Protocol is { } protocol && protocol != defaults.Protocol)
-            throw CliException.Usage($"--Protocol {protocol} doesn't fit the {Name} suite. Leave --Suite out to describe a workload of your own.");
-        return run.Settings.ApplyTo(defaults with { Threads = run.Cores.LoadCount });
+        if (run.Settings.ChosenProtocol is { } protocol && protocol != defaults.Protocol)
+            throw CliException.Usage($"{run.Settings.ProtocolFlag} doesn't fit the {Name} suite. Leave --Suite out to describe a workload of your own.");
+
+        // The tool's own servers get a certificate made for the run. A user's program has its own, which the flags describe.
+        bool usesOwnCertificate = (run.Settings.UsesTls || defaults.Tls is not null) && run.Apps.Count == 0 && run.StartsServers;
+        if (usesOwnCertificate && run.Targets.Count > 0)
+            throw CliException.Usage("With TLS, a --Target and the tool's own servers have different certificates. Add --Models None, and leave --Suite out.");
+
+        Workload workload = run.Settings.ApplyTo(defaults with { Tls = usesOwnCertificate ? run.Rig.Certificate.Trust : null });
+        return workload with { Threads = run.Settings.Threads ?? run.LoadThreads };
     }
 
     /// <summary>Refuses a flag whose value the suite would override.</summary>

@@ -17,6 +17,7 @@ internal static class Suites
         [
             new WorkloadSuite(LoadProtocol.Kv), new ConnectionsSuite(), new PipeliningSuite(), new OptionsSuite(),
             new LatencySuite(), new CoTcpSuite(), new OvertakingSuite(), new IngestSuite(), new HeartbeatSuite(),
+            new TlsSuite(), new LargeValuesSuite(), new FanOutSuite(),
         ];
 
         // Scale takes gigabytes and most of the machine's ports, so it runs only when asked for by name.

@@ -10,6 +10,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
 
     public override string Description => protocol == LoadProtocol.Heartbeat
         ? "TcpKv's HTTP parser on each I/O model, against an ASP.NET Core endpoint on the same device table."
+        : protocol is LoadProtocol.Script or LoadProtocol.Http ? "Your own server. Every reply is checked."
         : "The same handler on each of TcpKv's I/O models and on Kestrel. Every reply is checked.";
 
     public override IEnumerable<Scenario> Plan(CompareRun run)
@@ -20,7 +21,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
             : [];
         var field = run.Field(Contenders.Production).Select(contender => contender.With(contender.Name, options));
         string name = run.Settings.DescribesWorkload ? "Your workload" : "Reads and writes on 256 connections";
-        yield return Scenario.Of(name, new LoadTrial(workload), field, run.ScheduleOf(new(11, 1), quick: new(6, 0.4))) with
+        yield return Scenario.Of(name, new LoadTrial(workload), field, run.ScheduleOf(new(13, 1), quick: new(6, 0.4))) with
         {
             Headline = true,
 

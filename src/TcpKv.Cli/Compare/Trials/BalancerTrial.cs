@@ -12,7 +12,7 @@ internal sealed class BalancerTrial(Workload workload) : LoadTrial(workload)
 
     public override double EstimateSeconds(double turnSeconds) => base.EstimateSeconds(turnSeconds) + _connectSeconds;
 
-    protected override async Task<Reading> MeasureAsync(LoadSession session, Turn turn, CancellationToken cancellation)
+    protected override async Task<Reading> MeasureAsync(ILoadSession session, Turn turn, CancellationToken cancellation)
     {
         ServerProcess server = turn.Station.Process!;
         Dictionary<int, TimeSpan> before = server.ThreadCpuTimes();

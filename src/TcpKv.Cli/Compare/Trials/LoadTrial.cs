@@ -15,9 +15,15 @@ internal class LoadTrial(Workload workload) : Trial
 
     public override int Connections => workload.Connections;
 
+    public override bool UsesTls => workload.Tls is not null;
+
+    public override bool CanRunRemotely => true;
+
+    public override bool SuitsShortTurns => Connections <= MostKeptOpen && workload is { Rate: null, ConnectRate: null, Protocol: not LoadProtocol.Ingest };
+
     public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
     {
-        LoadSession session = await turn.Station.ConnectAsync(workload, cancellation);
+        ILoadSession session = await turn.Station.ConnectAsync(workload, cancellation);
         Reading reading = await MeasureAsync(session, turn, cancellation);
 
         // A target may close connections that idle through the others' turns.
@@ -26,18 +32,24 @@ internal class LoadTrial(Workload workload) : Trial
         return reading;
     }
 
-    protected virtual async Task<Reading> MeasureAsync(LoadSession session, Turn turn, CancellationToken cancellation)
+    protected virtual async Task<Reading> MeasureAsync(ILoadSession session, Turn turn, CancellationToken cancellation)
     {
+        TimeSpan deferred = turn.Station.TakeDeferredWork();
+        if (turn.LeadIn > TimeSpan.Zero && (await session.RunAsync(turn.LeadIn, cancellation)).DescribeErrors() is { } earlyErrors)
+            throw new ContenderException(earlyErrors);
+
         CpuMeter meter = turn.NewMeter();
         meter.Start();
         LoadResult result = await session.RunAsync(turn.Duration, cancellation);
         meter.Stop();
+        if (!turn.IsWarmUp)
+            turn.Station.BeginDeferredWork();
         if (result.DescribeErrors() is { } errors)
             throw new ContenderException(errors);
         if (result.Requests == 0)
             throw new ContenderException("The server answered no request.");
 
-        Reading reading = meter.AddTo(new Reading { [Metrics.Rate] = result.RequestsPerSecond }, result.Requests);
+        Reading reading = meter.AddTo(new Reading { [Metrics.Rate] = result.RequestsPerSecond }, result.Requests, deferred);
         foreach ((Metric metric, double percentile) in Metrics.Percentiles)
             reading[metric] = result.LatencyMicroseconds(percentile);
         reading[Metrics.Unserved] = result.UnservedClients;

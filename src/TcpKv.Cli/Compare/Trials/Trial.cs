@@ -4,9 +4,14 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>One contender's time on the machine.</summary>
-internal sealed record Turn(Station Station, TimeSpan Duration, CorePlan Cores, bool IsWarmUp)
+internal sealed record Turn(Station Station, TimeSpan Duration, Rig Rig, bool IsWarmUp)
 {
-    public CpuMeter NewMeter() => new(Station.Process, Cores);
+    /// <summary>Load that comes first and isn't measured, while the server's caches fill and its threads wake.</summary>
+    public TimeSpan LeadIn { get; init; }
+
+    public CorePlan Cores => Rig.Cores;
+
+    public CpuMeter NewMeter() => new(Station.Process, Rig);
 }
 
 /// <summary>What is done to a server in a turn, and how that is measured.</summary>
@@ -22,6 +27,14 @@ internal abstract class Trial
 
     /// <summary>Whether what a server did before would spoil the figures.</summary>
     public virtual bool NeedsNewServer => false;
+
+    public virtual bool UsesTls => false;
+
+    /// <summary>Whether its load can come from another machine.</summary>
+    public virtual bool CanRunRemotely => false;
+
+    /// <summary>Whether a turn costs nothing to begin, so that it may be very short.</summary>
+    public virtual bool SuitsShortTurns => false;
 
     /// <summary>About how long a turn takes, with connecting and closing.</summary>
     public virtual double EstimateSeconds(double turnSeconds) => turnSeconds + 0.05 + (Connections / 15_000.0);

@@ -11,6 +11,8 @@ internal sealed class CoTcpConversation(KeySpace keys) : Conversation
     private readonly Dictionary<uint, Request> _requests = [];
     private uint _nextId;
 
+    public override IEnumerable<(long DueAt, int Count)> Unanswered => _requests.Values.Select(request => (request.DueAt, 1));
+
     [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {

@@ -16,13 +16,29 @@ internal abstract class Conversation
     /// <summary>Requests answered so far, refusals included.</summary>
     public long Replies { get; private set; }
 
-    public static Conversation For(Workload workload, KeySpace keys) => workload.Protocol switch
+    /// <summary>False until the steps that come before the requests are done.</summary>
+    public virtual bool IsIntroduced => true;
+
+    /// <summary>The step of the introduction that waits for its reply.</summary>
+    public virtual string? AwaitedStep => null;
+
+    /// <summary>When the requests in flight fell due.</summary>
+    public abstract IEnumerable<(long DueAt, int Count)> Unanswered { get; }
+
+    public static Conversation For(Workload workload, KeySpace keys, int connection = 0) => workload.Protocol switch
     {
+        LoadProtocol.Script => new ScriptConversation(workload.Script!, keys, workload.FirstConnection + connection),
+        LoadProtocol.Http => new HttpConversation(workload.Url!),
         LoadProtocol.Kv => new KvLoadConversation(keys),
         LoadProtocol.CoTcp => new CoTcpConversation(keys),
         LoadProtocol.Ingest => new IngestConversation(keys),
         _ => new HeartbeatConversation(keys, workload.KeepAlive),
     };
+
+    /// <summary>Writes as much of the introduction as needs no further reply.</summary>
+    public virtual void WriteIntroduction(ArrayBufferWriter<byte> output)
+    {
+    }
 
     /// <summary>Writes requests whose latency counts from <paramref name="dueAt"/>.</summary>
     public abstract void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt);

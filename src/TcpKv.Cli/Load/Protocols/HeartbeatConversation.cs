@@ -16,6 +16,8 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
     private bool _awaitsClose;
     private bool _wasRefused;
 
+    public override IEnumerable<(long DueAt, int Count)> Unanswered => _dueAt.Select(dueAt => (dueAt, 1));
+
     private static ReadOnlySpan<byte> EndOfHead => "\r\n\r\n"u8;
 
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)

@@ -12,6 +12,19 @@ internal sealed class IngestConversation(KeySpace keys) : Conversation
     private readonly Queue<Run> _earlierRuns = new();
     private Run _newestRun;
 
+    public override IEnumerable<(long DueAt, int Count)> Unanswered
+    {
+        get
+        {
+            long startId = Replies;
+            foreach (Run run in _earlierRuns.Append(_newestRun))
+            {
+                yield return (run.DueAt, (int)(run.EndId - startId));
+                startId = run.EndId;
+            }
+        }
+    }
+
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
         long firstId = _newestRun.EndId;

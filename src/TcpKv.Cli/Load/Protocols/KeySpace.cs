@@ -12,7 +12,6 @@ internal sealed class KeySpace
 {
     private const int Digits = sizeof(ulong);
 
-    private readonly Random _random = new();
     private readonly int _keys;
     private readonly long _readsBelow;
     private readonly int _keyBytes;
@@ -26,6 +25,7 @@ internal sealed class KeySpace
         _readsBelow = (long)(workload.ReadShare * (1L << 31));
         _keyBytes = workload.KeyBytes;
         ValueBytes = workload.ValueBytes;
+        Scratch = new byte[workload.Script?.LongestReplyPattern ?? 0];
 
         // With the size in the key, runs with values of different sizes can share a server.
         int keyRoom = Math.Max(Digits, _keyBytes);
@@ -36,6 +36,11 @@ internal sealed class KeySpace
     }
 
     public int ValueBytes { get; }
+
+    public Random Random { get; } = new();
+
+    /// <summary>Room for any reply of the workload's script.</summary>
+    public byte[] Scratch { get; }
 
     /// <summary>A key ends in its number, in hexadecimal.</summary>
     public static long DistinctKeys(int keyBytes) => 1L << (4 * Math.Min(keyBytes, Digits));
@@ -49,7 +54,7 @@ internal sealed class KeySpace
         if (_nextInOrder is not null)
             return (_nextInOrder++.Value, true);
 
-        long bits = _random.NextInt64();
+        long bits = Random.NextInt64();
         return ((int)(((uint)bits * (long)_keys) >> 32), bits >> 32 >= _readsBelow);
     }
 

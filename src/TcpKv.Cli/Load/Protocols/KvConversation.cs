@@ -38,6 +38,8 @@ internal sealed class KvLoadConversation(KeySpace keys) : KvConversation
 {
     private readonly Queue<(int Key, long DueAt)> _requests = new();
 
+    public override IEnumerable<(long DueAt, int Count)> Unanswered => _requests.Select(request => (request.DueAt, 1));
+
     [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {

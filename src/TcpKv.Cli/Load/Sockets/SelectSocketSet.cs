@@ -6,7 +6,8 @@ namespace TcpKv.Cli.Load;
 /// <summary>Sockets for any system. Each wait passes over all of them, so it slows down with thousands.</summary>
 internal sealed class SelectSocketSet(int slots) : SocketSet
 {
-    private static readonly IPEndPoint AnyEndPoint = new(IPAddress.Any, 0);
+    private static readonly EndPoint AnyEndPoint = new IPEndPoint(IPAddress.Any, 0);
+    private static readonly EndPoint AnyPath = new UnixDomainSocketEndPoint("/");
 
     private readonly Socket?[] _sockets = new Socket?[slots];
     private readonly Dictionary<Socket, int> _slots = [];
@@ -19,11 +20,14 @@ internal sealed class SelectSocketSet(int slots) : SocketSet
     {
         try
         {
-            Socket socket = _sockets[slot] = new Socket(server.Family, SocketType.Stream, ProtocolType.Tcp) { Blocking = false, NoDelay = true };
+            bool isUnix = server.Family == AddressFamily.Unix;
+            Socket socket = _sockets[slot] = new Socket(server.Family, SocketType.Stream, ProtocolType.Unspecified) { Blocking = false };
+            if (!isUnix)
+                socket.NoDelay = true;
             _slots[socket] = slot;
             if (source is not null)
                 socket.Bind(new IPEndPoint(source, 0));
-            socket.Connect(AnyEndPoint.Create(server));
+            socket.Connect((isUnix ? AnyPath : AnyEndPoint).Create(server));
             return 0;
         }
         catch (SocketException error)

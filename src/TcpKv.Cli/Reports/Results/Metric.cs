@@ -29,6 +29,9 @@ internal static class Metrics
     public static readonly Metric CpuPerRequest =
         new("serverCpuMicrosecondsPerRequest", "server CPU per request", "µs", Better.Lower, "CPU/req");
 
+    public static readonly Metric Interrupts =
+        new("interruptMicrosecondsPerRequest", "the machine's interrupt time per request", "µs", Better.Lower, "IRQ/req");
+
     public static readonly Metric Memory = new("residentMegabytes", "resident memory", "MB", Better.Lower, "Memory");
     public static readonly Metric Threads = new("threads", "threads", "", Better.Neither, "Threads");
     public static readonly Metric Unserved = new("unservedClients", "clients never served", "", Better.Lower, "Unserved");

@@ -100,6 +100,12 @@ internal sealed record Entry
     /// <summary>The server's command line, or a target's address.</summary>
     public string? Server { get; set; }
 
+    /// <summary>The name of the user's own program that it ran, which may be empty. Null for the tool's servers.</summary>
+    public string? App { get; init; }
+
+    /// <summary>What selects it in a program's configuration.</summary>
+    public string? Setting { get; init; }
+
     /// <summary>Values by metric key. The entries of a scenario are paired by their position in this list.</summary>
     public List<Dictionary<string, double>> Rounds { get; init; } = [];
 

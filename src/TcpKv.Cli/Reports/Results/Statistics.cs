@@ -7,6 +7,9 @@ namespace TcpKv.Cli.Reports;
 internal readonly record struct Estimate(double Median, double Low, double High, int Count)
 {
     public bool HasInterval => Count > 1;
+
+    /// <summary>The interval's longer side, as a share of the median.</summary>
+    public double Reach => Math.Max(High - Median, Median - Low) / Median;
 }
 
 internal enum Outcome

@@ -29,6 +29,9 @@ internal struct BufferAccount
 
     public readonly bool IsWaiting => _allowance == Allowance.Waiting;
 
+    /// <summary>Whether the handler has put a request off until the connection has a turn.</summary>
+    public bool WantsTurn { get; private set; }
+
     /// <summary>The most that the next read should take.</summary>
     public readonly int ReceiveLimit => _allowance is Allowance.Plenty or Allowance.Turn ? int.MaxValue : SmallBytes;
 
@@ -42,6 +45,21 @@ internal struct BufferAccount
     }
 
     public readonly void CountSent(int bytes) => _transfer?.CountMoved(bytes);
+
+    /// <summary>Whether the handler may take on something large. If not, it gets no frames until it may.</summary>
+    public bool TryGrow(Connection connection)
+    {
+        WantsTurn = _allowance switch
+        {
+            Allowance.Plenty => connection.Server.Budget.IsShort,
+            Allowance.Overdraft => false,
+
+            // The queue hears of each large thing before the next.
+            Allowance.Turn => connection.Handler.HeldBytes > _transfer!.HeldBytes + SmallBytes,
+            _ => true,
+        };
+        return !WantsTurn;
+    }
 
     /// <summary>Brings the booking up to date. Returns whether it has grown.</summary>
     public bool Book(Connection connection)
@@ -59,7 +77,7 @@ internal struct BufferAccount
     public void Settle(Connection connection)
     {
         bool hasGrown = Book(connection);
-        if (IsRationed || connection.Server.Budget.IsShort) SettleWhileShort(connection, hasGrown);
+        if (IsRationed || WantsTurn || connection.Server.Budget.IsShort) SettleWhileShort(connection, hasGrown);
         _hasReceived = false;
     }
 
@@ -80,6 +98,7 @@ internal struct BufferAccount
             TransferState.Overdrawing => Allowance.Overdraft,
             _ => connection.Server.Budget.IsShort ? Allowance.Small : Allowance.Plenty,
         };
+        if (_allowance is not (Allowance.Small or Allowance.Waiting)) WantsTurn = false;
         connection.Output.Bound = _allowance is Allowance.Small or Allowance.Waiting ? SmallBytes : Output.UsualBound;
     }
 
@@ -119,11 +138,11 @@ internal struct BufferAccount
         }
 
         bool wantsToStream = !isLarge && connection.Output.WantsWritable && connection.Handler.IsActive;
-        if (budget.IsShort && (isLarge || wantsToStream))
+        if (budget.IsShort && (isLarge || wantsToStream || WantsTurn))
         {
             bool wantsToRead = _hasReceived && connection.State == ConnectionState.Open && IncomingBytes(connection) > SmallBytes;
             _transfer ??= budget.Transfers.Join(connection);
-            budget.Transfers.Report(_transfer, held, wantsToRead || wantsToStream);
+            budget.Transfers.Report(_transfer, held, wantsToRead || wantsToStream || WantsTurn);
         }
         else
         {

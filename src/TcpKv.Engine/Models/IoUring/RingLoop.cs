@@ -54,6 +54,7 @@ internal sealed class RingLoop : Loop
     {
         // The last closes may still be queued.
         Ring.Enter(mayBlock: false);
+        Ports.ForEach(port => port.Doorbell?.Dispose());
         Buffers.Dispose();
         Ring.Dispose();
         base.Dispose();
@@ -130,6 +131,10 @@ internal sealed class RingLoop : Loop
                 if (!completion.HasMore) Ports[index].State = AcceptState.Idle;
                 OnAccepted(Ports[index], completion.Result);
                 break;
+            case RingOperation.Knock:
+                Ports[index].State = AcceptState.Idle;
+                OnAccepted(Ports[index], LinuxSocket.Accept(Ports[index].Descriptor));
+                break;
             case RingOperation.Signal when !completion.HasMore:
                 WatchSignal(index);
                 break;
@@ -142,7 +147,11 @@ internal sealed class RingLoop : Loop
     {
         Port port = Ports[index];
         ulong token = new RingToken(RingOperation.Accept, index).Bits;
-        if (port.State == AcceptState.Idle && ShouldAccept(port))
+        if (port.State == AcceptState.Idle && ShouldAccept(port) && port.Listener.IsUnixSocket)
+        {
+            AwaitKnock(port, index);
+        }
+        else if (port.State == AcceptState.Idle && ShouldAccept(port))
         {
             port.State = SuitsMultishotAccept(port) ? AcceptState.Standing : AcceptState.Single;
             Ring.Accept(port.Descriptor, multishot: port.State == AcceptState.Standing, token);
@@ -152,6 +161,19 @@ internal sealed class RingLoop : Loop
             port.State = AcceptState.Cancelling;
             Ring.Cancel(token);
         }
+    }
+
+    // An operation keeps its socket listening for some milliseconds after the process is killed, and the next server
+    // would take the file for a live one's. An epoll instance holds no such reference.
+    private void AwaitKnock(Port port, int index)
+    {
+        if (port.Doorbell is null)
+        {
+            port.Doorbell = new Epoll();
+            Errno.ThrowIfFailed(port.Doorbell.Add(port.Descriptor, EpollEvents.In, index), "epoll_ctl");
+        }
+        port.State = AcceptState.Single;
+        Ring.WatchOnce(port.Doorbell.Descriptor, new RingToken(RingOperation.Knock, index).Bits);
     }
 
     // Multishot accepts take every port's whole listen queue before the limit can refuse any of it, so they need that many

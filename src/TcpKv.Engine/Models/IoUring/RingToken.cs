@@ -8,6 +8,9 @@ internal enum RingOperation : uint
     Send,
     Accept,
     Signal,
+
+    /// <summary>A Unix socket has a connection to accept.</summary>
+    Knock,
 }
 
 /// <summary>What a completion is for: the operation, and the connection's slot, the port's index or the signal's descriptor.</summary>

@@ -26,8 +26,14 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         {
             Slot = Loop.Connections.Add(this);
             Start(Loop.Worker);
+
+            // Also if the start has closed it, since the model may still have to release the socket.
+            Continue();
         }
-        if (State != ConnectionState.Closed) Continue();
+        else if (State != ConnectionState.Closed)
+        {
+            Continue();
+        }
     }
 
     public PeerState ReadPeerState() => LinuxSocket.ReadPeerState(Socket);

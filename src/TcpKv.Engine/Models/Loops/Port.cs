@@ -1,4 +1,5 @@
 using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -6,6 +7,9 @@ namespace TcpKv.Engine.Models.Loops;
 internal sealed record Port(ListenSocket Socket, int Descriptor)
 {
     public Listener Listener => Socket.Listener;
+
+    /// <summary>What a ring watches in place of a Unix socket.</summary>
+    public Epoll? Doorbell { get; set; }
 
     public AcceptState State { get; set; }
 }

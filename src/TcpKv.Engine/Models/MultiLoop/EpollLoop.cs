@@ -28,7 +28,7 @@ internal sealed class EpollLoop : Loop
 
     protected override bool Poll(bool mayBlock)
     {
-        int count = Epoll.Wait(mayBlock);
+        int count = Epoll.Wait(mayBlock ? Timeout.Infinite : 0);
         Worker.Now = Server.ReadClock();
         for (int index = 0; index < count; index++)
         {

@@ -1,0 +1,62 @@
+using System.Diagnostics;
+using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Compare;
+
+internal sealed class FanOutSuite : Suite
+{
+    private static readonly App Server = new("", [FanOutServerCommand.Name, "--Port", App.PortPlaceholder]) { IsOwn = true };
+
+    // Ten thousand threads would take longer to start than the rest of the suite.
+    private static readonly Contender[] Usual = [.. Contenders.OnePerDesign.Except([Contenders.ThreadPerConnection])];
+
+    public override string Name => "FanOut";
+
+    public override string Description => "One message to every connection, through ConnectionGroup.Broadcast. A request here is one delivery.";
+
+    public override IEnumerable<Scenario> Plan(CompareRun run)
+    {
+        int connections = WorkloadOf(new Workload { Connections = 10_000 }, run).Connections;
+        IEnumerable<Contender> field = run.Models(Usual).SelectMany(Server.On);
+        yield return Scenario.Of($"One message to {Wording.Count(connections, "connection")}", new FanOutTrial(connections), field, run.ScheduleOf(new(6, 0.8))) with
+        {
+            Headline = true,
+            RankBy = Metrics.CpuPerRequest,
+        };
+    }
+
+    private sealed class FanOutTrial(int connections) : Trial
+    {
+        public override string Description =>
+            $"A message of {FanOutLoop.MessageBytes} bytes to {Wording.Count(connections, "connection")}, and the next when all have it.";
+
+        public override int Connections => connections;
+
+        public override Task<Reading> RunAsync(Turn turn, CancellationToken cancellation) => Task.Run(
+            async () =>
+            {
+                using var loop = new FanOutLoop(connections);
+                loop.Join(turn.Station.EndPoint, cancellation);
+
+                // The first message makes each connection's buffers.
+                loop.Speak(TimeSpan.Zero, cancellation);
+                await turn.Station.RestAsync(cancellation);
+                return Measure(loop, turn, cancellation);
+            },
+            cancellation);
+
+        private static Reading Measure(FanOutLoop loop, Turn turn, CancellationToken cancellation)
+        {
+            CpuMeter meter = turn.NewMeter();
+            meter.Start();
+            long start = Stopwatch.GetTimestamp();
+            Tally tally = loop.Speak(turn.Duration, cancellation);
+            var reading = new Reading { [Metrics.Rate] = tally.Answered / Stopwatch.GetElapsedTime(start).TotalSeconds };
+            meter.Stop();
+            foreach ((Metric metric, double percentile) in Metrics.Percentiles)
+                reading[metric] = Percentiles.Microseconds(tally.Latency, percentile) ?? double.NaN;
+            return meter.AddTo(reading, tally.Answered);
+        }
+    }
+}

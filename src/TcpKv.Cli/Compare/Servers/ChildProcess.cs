@@ -1,0 +1,99 @@
+using System.Collections.Concurrent;
+using System.ComponentModel;
+using System.Diagnostics;
+using System.Runtime.InteropServices;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>A program that the comparison started, with its latest output. Disposing it ends it and all that it started.</summary>
+internal sealed class ChildProcess : IDisposable
+{
+    private const int KeptLines = 40;
+    private const int MaxLineLength = 400;
+
+    private static readonly TimeSpan LastOutputTimeout = TimeSpan.FromSeconds(1);
+
+    private readonly Process _process;
+    private readonly ConcurrentQueue<string> _output = new();
+    private readonly ConcurrentQueue<string> _errors = new();
+
+    /// <exception cref="ContenderException">There is no such program.</exception>
+    public ChildProcess(ProcessStartInfo start, CorePlan cores)
+    {
+        _process = Launch(start, cores);
+        _process.OutputDataReceived += (_, line) => Keep(line.Data, _output);
+        _process.ErrorDataReceived += (_, line) => Keep(line.Data, _errors);
+        _process.BeginOutputReadLine();
+        _process.BeginErrorReadLine();
+    }
+
+    public bool HasExited => _process.HasExited;
+
+    public int ExitCode => _process.ExitCode;
+
+    public IEnumerable<string> Lines => _output.Concat(_errors);
+
+    /// <summary>How to start one of the programs that come with the tool.</summary>
+    public static ProcessStartInfo OwnProgram(string program, IEnumerable<string> arguments)
+    {
+        // An installed tool has no executables, only assemblies; a self-contained build has no dotnet host.
+        string suffix = OperatingSystem.IsWindows() ? ".exe" : "";
+        string path = Path.Combine(AppContext.BaseDirectory, program);
+        string host = Path.GetFullPath(Path.Combine(RuntimeEnvironment.GetRuntimeDirectory(), "..", "..", "..", "dotnet" + suffix));
+        return Withholding(File.Exists(host) ? new ProcessStartInfo(host, [path + ".dll", .. arguments]) : new ProcessStartInfo(path + suffix, arguments));
+    }
+
+    public static ProcessStartInfo Withholding(ProcessStartInfo start)
+    {
+        foreach (string variable in start.Environment.Keys.Where(IsWithheld).ToList())
+            start.Environment.Remove(variable);
+        return start;
+    }
+
+    /// <summary>Whether an environment variable would change a contender's options behind the comparison's back.</summary>
+    public static bool IsWithheld(string variable) =>
+        variable.StartsWith("TCPKV_", StringComparison.OrdinalIgnoreCase)
+        || variable.StartsWith("DOTNET_SYSTEM_NET_SOCKETS_", StringComparison.OrdinalIgnoreCase);
+
+    /// <summary>Starts a process whose three streams are the caller's to use.</summary>
+    /// <exception cref="ContenderException">There is no such program.</exception>
+    public static Process Launch(ProcessStartInfo start, CorePlan cores)
+    {
+        start.RedirectStandardInput = start.RedirectStandardOutput = start.RedirectStandardError = true;
+        try
+        {
+            return cores.StartServer(start);
+        }
+        catch (Win32Exception error)
+        {
+            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {new Win32Exception(error.NativeErrorCode).Message}.");
+        }
+    }
+
+    /// <summary>The first lines of its errors, where an exception names its cause, or else the last of its output.</summary>
+    public string LastWords(int lines)
+    {
+        // A child of its own may keep the streams open, so their end isn't waited for in full.
+        if (HasExited)
+            Task.WaitAny([_process.WaitForExitAsync()], LastOutputTimeout);
+        return string.Join(' ', _errors.IsEmpty ? _output.TakeLast(lines) : _errors.Take(lines));
+    }
+
+    public void Dispose()
+    {
+        _process.Kill(entireProcessTree: true);
+        _process.WaitForExit(LastOutputTimeout);
+        _process.Dispose();
+    }
+
+    private static void Keep(string? line, ConcurrentQueue<string> kept)
+    {
+        // A stack trace would push out the line that says what went wrong.
+        if (string.IsNullOrWhiteSpace(line) || line.StartsWith("   at ", StringComparison.Ordinal))
+            return;
+
+        kept.Enqueue(PlainText.Of(string.Concat(line.Trim().Take(MaxLineLength))));
+        if (kept.Count > KeptLines)
+            kept.TryDequeue(out _);
+    }
+}

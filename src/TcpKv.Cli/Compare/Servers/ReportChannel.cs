@@ -1,0 +1,61 @@
+using System.Diagnostics;
+using System.Net;
+using System.Text.Json;
+using TcpKv.Engine.Diagnostics;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>One line in which an engine says what runs in its process, or why that can't.</summary>
+internal sealed record EngineReport(int Version, int Pid)
+{
+    public string? Kind { get; init; }
+
+    public string? Model { get; init; }
+
+    public string? Dispatch { get; init; }
+
+    public bool InlineCompletions { get; init; }
+
+    public bool ServerGC { get; init; }
+
+    public string? Refused { get; init; }
+
+    public ReportedPort[] Ports { get; init; } = [];
+
+    public bool IsTransport => Kind == "transport";
+}
+
+internal sealed record ReportedPort(string Name, string EndPoint)
+{
+    public IPEndPoint? Address => IPEndPoint.TryParse(EndPoint, out IPEndPoint? parsed) ? parsed : null;
+}
+
+/// <summary>The tool's end of <see cref="StartReport"/>: a file in a folder that only this user can write to.</summary>
+internal sealed class ReportChannel : IDisposable
+{
+    private readonly DirectoryInfo _folder = Directory.CreateTempSubdirectory("tcpkv-");
+
+    private string FilePath => Path.Combine(_folder.FullName, "reports.jsonl");
+
+    public void Offer(ProcessStartInfo start)
+    {
+        start.Environment[StartReport.FileVariable] = FilePath;
+        start.Environment[StartReport.ToolVariable] = $"{Environment.ProcessId}";
+    }
+
+    /// <exception cref="ContenderException">The program has a later TcpKv than this tool.</exception>
+    public List<EngineReport> Read()
+    {
+        if (!File.Exists(FilePath))
+            return [];
+
+        // What follows the last line end is still being written.
+        using var reader = new StreamReader(new FileStream(FilePath, FileMode.Open, FileAccess.Read, FileShare.ReadWrite));
+        List<EngineReport> reports = [.. reader.ReadToEnd().Split('\n')[..^1].Select(line => JsonSerializer.Deserialize<EngineReport>(line, JsonSerializerOptions.Web)!)];
+        return reports.TrueForAll(report => report.Version == StartReport.Version)
+            ? reports
+            : throw new ContenderException("It has a later version of TcpKv than this tool. Update tcpkv.");
+    }
+
+    public void Dispose() => _folder.Delete(recursive: true);
+}

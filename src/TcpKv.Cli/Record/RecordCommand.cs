@@ -1,0 +1,142 @@
+using System.Net;
+using System.Net.Sockets;
+using Spectre.Console;
+using Spectre.Console.Cli;
+using TcpKv.Cli.Load;
+using TcpKv.Client;
+
+namespace TcpKv.Cli.Record;
+
+/// <summary><c>tcpkv record</c>: relays a real client to a real server, and writes what they said as a script.</summary>
+internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordSettings>
+{
+    private const int MaxConnections = 64;
+
+    private static readonly TimeSpan ConnectTimeout = TimeSpan.FromSeconds(10);
+
+    /// <summary>A client that connects again within this time, as a short shell script does, is still being recorded.</summary>
+    private static readonly TimeSpan Quiet = TimeSpan.FromSeconds(1);
+
+    private readonly TextWriter _output = console.Profile.Out.Writer;
+    private readonly List<Transcript> _transcripts = [];
+
+    public override async Task<int> ExecuteAsync(CommandContext context, RecordSettings settings, CancellationToken cancellationToken)
+    {
+        ServerAddress server = ParseServer(settings.To);
+        JsonReport.RequireWritable(settings.Output, nameof(settings.Output));
+        using TcpListener listener = Listen(settings.Port);
+        _output.WriteLine($"Relaying {listener.LocalEndpoint} to {server}. Run your client against the first; Ctrl+C ends the recording.");
+        await RelayClientsAsync(listener, server, settings.KeepGoing, cancellationToken);
+
+        var draft = new ScriptDraft(_transcripts, settings.Unique);
+        await File.WriteAllTextAsync(settings.Output, draft.ToJson(), CancellationToken.None);
+        _output.WriteLine($"Wrote {settings.Output}: {draft.Summary}.");
+        foreach (string note in draft.Notes)
+            _output.WriteLine($"Note: {note}");
+        return ExitCodes.Success;
+    }
+
+    private static ServerAddress ParseServer(string text)
+    {
+        try
+        {
+            return ServerAddress.Parse(text);
+        }
+        catch (FormatException error)
+        {
+            throw CliException.Usage($"--To: {error.Message}");
+        }
+    }
+
+    private static TcpListener Listen(int port)
+    {
+        var listener = new TcpListener(IPAddress.Loopback, port);
+        try
+        {
+            listener.Start();
+            return listener;
+        }
+        catch (SocketException error)
+        {
+            listener.Dispose();
+            throw new CliException($"Can't listen on 127.0.0.1:{port}: {error.Message}.");
+        }
+    }
+
+    private static async Task RelayAsync(Socket client, ServerAddress address, Transcript transcript, CancellationToken cancellation)
+    {
+        using (client)
+        {
+            using Socket server = await ConnectAsync(address, cancellation);
+            await Task.WhenAll(
+                PumpAsync(client, server, transcript, isFromServer: false, cancellation),
+                PumpAsync(server, client, transcript, isFromServer: true, cancellation));
+        }
+    }
+
+    private static async Task<Socket> ConnectAsync(ServerAddress server, CancellationToken cancellation)
+    {
+        try
+        {
+            return await Dialer.ConnectAsync(server, cancellation).WaitAsync(ConnectTimeout, cancellation);
+        }
+        catch (Exception error) when (error is SocketException or TimeoutException)
+        {
+            throw new CliException($"Cannot connect to {server}: {error.Message}");
+        }
+    }
+
+    private static async Task PumpAsync(Socket from, Socket to, Transcript transcript, bool isFromServer, CancellationToken cancellation)
+    {
+        byte[] buffer = new byte[64 * 1024];
+        try
+        {
+            while (await from.ReceiveAsync(buffer, cancellation) is > 0 and int count)
+            {
+                // Before it is passed on, so that the answer can't be written down first.
+                transcript.Add(buffer.AsSpan(0, count), isFromServer);
+                await to.SendAsync(buffer.AsMemory(0, count), cancellation);
+            }
+            transcript.NoteEnd(isFromServer);
+            to.Shutdown(SocketShutdown.Send);
+        }
+        catch (Exception error) when (error is SocketException or ObjectDisposedException or OperationCanceledException)
+        {
+            transcript.NoteEnd(isFromServer: false);
+            to.Close();
+        }
+    }
+
+    private async Task RelayClientsAsync(TcpListener listener, ServerAddress server, bool keepsGoing, CancellationToken cancellation)
+    {
+        using var ending = CancellationTokenSource.CreateLinkedTokenSource(cancellation);
+        List<Task> relays = [];
+        try
+        {
+            Task<Socket> next = listener.AcceptSocketAsync(ending.Token).AsTask();
+            while (_transcripts.Count < MaxConnections || relays.Count > 0)
+            {
+                bool mayEnd = !keepsGoing && relays.Count == 0 && _transcripts.Exists(transcript => transcript.ToExchanges().Count > 0);
+                Task quiet = Task.Delay(mayEnd ? Quiet : Timeout.InfiniteTimeSpan, ending.Token);
+                Task ended = await Task.WhenAny([_transcripts.Count < MaxConnections ? next : quiet, quiet, .. relays]);
+                await ended;
+                if (ended == quiet)
+                    return;
+                if (relays.Remove(ended))
+                    continue;
+
+                _transcripts.Add(new Transcript());
+                relays.Add(RelayAsync(await next, server, _transcripts[^1], ending.Token));
+                next = listener.AcceptSocketAsync(ending.Token).AsTask();
+            }
+        }
+        catch (OperationCanceledException) when (cancellation.IsCancellationRequested)
+        {
+            // What was said so far is the recording.
+        }
+        finally
+        {
+            await ending.CancelAsync();
+        }
+    }
+}

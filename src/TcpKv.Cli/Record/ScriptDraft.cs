@@ -1,0 +1,98 @@
+using System.Text;
+using TcpKv.Cli.Load.Scripts;
+
+namespace TcpKv.Cli.Record;
+
+/// <summary>Decides which exchanges of a recording come once for each connection, and which are its requests.</summary>
+internal sealed class ScriptDraft
+{
+    private readonly List<string> _notes = [];
+    private readonly List<string> _connect;
+    private readonly List<string> _requests;
+
+    /// <exception cref="CliException">There is nothing that a script could repeat.</exception>
+    public ScriptDraft(IReadOnlyList<Transcript> transcripts, string? unique)
+    {
+        if (transcripts.Any(transcript => transcript.ToExchanges() is [{ Send: [0x16, 3, ..] }, ..]))
+            throw new CliException("The client spoke TLS, which can't be replayed. Record in plain text, and give load or compare --Tls.");
+
+        List<List<Exchange>> connections = [.. transcripts.Select(Repeatable).Where(exchanges => exchanges.Exists(exchange => exchange.Send.Length > 0))];
+        if (connections.Count == 0)
+            throw new CliException($"No request with a reply was seen, so no script was written. {string.Join(' ', Notes)}".Trim());
+
+        int opening = CountOpening(connections);
+        var steps = new StepWriter(unique, _notes);
+        _connect = [.. Enumerable.Range(0, opening).Select(index => steps.Write([.. connections.Select(exchanges => exchanges[index])], weight: 1))];
+        _requests =
+        [
+            .. connections.SelectMany(exchanges => exchanges.Skip(opening)).Where(exchange => exchange.Send.Length > 0)
+                .GroupBy(exchange => Convert.ToHexString(exchange.Send))
+                .Select(same => steps.Write([.. same], weight: same.Count())),
+        ];
+        if (opening > 0)
+            _notes.Add("The first steps run once for each connection. Move any that should repeat to \"requests\".");
+        if (opening > 0 && unique is null)
+            _notes.Add("Every connection sends the same bytes. If they hold an id that must differ, put {connection} there, or record with --Unique ID.");
+        if (unique is not null && !steps.HasFoundUnique)
+            _notes.Add("The text of --Unique is in none of the steps.");
+    }
+
+    /// <summary>What the script doesn't express, and what to look at in it.</summary>
+    public IEnumerable<string> Notes => _notes.Distinct();
+
+    public string Summary => $"{_connect.Count} to connect and {_requests.Count} to repeat";
+
+    public string ToJson()
+    {
+        var json = new StringBuilder();
+        foreach (string note in Notes)
+            json.Append("// ").Append(note).Append('\n');
+        return json.Append($"{{\n  \"version\": {Script.Version},\n  \"connect\": {List(_connect)},\n  \"requests\": {List(_requests)}\n}}\n").ToString();
+
+        static string List(List<string> steps) => steps.Count == 0 ? "[]" : $"[\n    {string.Join(",\n    ", steps)}\n  ]";
+    }
+
+    /// <summary>
+    /// What several connections all begin with is their opening. With one, it is whatever precedes the first request that
+    /// resembles a later one, or else all but the last: a step that was sent once may be one that can't be sent twice.
+    /// </summary>
+    private static int CountOpening(List<List<Exchange>> connections)
+    {
+        List<Exchange> first = connections[0];
+        int most = connections.Min(exchanges => exchanges.Count) - 1;
+        int opening = 0;
+        while (opening < most && !Recurs(first, opening) && connections.TrueForAll(other => Resembles(other[opening].Send, first[opening].Send)))
+            opening++;
+        return opening;
+    }
+
+    private static bool Recurs(List<Exchange> exchanges, int index) =>
+        exchanges.Skip(index + 1).Any(later => Resembles(later.Send, exchanges[index].Send));
+
+    // A protocol says what kind of message it is at the start.
+    private static bool Resembles(byte[] one, byte[] other)
+    {
+        int kindBytes = ByteText.IsText(one) ? Math.Min(one.Length, one.AsSpan().IndexOf((byte)' ') is > 0 and int space ? space : 10) : Math.Min(one.Length, 4);
+        return (one.Length == 0) == (other.Length == 0) && one.AsSpan().CommonPrefixLength(other) >= kindBytes;
+    }
+
+    private List<Exchange> Repeatable(Transcript transcript)
+    {
+        List<Exchange> exchanges = transcript.ToExchanges();
+        if (transcript.IsCutShort)
+        {
+            _notes.Add($"Only the first {Transcript.MaxBytes / 1024} KiB or {Transcript.MaxExchanges} exchanges of a connection are kept.");
+        }
+        else if (exchanges is [.., { Reply: [] } unanswered])
+        {
+            _notes.Add($"The last message, {ByteText.Show(unanswered.Send, asHex: false)}, got no reply and is left out: a request is counted by its reply.");
+            exchanges.Remove(unanswered);
+        }
+        else if (transcript.DidServerCloseFirst && exchanges is [.., { Send.Length: > 0 } farewell])
+        {
+            _notes.Add($"The server closed after {ByteText.Show(farewell.Send, asHex: false)}, so that is left out: a script keeps its connections.");
+            exchanges.Remove(farewell);
+        }
+        return exchanges;
+    }
+}

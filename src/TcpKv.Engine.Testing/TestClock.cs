@@ -1,93 +1,80 @@
+using System.Collections.Concurrent;
+
 namespace TcpKv.Engine.Testing;
 
-/// <summary>A clock that tells when its next timer is due, so that connections get their turns between one timer and the next.</summary>
-internal sealed class TestClock : TimeProvider
+/// <summary>
+/// Time that moves only when a test says so. Give it to the services that a handler awaits, and to each
+/// <see cref="TestConnection"/>: connections that share a clock run together, so one can push to another.
+/// </summary>
+public sealed class TestClock : TimeProvider
 {
-    private const long Never = long.MaxValue;
+    private const int MaxTurnsPerCall = 1_000_000;
 
-    private static readonly DateTimeOffset Start = new(2000, 1, 1, 0, 0, 0, TimeSpan.Zero);
+    private readonly TimerQueue _timers = new();
+    private readonly List<TestSocket> _sockets = [];
+    private readonly ConcurrentQueue<IThreadPoolWorkItem> _work = new();
 
-    private readonly List<Timer> _timers = [];
-    private long _ticks;
+    /// <inheritdoc/>
+    public override long TimestampFrequency => _timers.TimestampFrequency;
 
-    public long Ticks => Volatile.Read(ref _ticks);
+    /// <inheritdoc/>
+    public override TimeZoneInfo LocalTimeZone => _timers.LocalTimeZone;
 
-    public long NextDue
+    /// <inheritdoc/>
+    public override long GetTimestamp() => _timers.GetTimestamp();
+
+    /// <inheritdoc/>
+    public override DateTimeOffset GetUtcNow() => _timers.GetUtcNow();
+
+    /// <inheritdoc/>
+    public override ITimer CreateTimer(TimerCallback callback, object? state, TimeSpan dueTime, TimeSpan period) =>
+        _timers.CreateTimer(callback, state, dueTime, period);
+
+    /// <summary>Lets time pass, stopping at each timer and time-out on the way to run whatever it sets off.</summary>
+    public void Advance(TimeSpan time)
     {
-        get
+        ArgumentOutOfRangeException.ThrowIfLessThan(time, TimeSpan.Zero);
+        long end = _timers.Ticks + time.Ticks;
+        Run();
+        while (_sockets.Select(socket => socket.Deadline).Append(_timers.NextDue).Min() is var due && due <= end)
         {
-            lock (_timers) return _timers.Count == 0 ? Never : _timers.Min(timer => timer.Due);
+            _timers.MoveTo(due);
+            Run();
         }
+        _timers.MoveTo(end);
     }
 
-    public override long TimestampFrequency => TimeSpan.TicksPerSecond;
+    internal void Add(TestSocket socket) => _sockets.Add(socket);
 
-    public override TimeZoneInfo LocalTimeZone => TimeZoneInfo.Utc;
+    internal void Queue(IThreadPoolWorkItem work) => _work.Enqueue(work);
 
-    public override long GetTimestamp() => Ticks;
-
-    public override DateTimeOffset GetUtcNow() => Start.AddTicks(Ticks);
-
-    public override ITimer CreateTimer(TimerCallback callback, object? state, TimeSpan dueTime, TimeSpan period)
+    /// <summary>Does the step, and then runs until nothing is left to do at this moment.</summary>
+    internal void Run(Action? step = null)
     {
-        var timer = new Timer(this, () => callback(state));
-        timer.Change(dueTime, period);
-        return timer;
-    }
-
-    public void MoveTo(long ticks) => Volatile.Write(ref _ticks, Math.Max(ticks, Ticks));
-
-    /// <summary>Rings the earliest timer that is due. Returns whether there was one.</summary>
-    public bool TryRing()
-    {
-        Timer? due;
-        lock (_timers)
+        // As on a loop, no context of the test's own may catch a continuation.
+        SynchronizationContext? tests = SynchronizationContext.Current;
+        SynchronizationContext.SetSynchronizationContext(null);
+        try
         {
-            due = _timers.Where(timer => timer.Due <= Ticks).MinBy(timer => timer.Due);
-            due?.Repeat();
-        }
-        due?.Ring();
-        return due is not null;
-    }
-
-    private sealed class Timer(TestClock clock, Action ring) : ITimer
-    {
-        private TimeSpan _period;
-        private bool _isDisposed;
-
-        public long Due { get; private set; }
-
-        public void Ring() => ring();
-
-        public void Repeat() => Change(_period > TimeSpan.Zero ? _period : Timeout.InfiniteTimeSpan, _period);
-
-        public bool Change(TimeSpan dueTime, TimeSpan period)
-        {
-            lock (clock._timers)
+            step?.Invoke();
+            for (int turns = 0; TryRunOne(); turns++)
             {
-                clock._timers.Remove(this);
-                if (_isDisposed) return false;
-
-                _period = period;
-                Due = clock.Ticks + dueTime.Ticks;
-                if (dueTime != Timeout.InfiniteTimeSpan) clock._timers.Add(this);
-                return true;
+                if (turns > MaxTurnsPerCall) throw new InvalidOperationException("A connection keeps asking for turns: a real loop would spin.");
             }
         }
-
-        public void Dispose()
+        finally
         {
-            lock (clock._timers)
-            {
-                _isDisposed = true;
-                clock._timers.Remove(this);
-            }
+            SynchronizationContext.SetSynchronizationContext(tests);
         }
+    }
 
-        public ValueTask DisposeAsync()
-        {
-            Dispose();
-            return default;
-        }
+    private bool TryRunOne()
+    {
+        bool hasRun = _timers.TryRing();
+        foreach (TestSocket socket in _sockets) hasRun |= socket.TryTakeTurn();
+        if (!_work.TryDequeue(out IThreadPoolWorkItem? work)) return hasRun;
+
+        work.Execute();
+        return true;
     }
 }

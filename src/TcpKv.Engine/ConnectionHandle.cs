@@ -2,7 +2,6 @@ using System.Diagnostics;
 using System.Diagnostics.CodeAnalysis;
 using System.Net;
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Diagnostics;
 
 namespace TcpKv.Engine;
 
@@ -25,7 +24,12 @@ public sealed class ConnectionHandle
     {
         _connection = connection;
         _pushes = new PushQueue(connection.Server.Budget, connection.Listener.Options.MaxPushBytes);
-        _phase = connection.State < ConnectionState.Flushing ? Phase.Attached : Phase.Detached;
+        _phase = connection.State switch
+        {
+            < ConnectionState.Flushing => Phase.Attached,
+            ConnectionState.Closed => Phase.Gone,
+            _ => Phase.Detached,
+        };
         Id = connection.Server.NextConnectionId();
         RemoteEndPoint = connection.RemoteEndPoint;
         LocalEndPoint = connection.LocalEndPoint;
@@ -86,6 +90,9 @@ public sealed class ConnectionHandle
     }
 
     internal Activity? Activity { get; set; }
+
+    /// <summary>Ends once the callbacks of <see cref="Closed"/> have run.</summary>
+    internal Task? ClosedCallbacks { get; private set; }
 
     internal Mail Waiting => _mail;
 
@@ -202,7 +209,7 @@ public sealed class ConnectionHandle
         lock (_gate) _groups?.Remove(group);
     }
 
-    internal void AnnounceClose(CloseReason reason)
+    internal void AnnounceClose()
     {
         List<ConnectionGroup>? groups;
         lock (_gate)
@@ -212,8 +219,8 @@ public sealed class ConnectionHandle
             _groups = null;
         }
         groups?.ForEach(group => group.Remove(this));
-        _closed?.CancelAsync().ContinueWith(ReportFailedCallback, CancellationToken.None, TaskContinuationOptions.OnlyOnFaulted, TaskScheduler.Default);
-        if (Activity is not null) ConnectionActivity.End(Activity, reason);
+        ClosedCallbacks = _closed?.CancelAsync();
+        ClosedCallbacks?.ContinueWith(ReportFailedCallback, CancellationToken.None, TaskContinuationOptions.OnlyOnFaulted, TaskScheduler.Default);
     }
 
     private void ReportFailedCallback(Task cancelled) =>

@@ -1,5 +1,6 @@
 using Microsoft.Extensions.Time.Testing;
 using TcpKv.Engine;
+using TcpKv.Engine.Testing;
 using TcpKv.Services.CoTcp;
 using TcpKv.Services.Heartbeat;
 using TcpKv.Services.Ingest;
@@ -44,7 +45,7 @@ internal static class Targets
 
     private static byte[] Converse(FrameHandler handler, IEnumerable<byte[]> pieces)
     {
-        var connection = new FakeConnection(handler);
+        var connection = new TestConnection(handler);
         var replies = new List<byte>();
         foreach (byte[] piece in pieces.TakeWhile(_ => !connection.IsClosed))
         {

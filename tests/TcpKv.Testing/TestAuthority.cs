@@ -28,7 +28,7 @@ public sealed class TestAuthority
     /// <summary>Writes NAME.pem and NAME.key, and returns their paths.</summary>
     public static (string Certificate, string Key) Save(X509Certificate2 certificate, TempFolder folder, string name)
     {
-        (string Certificate, string Key) paths = (folder.PathOf($"{name}.pem"), folder.PathOf($"{name}.key"));
+        (string Certificate, string Key) paths = (folder.File($"{name}.pem"), folder.File($"{name}.key"));
         using ECDsa key = certificate.GetECDsaPrivateKey()!;
         File.WriteAllText(paths.Key, key.ExportPkcs8PrivateKeyPem());
         File.WriteAllText(paths.Certificate, certificate.ExportCertificatePem());

@@ -34,7 +34,9 @@ internal sealed class KestrelEdge(Listener listener)
             port.UseHttps(new TlsHandshakeCallbackOptions
             {
                 OnConnection = hello => new(ChooseOptions(tls, hello)),
-                HandshakeTimeout = Timeout.InfiniteTimeSpan,
+
+                // Ours runs from the accept. Kestrel's can't be turned off.
+                HandshakeTimeout = TimeSpan.FromSeconds(OptionRange.Seconds.Most),
             });
         }
         if (!listener.Edge.IsPlain) port.Use(next => connection => ServeAsync(connection, next));

@@ -71,7 +71,7 @@ internal sealed class CompareSettings : WorkloadSettings
     [CommandOption("--LoadTool <PATH>")]
     [Description("What starts tcpkv at the other end of --LoadVia.")]
     [DefaultValue("tcpkv")]
-    public required string LoadTool { get; init; }
+    public string LoadTool { get; init; } = Tool.Name;
 
     [CommandOption("--ServerAddress <IP>")]
     [Description("This machine's address as the load sees it. The servers listen on it, with no authentication. Default: 127.0.0.1.")]

@@ -535,7 +535,7 @@ internal abstract class Connection(Listener listener)
         Debug.Assert(State != ConnectionState.Closed, "A connection closes once.");
         State = ConnectionState.Closed;
         Handler.End();
-        _handle?.Detach();
+        _handle?.AnnounceClose();
         _handle?.DropHeldBytes();
         Input.Clear(Pool);
         Output.Clear(Pool);
@@ -551,7 +551,7 @@ internal abstract class Connection(Listener listener)
         {
             Server.Log.HandlerFailed(Listener.Options.Name, Handle, error);
         }
-        _handle?.AnnounceClose(Reason);
+        if (_handle?.Activity is { } activity) ConnectionActivity.End(activity, Reason);
         Stage?.Close(this);
         Account.Close(this);
 

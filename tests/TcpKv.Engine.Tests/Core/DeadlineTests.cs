@@ -8,7 +8,7 @@ public sealed class DeadlineTests
     [Fact]
     public void A_timer_is_neither_early_nor_late()
     {
-        FakeConnection connection = Connect(new());
+        TestConnection connection = Connect(new());
         connection.Receive("timer 10\n"u8);
         Assert.Empty(connection.Wait(TimeSpan.FromMilliseconds(10) - TimeSpan.FromTicks(1)));
         Assert.Equal("rang\n"u8, connection.Wait(TimeSpan.FromTicks(1)));
@@ -17,7 +17,7 @@ public sealed class DeadlineTests
     [Fact]
     public void The_idle_time_counts_from_the_last_request_or_owed_reply()
     {
-        FakeConnection connection = Connect(new() { IdleTimeoutSeconds = 10 });
+        TestConnection connection = Connect(new() { IdleTimeoutSeconds = 10 });
         connection.Wait(Seconds(9));
         connection.Receive("timer 60000\n"u8);
         AssertClosesAfter(connection, 70, CloseReason.IdleTimeout);
@@ -26,7 +26,7 @@ public sealed class DeadlineTests
     [Fact]
     public void Dripping_bytes_does_not_extend_the_frame_time()
     {
-        FakeConnection connection = Connect(new() { FrameTimeoutSeconds = 10 });
+        TestConnection connection = Connect(new() { FrameTimeoutSeconds = 10 });
         connection.Receive("a"u8);
         connection.Wait(Seconds(6));
         connection.Receive("b"u8);
@@ -36,7 +36,7 @@ public sealed class DeadlineTests
     [Fact]
     public void Each_frame_gets_its_own_time()
     {
-        FakeConnection connection = Connect(new() { FrameTimeoutSeconds = 10 });
+        TestConnection connection = Connect(new() { FrameTimeoutSeconds = 10 });
         connection.Receive("a"u8);
         connection.Wait(Seconds(6));
         connection.Receive("\nb"u8);
@@ -46,7 +46,7 @@ public sealed class DeadlineTests
     [Fact]
     public void The_frame_time_stands_still_while_the_server_is_not_reading()
     {
-        FakeConnection connection = Connect(new() { FrameTimeoutSeconds = 10 });
+        TestConnection connection = Connect(new() { FrameTimeoutSeconds = 10 });
         connection.Receive("timer 60000\nunfinished"u8);
         AssertClosesAfter(connection, 70, CloseReason.FrameTimeout);
     }
@@ -54,7 +54,7 @@ public sealed class DeadlineTests
     [Fact]
     public void Any_progress_restarts_the_send_time_and_none_ends_in_a_reset()
     {
-        FakeConnection connection = Connect(new() { SendTimeoutSeconds = 10 });
+        TestConnection connection = Connect(new() { SendTimeoutSeconds = 10 });
         connection.AllowOutput(0);
         connection.Receive("fill 1000\n"u8);
         connection.Wait(Seconds(9));
@@ -66,7 +66,7 @@ public sealed class DeadlineTests
     [Fact]
     public void A_time_out_of_zero_is_no_limit()
     {
-        FakeConnection connection = Connect(new() { FrameTimeoutSeconds = 0, SendTimeoutSeconds = 0 });
+        TestConnection connection = Connect(new() { FrameTimeoutSeconds = 0, SendTimeoutSeconds = 0 });
         connection.AllowOutput(0);
         connection.Receive("fill 1000\nunfinished"u8);
         connection.Wait(TimeSpan.FromDays(100));
@@ -94,9 +94,9 @@ public sealed class DeadlineTests
 
     private static TimeSpan Seconds(double seconds) => TimeSpan.FromSeconds(seconds);
 
-    private static FakeConnection Connect(TcpServerOptions options) => new(new ScriptHandler(new Stage()), options: options);
+    private static TestConnection Connect(TcpServerOptions options) => new(new ScriptHandler(new Stage()), options: options);
 
-    private static void AssertClosesAfter(FakeConnection connection, double seconds, CloseReason reason)
+    private static void AssertClosesAfter(TestConnection connection, double seconds, CloseReason reason)
     {
         connection.Wait(Seconds(seconds - 0.001));
         Assert.Null(connection.CloseReason);

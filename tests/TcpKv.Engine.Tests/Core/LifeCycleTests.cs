@@ -10,7 +10,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void An_idle_connection_holds_no_buffer()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         Assert.Equal("", Text(connection.Receive("unfin"u8)));
         Assert.NotEqual(0, _pool.LentBytes);
         Assert.Equal("unfinished\n", Text(connection.Receive("ished\n"u8)));
@@ -20,7 +20,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_few_bytes_after_a_large_frame_do_not_keep_its_buffer()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         connection.Receive(Encoding.ASCII.GetBytes(new string('x', 1_000_000)));
         connection.Receive("\nnext"u8);
         Assert.InRange(_pool.LentBytes, 1, 4096);
@@ -29,7 +29,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void Half_close_waits_for_owed_replies_and_drops_the_unfinished_frame()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         connection.Receive("timer 50\nheld\nunfinished"u8);
         connection.ReceiveEnd();
         Assert.False(connection.HasEnded);
@@ -40,7 +40,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_close_lingers_for_three_seconds_and_drops_input_meanwhile()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         Assert.Equal("first\n", Text(connection.Receive("first\nclose\nignored\n"u8)));
         connection.Wait(TimeSpan.FromSeconds(2.9));
         Assert.Equal((true, true, false), (connection.HasEnded, connection.WantsInput, connection.IsClosed));
@@ -54,7 +54,7 @@ public sealed class LifeCycleTests
     [InlineData("last\nmore", false)]
     public void A_close_without_linger_lingers_only_if_more_bytes_came(string input, bool closesAtOnce)
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         Assert.Equal("last\n", Text(connection.Receive(Encoding.ASCII.GetBytes(input))));
         Assert.Equal((true, closesAtOnce), (connection.HasEnded, connection.IsClosed));
     }
@@ -62,7 +62,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void Full_output_pauses_reading_until_the_peer_catches_up()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         connection.AllowOutput(0);
         connection.Receive(Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat("fill 10000\n", 1000))));
         Assert.False(connection.WantsInput);
@@ -74,7 +74,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void Async_replies_keep_their_order_and_their_backlog_pauses_reading()
     {
-        FakeConnection connection = Connect(new() { MaxPendingReplies = 2 });
+        TestConnection connection = Connect(new() { MaxPendingReplies = 2 });
         connection.Receive("await a\nbetween\nawait b\nafter\n"u8);
         Assert.False(connection.WantsInput);
         _stage.Open("b");
@@ -86,7 +86,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_failed_task_closes_after_the_replies_before_it_and_sends_none_after()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         connection.Receive("await a\nawait b\nafter\n"u8);
         _stage.Gate("b").SetException(new TimeoutException());
         _stage.Open("a");
@@ -98,7 +98,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_handle_sends_what_it_accepted_before_its_close_and_nothing_after()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         connection.Receive("subscribe\n"u8);
         ConnectionHandle handle = _stage.Handles.Single();
         Assert.True(handle.TrySend("before\n"u8));
@@ -111,7 +111,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_frame_past_the_limit_closes_the_connection()
     {
-        FakeConnection connection = Connect(new() { MaxFrameBytes = 8 });
+        TestConnection connection = Connect(new() { MaxFrameBytes = 8 });
         Assert.Equal("1234567\n", Text(connection.Receive("1234567\n12345678\n"u8)));
         Assert.Equal(CloseReason.FrameTooLarge, connection.CloseReason);
     }
@@ -119,7 +119,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_handler_that_claims_too_many_bytes_fails_only_its_connection()
     {
-        var connection = new FakeConnection(new Greedy());
+        var connection = new TestConnection(new Greedy());
         connection.Receive("x"u8);
         Assert.Equal(CloseReason.HandlerFailed, connection.CloseReason);
         Assert.Equal("OnReceive returned 2, but was given 1 bytes.", connection.Failure?.Message);
@@ -128,7 +128,7 @@ public sealed class LifeCycleTests
     [Fact]
     public void A_prefetch_that_throws_fails_only_its_connection()
     {
-        var connection = new FakeConnection(new Hasty());
+        var connection = new TestConnection(new Hasty());
         connection.Prefetch("x"u8);
         Assert.Empty(connection.Receive("x"u8));
         Assert.Equal((true, CloseReason.HandlerFailed), (connection.HasEnded, connection.CloseReason));
@@ -137,7 +137,7 @@ public sealed class LifeCycleTests
 
     private static string Text(byte[] bytes) => Encoding.ASCII.GetString(bytes);
 
-    private FakeConnection Connect(ListenerOptions? listener = null) => new(new ScriptHandler(_stage), listener, buffers: _pool);
+    private TestConnection Connect(ListenerOptions? listener = null) => new(_pool, new ScriptHandler(_stage), listener);
 
     private sealed class Greedy : FrameHandler
     {

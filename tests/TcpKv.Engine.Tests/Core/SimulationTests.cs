@@ -48,7 +48,7 @@ public sealed class SimulationTests
 
         // For each line: where it ends in the input, and where its reply ends in the output.
         private readonly List<(int Input, int Output)> _ends = [(0, 0)];
-        private readonly FakeConnection _connection;
+        private readonly TestConnection _connection;
         private int _delivered;
         private int _deliveredWhileOpen;
         private bool _hasPeerFinished;
@@ -57,7 +57,7 @@ public sealed class SimulationTests
         {
             _random = random;
             var options = new TcpServerOptions { IdleTimeoutSeconds = 20 * random.Next(2), FrameTimeoutSeconds = 10, SendTimeoutSeconds = 10 };
-            _connection = new FakeConnection(new ScriptHandler(_stage), new() { MaxPendingReplies = random.Next(1, 5) }, options, _pool);
+            _connection = new TestConnection(_pool, new ScriptHandler(_stage), new() { MaxPendingReplies = random.Next(1, 5) }, options);
             for (int line = random.Next(40); line > 0; line--) AddLine(line);
             if (random.Next(4) == 0) _input.AddRange(random.Next(2) == 0 ? "close\njunk\n"u8 : "throw\njunk\n"u8);
         }

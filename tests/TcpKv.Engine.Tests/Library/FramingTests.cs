@@ -36,19 +36,19 @@ public sealed class FramingTests
 
     [Fact]
     public void Lines_may_end_in_CRLF() =>
-        Assert.Equal("one\ntwo\n\n"u8, new FakeConnection(new ScriptHandler(new Stage())).Receive("one\r\ntwo\n\r\n"u8));
+        Assert.Equal("one\ntwo\n\n"u8, new TestConnection(new ScriptHandler(new Stage())).Receive("one\r\ntwo\n\r\n"u8));
 
     [Fact]
     public void A_declared_length_past_the_limit_is_refused_without_its_payload()
     {
-        var connection = new FakeConnection(new Prefixed(4, littleEndian: false));
+        var connection = new TestConnection(new Prefixed(4, littleEndian: false));
         connection.Receive([0xFF, 0xFF, 0xFF, 0xFF]);
         Assert.Equal(CloseReason.FrameTooLarge, connection.CloseReason);
     }
 
     private static byte[] Feed(FrameHandler handler, byte[] stream, int pieceBytes)
     {
-        var connection = new FakeConnection(handler);
+        var connection = new TestConnection(handler);
         return [.. stream.Chunk(pieceBytes).SelectMany(piece => connection.Receive(piece))];
     }
 

@@ -20,7 +20,7 @@ public sealed class CoTcpHandlerTests
     public void Requests_cut_mixed_and_split_in_any_way_are_answered_as_a_dictionary_would()
     {
         Gen<int> size = Gen.Frequency((4, Gen.Int[0, 300]), (1, Gen.Int[16_380, 16_388]), (1, Gen.Int[MaxValueBytes - 3, MaxValueBytes + 1]));
-        Gen.Select(Gen.Select(Gen.Byte[1, 5], Gen.Int[0, 2], size).Array[1, 30], Gen.Int, Gen.Bool).Sample((requests, seed, isDelayed) =>
+        Gen.Select(Gen.Select(Gen.OneOf(Read, Write, Delete, Echo, (byte)7), Gen.Int[0, 2], size).Array[1, 30], Gen.Int, Gen.Bool).Sample((requests, seed, isDelayed) =>
         {
             var random = new Random(seed);
             var model = new Dictionary<string, byte[]>();
@@ -38,7 +38,7 @@ public sealed class CoTcpHandlerTests
                 }
             }
 
-            FakeConnection connection = Connect(isDelayed ? Delay : default, store: new KeyValueStore(1 << 20));
+            TestConnection connection = Connect(isDelayed ? Delay : default, store: new KeyValueStore(1 << 20));
             byte[] output = Join([.. stream.Chunk(random.Next(2) == 0 ? 70_000 : random.Next(20, 500)).Select(bytes => connection.Receive(bytes)), connection.Wait(Delay)]);
 
             Assert.Equal(expected.Select(Summary).Order(), Decode(output).Select(Summary).Order());
@@ -51,7 +51,7 @@ public sealed class CoTcpHandlerTests
         Gen<byte[]> part = Gen.Select(Gen.UInt[0, 3], Gen.Byte[0, 5], Gen.Byte[0, 3].Array[0, 5], Gen.Bool, (id, code, payload, hasMore) => Part(id, code, payload, hasMore));
         Gen.Frequency((20, part), (1, Gen.Byte[0, 2].Array[1, 8])).Array[1, 40].Sample(pieces =>
         {
-            FakeConnection connection = Connect();
+            TestConnection connection = Connect();
 
             byte[] output = [.. connection.Receive(Join(pieces)), .. connection.ReceiveEnd()];
 
@@ -71,7 +71,7 @@ public sealed class CoTcpHandlerTests
     public void A_bad_request_gets_one_error_whole_or_in_parts_and_changes_nothing(byte code, string payload, string cause)
     {
         _store.TryWrite("k"u8, "v"u8);
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
 
         foreach (int partBytes in (int[])[100, 1])
         {
@@ -86,7 +86,7 @@ public sealed class CoTcpHandlerTests
     [Fact]
     public void A_write_that_changes_its_code_or_never_ends_has_no_effect()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         byte[] input = [.. Part(1, Write, Keyed("a", "v"u8), hasMore: true), .. Part(1, Echo, []), .. Part(2, Write, Keyed("b", "v"u8), hasMore: true)];
 
         Assert.Contains("code changes", Assert.Single(Decode([.. connection.Receive(input), .. connection.ReceiveEnd()])).Text);
@@ -96,7 +96,7 @@ public sealed class CoTcpHandlerTests
     [Fact]
     public void A_value_is_refused_as_soon_as_it_is_too_long_and_the_rest_is_dropped()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         byte[][] parts = Parts(1, Write, Keyed("k", new byte[100 * MaxValueBytes]));
 
         Assert.Contains($"MaxValueBytes, {MaxValueBytes}", Assert.Single(Decode(connection.Receive(parts[0]))).Text);
@@ -107,7 +107,7 @@ public sealed class CoTcpHandlerTests
     [Fact]
     public void A_full_store_refuses_a_write_and_the_connection_goes_on()
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
 
         List<Reply> replies = Decode(connection.Receive(Join(Enumerable.Range(0, 200).Select(id => Part((uint)id, Write, Keyed($"{id}", new byte[MaxValueBytes]))))));
 
@@ -122,7 +122,7 @@ public sealed class CoTcpHandlerTests
     [InlineData(Echo, MaxValueBytes, 8, "too many bytes")]
     public void Unfinished_messages_past_their_bound_get_an_error_and_a_close(byte code, int bytesEach, int allowed, string cause)
     {
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         byte[] Begin(int id) => Part((uint)id, code, new byte[bytesEach], hasMore: true);
         connection.Receive(Join(Enumerable.Range(0, allowed).Select(Begin)));
         Assert.False(connection.HasEnded);
@@ -136,7 +136,7 @@ public sealed class CoTcpHandlerTests
     [Fact]
     public void Each_delayed_reply_leaves_at_its_own_time_and_tells_of_the_moment_of_its_request()
     {
-        FakeConnection connection = Connect(Delay);
+        TestConnection connection = Connect(Delay);
         Assert.Empty(connection.Receive([.. Part(1, Write, Keyed("k", "old"u8)), .. Part(2, Read, Keyed("k"))]));
         Assert.Empty(connection.Wait(Delay / 2));
         Assert.Empty(connection.Receive(Part(3, Write, Keyed("k", "new"u8))));
@@ -152,7 +152,7 @@ public sealed class CoTcpHandlerTests
     [InlineData(MaxValueBytes, 212)]
     public void Past_the_bound_on_owed_replies_reading_pauses_and_nothing_is_lost(int bytesEach, int bound)
     {
-        FakeConnection connection = Connect(Delay);
+        TestConnection connection = Connect(Delay);
         byte[] Request(int id) => Part((uint)id, Echo, new byte[bytesEach]);
         connection.Receive(Join(Enumerable.Range(0, bound - 1).Select(Request)));
         Assert.True(connection.WantsInput);
@@ -170,7 +170,7 @@ public sealed class CoTcpHandlerTests
     {
         _store.TryWrite("large"u8, new byte[2 << 20]);
         _store.TryWrite("medium"u8, new byte[100_000]);
-        FakeConnection connection = Connect(maxValueBytes: 2 << 20);
+        TestConnection connection = Connect(maxValueBytes: 2 << 20);
         connection.AllowOutput(0);
 
         connection.Receive(Part(1, Read, Keyed("large")));
@@ -185,7 +185,7 @@ public sealed class CoTcpHandlerTests
     public void Reading_goes_on_while_the_socket_takes_a_large_reply_in_dribbles()
     {
         _store.TryWrite("large"u8, new byte[1 << 20]);
-        FakeConnection connection = Connect(maxValueBytes: 1 << 20);
+        TestConnection connection = Connect(maxValueBytes: 1 << 20);
         connection.AllowOutput(0);
         connection.Receive(Part(1, Read, Keyed("large")));
 
@@ -200,20 +200,21 @@ public sealed class CoTcpHandlerTests
     public void A_delayed_read_whose_client_has_gone_holds_no_pages()
     {
         _store.TryWrite("k"u8, new byte[1 << 20]);
-        FakeConnection connection = Connect(Delay);
+        TestConnection connection = Connect(Delay);
         connection.Receive([.. Part(1, Read, Keyed("k")), .. Part(2, Delete, Keyed("k"))]);
-        Assert.True(_store.UsedBytes > 1 << 20);
+        Assert.True(_store.DetachedBytes > 1 << 20);
+        Assert.InRange(connection.Core.Server.BufferedBytes, 1 << 20, 2 << 20);
 
         connection.Reset();
 
-        Assert.True(_store.UsedBytes < 1 << 20);
+        Assert.Equal((0, 0), (_store.DetachedBytes, connection.Core.Server.BufferedBytes));
     }
 
     [Fact]
     public void Small_reads_and_writes_allocate_nothing_each()
     {
         byte[] input = Join(Enumerable.Range(0, 2000).Select(id => id % 2 == 0 ? Part((uint)id, Write, Keyed("k", "v"u8)) : Part((uint)id, Read, Keyed("k"))));
-        FakeConnection connection = Connect();
+        TestConnection connection = Connect();
         connection.Receive(input);
 
         long before = GC.GetAllocatedBytesForCurrentThread();
@@ -250,6 +251,6 @@ public sealed class CoTcpHandlerTests
     private static (uint, CoTcpReplyCode, string) Summary(Reply reply) =>
         (reply.Id, reply.Code, reply.Code == CoTcpReplyCode.Error ? "" : Convert.ToBase64String(reply.Payload));
 
-    private FakeConnection Connect(TimeSpan delay = default, int maxValueBytes = MaxValueBytes, KeyValueStore? store = null) =>
+    private TestConnection Connect(TimeSpan delay = default, int maxValueBytes = MaxValueBytes, KeyValueStore? store = null) =>
         new(new CoTcpHandler(new CoTcpSettings(store ?? _store, maxValueBytes, delay)));
 }

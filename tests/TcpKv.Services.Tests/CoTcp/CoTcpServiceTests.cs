@@ -90,11 +90,11 @@ public sealed class CoTcpServiceTests
         var store = server.Services.GetRequiredService<KeyValueStore>();
         Peer slow = BeginLargeRead(server, new byte[LargeBytes]);
         server.Connect(CoTcp).Ask(Delete, Keyed("large"));
-        Assert.True(store.UsedBytes > LargeBytes);
+        Assert.True(store.DetachedBytes > LargeBytes && store.UsedBytes < LargeBytes);
 
         slow.Reset();
 
-        Wait.Until(() => store.UsedBytes < LargeBytes, "the value's pages to be freed");
+        Wait.Until(() => store.DetachedBytes == 0, "the value's pages to be freed");
     }
 
     [Theory, EveryContender]

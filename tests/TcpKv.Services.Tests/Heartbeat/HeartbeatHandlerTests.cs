@@ -20,7 +20,7 @@ public class HeartbeatHandlerTests
     [InlineData("Device-Id: other\r\n\r\n", true)]
     public void Only_a_204_to_a_request_with_no_body_and_nothing_after_it_skips_the_linger(string ending, bool lingers)
     {
-        FakeConnection connection = Connect(keepAlive: false);
+        TestConnection connection = Connect(keepAlive: false);
         Send(connection, Beat + ending);
 
         Assert.True(connection.HasEnded);
@@ -34,7 +34,7 @@ public class HeartbeatHandlerTests
     [InlineData("\r\n\r\n\r\n", "\r\n")]
     public void The_frame_time_out_covers_the_whole_request_however_steadily_it_drips(string start, string drip)
     {
-        FakeConnection connection = Connect(keepAlive: true);
+        TestConnection connection = Connect(keepAlive: true);
         Send(connection, start);
         for (int step = 0; step < 3; step++)
         {
@@ -50,7 +50,7 @@ public class HeartbeatHandlerTests
     [Fact]
     public void A_stray_line_end_after_a_body_starts_no_time_out()
     {
-        FakeConnection connection = Connect(keepAlive: true);
+        TestConnection connection = Connect(keepAlive: true);
         Send(connection, Beat + "Content-Length: 2\r\n\r\n");
         Send(connection, "{}\r\n");
         connection.Wait(10 * FrameTimeout);
@@ -61,7 +61,7 @@ public class HeartbeatHandlerTests
     [Fact]
     public void The_date_follows_the_wall_clock_both_ways()
     {
-        FakeConnection connection = Connect(keepAlive: true);
+        TestConnection connection = Connect(keepAlive: true);
         foreach ((double seconds, string expected) in ((double, string)[])[(0.9, "03:04:05"), (0.1, "03:04:06"), (-3600, "02:04:06")])
         {
             _time.Wall += TimeSpan.FromSeconds(seconds);
@@ -73,7 +73,7 @@ public class HeartbeatHandlerTests
     public void A_prefetch_of_any_part_of_a_request_changes_no_reply()
     {
         byte[] request = Encoding.ASCII.GetBytes(Beat + "\r\n");
-        FakeConnection connection = Connect(keepAlive: true);
+        TestConnection connection = Connect(keepAlive: true);
         for (int cut = 0; cut <= request.Length; cut++)
         {
             connection.Prefetch(request.AsSpan(0, cut));
@@ -88,7 +88,7 @@ public class HeartbeatHandlerTests
     public void A_known_devices_heartbeats_allocate_nothing()
     {
         byte[] requests = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat(Beat + "Connection: keep-alive\r\nContent-Length: 2\r\n\r\n{}", 1000)));
-        FakeConnection connection = Connect(keepAlive: true);
+        TestConnection connection = Connect(keepAlive: true);
         connection.Receive(requests);
         connection.Receive(requests);
 
@@ -99,8 +99,8 @@ public class HeartbeatHandlerTests
         Assert.InRange(GC.GetAllocatedBytesForCurrentThread() - before - copiedByTheFake, 0, 1000);
     }
 
-    private static string Send(FakeConnection connection, string text) => Encoding.ASCII.GetString(connection.Receive(Encoding.ASCII.GetBytes(text)));
+    private static string Send(TestConnection connection, string text) => Encoding.ASCII.GetString(connection.Receive(Encoding.ASCII.GetBytes(text)));
 
-    private FakeConnection Connect(bool keepAlive) => new(new HeartbeatHandler(
+    private TestConnection Connect(bool keepAlive) => new(new HeartbeatHandler(
         new HeartbeatContext(new DeviceTable(10, TimeSpan.FromSeconds(90), _time), new HeartbeatReplies(_time), _ => { }, keepAlive, MaxHeadBytes)));
 }

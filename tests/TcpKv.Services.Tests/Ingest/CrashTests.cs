@@ -33,7 +33,7 @@ public sealed class CrashTests : IDisposable
         }
 
         ulong[] logged = new ulong[senders.Count];
-        foreach (string file in Directory.GetFiles(_folder.Path).OrderBy(file => file == path).ThenBy(file => file, StringComparer.Ordinal))
+        foreach (string file in Directory.GetFiles(_folder.Path, "log*").OrderBy(file => file == path).ThenBy(file => file, StringComparer.Ordinal))
         {
             LogContent content = Logs.Read(file);
             Assert.Empty(content.Damage);

@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using Microsoft.Extensions.DependencyInjection;
+using TcpKv.Storage;
 using TcpKv.Storage.Log;
 using static TcpKv.Testing.IngestPeer;
 
@@ -8,6 +9,7 @@ namespace TcpKv.Services.Tests.Ingest;
 public sealed class LogRotationTests : IDisposable
 {
     private readonly TempFolder _folder = new();
+    private readonly List<LogGap> _gaps = [];
 
     private string LogPath => _folder.File("ingest.log");
 
@@ -65,7 +67,7 @@ public sealed class LogRotationTests : IDisposable
         using (var kill = Process.Start("sh", ["-c", $"kill -HUP {server.Process.Id}"]))
             kill.WaitForExit();
 
-        Wait.Until(() => LogHeader.At(LogPath) is not null, "the next file");
+        Wait.Until(() => LogFileInfo.ReadOrNull(LogPath) is not null, "the next file");
         peer.Deliver(2, 2);
         Assert.Equal(Ids(2, 2), Logs.Read(LogPath).Ids);
     }
@@ -77,7 +79,7 @@ public sealed class LogRotationTests : IDisposable
         using var server = TestServer.Start(Contenders.EventLoop, Options);
         Peer peer = server.Connect("Ingest");
         peer.Deliver(0, 2);
-        using var cursor = new LogCursor(LogPath);
+        using IngestLogReader cursor = OpenReader();
 
         File.Open(LogPath, FileMode.Truncate, FileAccess.Write, FileShare.ReadWrite).Dispose();
         peer.Deliver(2, 2);
@@ -92,7 +94,7 @@ public sealed class LogRotationTests : IDisposable
     {
         using TestServer server = StartRotatingEveryCommit();
         Peer peer = server.Connect("Ingest");
-        using var cursor = new LogCursor(LogPath);
+        using IngestLogReader cursor = OpenReader();
 
         foreach (ulong id in Ids(0, 5))
             peer.Deliver(id, 1);
@@ -107,7 +109,7 @@ public sealed class LogRotationTests : IDisposable
     {
         using var server = TestServer.Start(Contenders.EventLoop, Options);
         Peer peer = server.Connect("Ingest");
-        using var cursor = new LogCursor(LogPath);
+        using IngestLogReader cursor = OpenReader();
 
         peer.Deliver(0, 1);
         File.Move(LogPath, LogPath + ".1");
@@ -122,20 +124,25 @@ public sealed class LogRotationTests : IDisposable
 
     public void Dispose() => _folder.Dispose();
 
-    private static (List<ulong> Ids, bool SawGap) Follow(LogCursor cursor, ulong untilId)
+    private IngestLogReader OpenReader()
+    {
+        var reader = IngestLogReader.OpenCurrent(LogPath, _gaps.Add);
+        reader.TryRead(out _);
+        return reader;
+    }
+
+    private (List<ulong> Ids, bool SawGap) Follow(IngestLogReader reader, ulong untilId)
     {
         List<ulong> ids = [];
-        bool sawGap = false;
         Wait.Until(
             () =>
             {
-                while (cursor.Reader.Read() == LogPart.Record)
-                    ids.AddRange(Logs.MessagesOf(cursor.Reader.Record).Select(message => message.Id));
-                sawGap |= cursor.Advance() == CursorStep.MovedPastGap;
+                while (reader.TryRead(out LogMessage message))
+                    ids.Add(message.Id);
                 return ids.Contains(untilId);
             },
             "the last message");
-        return (ids, sawGap);
+        return (ids, _gaps.Count > 0);
     }
 
     private TestServer StartRotatingEveryCommit() =>

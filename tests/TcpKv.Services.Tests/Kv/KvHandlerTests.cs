@@ -36,8 +36,8 @@ public class KvHandlerTests
             {
                 byte[] stream = [.. StreamOf(requests), .. Read("a")];
                 stream[place % stream.Length] = damage;
-                FakeConnection whole = Connect();
-                FakeConnection split = Connect();
+                TestConnection whole = Connect();
+                TestConnection split = Connect();
 
                 Assert.Equal(whole.Receive(stream), Feed(split, stream, splits));
                 Assert.Equal(whole.HasEnded, split.HasEnded);
@@ -66,7 +66,7 @@ public class KvHandlerTests
     public void Each_delayed_request_takes_effect_when_its_own_delay_ends()
     {
         var store = new KeyValueStore(Mb);
-        var connection = new FakeConnection(new DelayedKvHandler(new KvHandler(store), Delay));
+        var connection = new TestConnection(new DelayedKvHandler(new KvHandler(store), Delay));
 
         Assert.Empty(connection.Receive([.. Write("k", "1"), .. Read("k"), 9]));
         Assert.Empty(connection.Wait(Delay - TimeSpan.FromTicks(1)));
@@ -82,7 +82,7 @@ public class KvHandlerTests
     [Fact]
     public void A_drain_waits_for_delayed_requests_that_were_already_read()
     {
-        FakeConnection connection = Connect(isDelayed: true);
+        TestConnection connection = Connect(isDelayed: true);
         connection.Receive([.. Write("k", "1"), .. Read("k")]);
 
         Assert.Empty(connection.Drain());
@@ -90,10 +90,10 @@ public class KvHandlerTests
         Assert.True(connection.HasEnded);
     }
 
-    private static FakeConnection Connect(bool isDelayed = false)
+    private static TestConnection Connect(bool isDelayed = false)
     {
         var handler = new KvHandler(new KeyValueStore(Mb));
-        return new FakeConnection(isDelayed ? new DelayedKvHandler(handler, Delay) : handler);
+        return new TestConnection(isDelayed ? new DelayedKvHandler(handler, Delay) : handler);
     }
 
     private static byte[] StreamOf((string Key, byte[]? Value)[] requests) =>
@@ -111,7 +111,7 @@ public class KvHandlerTests
             yield return stream[start..(start = Math.Min(start + sizes[piece % sizes.Length], stream.Length))];
     }
 
-    private static byte[] Feed(FakeConnection connection, byte[] stream, int[] sizes)
+    private static byte[] Feed(TestConnection connection, byte[] stream, int[] sizes)
     {
         var replies = new List<byte>();
         foreach (byte[] piece in Pieces(stream, sizes))

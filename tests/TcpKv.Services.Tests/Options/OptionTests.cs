@@ -17,8 +17,8 @@ public sealed class OptionTests : IDisposable
     {
         ServerOptions options = Parse([]);
 
-        Assert.Equal((7000, "127.0.0.1", IoModel.Auto), (options.Port, options.Engine.Address, options.Engine.Model));
-        Assert.All([options.CoTcpPort, options.IngestPort, options.HeartbeatPort, options.AdminPort], port => Assert.Null(port));
+        Assert.Equal((7000, "127.0.0.1", IoModel.Auto), (options.Port.Port!.Value, options.Engine.Address, options.Engine.Model));
+        Assert.All([options.CoTcpPort.Port, options.IngestPort.Port, options.HeartbeatPort.Port, options.AdminPort], port => Assert.Null(port));
     }
 
     [Fact]
@@ -28,7 +28,7 @@ public sealed class OptionTests : IDisposable
 
         ServerOptions options = Parse(["--port=3"], new() { ["TCPKV_Port"] = "2", ["TCPKV_BACKLOG"] = "2", ["TCPKV_Config"] = file });
 
-        Assert.Equal((3, 2, 1), (options.Port, options.Engine.Backlog, options.MaxDevices));
+        Assert.Equal((3, 2, 1), (options.Port.Port!.Value, options.Engine.Backlog, options.MaxDevices));
     }
 
     [Fact]
@@ -36,7 +36,7 @@ public sealed class OptionTests : IDisposable
     {
         ServerOptions options = Parse(["--Port", "1", "--SocketPooling", "true", "--PORT", "2", "--SocketPolling", "False"]);
 
-        Assert.Equal((2, false), (options.Port, options.Engine.SocketPooling));
+        Assert.Equal((2, false), (options.Port.Port!.Value, options.Engine.SocketPooling));
     }
 
     [Fact]
@@ -94,7 +94,7 @@ public sealed class OptionTests : IDisposable
 
         var parsed = ParsedOptions.Parse([], variables, ServerEdition.Standard);
 
-        Assert.Equal(7000, parsed.Options.Port);
+        Assert.Equal(7000, parsed.Options.Port.Port!.Value);
         Assert.Equal(["TCPKV_PORT", "TCPKV_SERVICE_HOST"], parsed.ForeignVariables);
     }
 
@@ -108,7 +108,7 @@ public sealed class OptionTests : IDisposable
 
         ServerOptions options = Parse(["--Config", file]);
 
-        Assert.Equal((81, "journée.log"), (options.Port, options.IngestLog));
+        Assert.Equal((81, "journée.log"), (options.Port.Port!.Value, options.IngestLog));
     }
 
     [Theory]

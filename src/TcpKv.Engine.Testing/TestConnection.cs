@@ -1,0 +1,172 @@
+using System.Buffers;
+using System.Net;
+using System.Text;
+using Microsoft.Extensions.Logging;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Places;
+
+namespace TcpKv.Engine.Testing;
+
+/// <summary>
+/// Runs a handler of either kind on the engine's real state machine, with its limits and time-outs, but with no socket
+/// and on a <see cref="TestClock"/>. Each call runs until there is nothing left to do, and returns what the handler has
+/// sent since the last. One thread at a time may use it.
+/// </summary>
+public sealed class TestConnection
+{
+    private readonly FailureLog _log = new();
+    private readonly TestSocket _socket;
+
+    /// <summary>Connects. What the handler sends first comes from the next call.</summary>
+    /// <param name="handler">The handler under test.</param>
+    /// <param name="listener">The port's settings. Its TLS and trusted proxies are ignored.</param>
+    /// <param name="options">The server's time-outs and limits.</param>
+    /// <param name="clock">By default, one of its own.</param>
+    /// <param name="remoteEndPoint">The peer's address. By default it is on loopback.</param>
+    /// <param name="tls">What the handler is told that a handshake settled.</param>
+    public TestConnection(
+        FrameHandler handler,
+        ListenerOptions? listener = null,
+        TcpServerOptions? options = null,
+        TestClock? clock = null,
+        IPEndPoint? remoteEndPoint = null,
+        TlsInfo? tls = null)
+        : this(ArrayPool<byte>.Shared, handler, listener, options, clock, remoteEndPoint, tls)
+    {
+    }
+
+    internal TestConnection(
+        ArrayPool<byte> buffers,
+        FrameHandler handler,
+        ListenerOptions? listener = null,
+        TcpServerOptions? options = null,
+        TestClock? clock = null,
+        IPEndPoint? remoteEndPoint = null,
+        TlsInfo? tls = null)
+    {
+        ArgumentNullException.ThrowIfNull(handler);
+        listener?.Validate();
+        Clock = clock ?? new TestClock();
+        var server = new ServerContext((options ?? new()).ValidatedCopy(), _log, Clock) { Cleanups = new Cleanups(Clock) { Queue = Clock.Queue } };
+        server.Admission.TryAdmit();
+        _socket = new TestSocket(
+            new Listener(server, Place.From(0), () => handler, listener ?? new()),
+            server.Workers.Add(buffers, isShared: true),
+            Clock,
+            remoteEndPoint ?? new IPEndPoint(IPAddress.Loopback, 50_000))
+        {
+            Stage = new PlainStage(tls),
+        };
+        Clock.Add(_socket);
+        Step(() => _socket.Start(_socket.Fresh));
+    }
+
+    /// <summary>The clock that it runs on.</summary>
+    public TestClock Clock { get; }
+
+    /// <summary>Whether a real model would be reading now.</summary>
+    public bool WantsInput => _socket.WantsInput;
+
+    /// <summary>Whether the peer would have seen the end of the stream, or a reset.</summary>
+    public bool HasEnded => _socket.State >= ConnectionState.Lingering;
+
+    /// <summary>Whether the connection has gone. An orderly close waits 3 seconds for the peer's own.</summary>
+    public bool IsClosed => _socket.State == ConnectionState.Closed;
+
+    /// <summary>Whether it was closed with a reset.</summary>
+    public bool WasReset => _socket.WasReset;
+
+    /// <summary>Why it is closing, or null while it is open.</summary>
+    public CloseReason? CloseReason => _socket.State == ConnectionState.Open ? null : _socket.Reason;
+
+    /// <summary>The first exception from the handler, which the engine caught and would have logged.</summary>
+    public Exception? Failure => _log.Failure;
+
+    internal Connection Core => _socket;
+
+    /// <summary>The peer's bytes arrive.</summary>
+    public byte[] Receive(ReadOnlySpan<byte> bytes)
+    {
+        SynchronizationContext? tests = SynchronizationContext.Current;
+        SynchronizationContext.SetSynchronizationContext(null);
+        try
+        {
+            if (!bytes.IsEmpty && !IsClosed) _socket.Receive(_socket.Fresh, bytes);
+        }
+        finally
+        {
+            SynchronizationContext.SetSynchronizationContext(tests);
+        }
+        return TakeOutput();
+    }
+
+    /// <summary>The peer's text arrives. Both it and the result are UTF-8.</summary>
+    public string ReceiveText(string text) => Encoding.UTF8.GetString(Receive(Encoding.UTF8.GetBytes(text)));
+
+    /// <summary>The peer's FIN arrives.</summary>
+    public byte[] ReceiveEnd()
+    {
+        if (!IsClosed) _socket.ReceiveEnd();
+        return TakeOutput();
+    }
+
+    /// <summary>Time passes, as with <see cref="TestClock.Advance"/>.</summary>
+    public byte[] Wait(TimeSpan time)
+    {
+        Clock.Advance(time);
+        return TakeOutput();
+    }
+
+    /// <summary>From now the peer reads only this many more bytes. At first there is no limit.</summary>
+    public byte[] AllowOutput(long bytes)
+    {
+        _socket.Room = bytes;
+        if (bytes > 0) _socket.EndBlockedSend();
+        return TakeOutput();
+    }
+
+    /// <summary>The server begins to stop.</summary>
+    public byte[] Drain()
+    {
+        _socket.Server.Phase = ServerPhase.Draining;
+        return TakeOutput();
+    }
+
+    /// <summary>The peer resets the connection.</summary>
+    public void Reset() => Step(() => _socket.Abort(_socket.Fresh, Engine.CloseReason.ConnectionLost));
+
+    /// <summary>Goes on with whatever has become possible, such as a task that the test has completed, or a push.</summary>
+    public byte[] TakeOutput()
+    {
+        Step(null);
+        byte[] output = _socket.Sent.WrittenSpan.ToArray();
+        _socket.Sent.ResetWrittenCount();
+        return output;
+    }
+
+    /// <summary>Shows the handler bytes before they arrive, as a model that receives in batches does.</summary>
+    internal void Prefetch(ReadOnlySpan<byte> bytes)
+    {
+        _socket.Prefetch(bytes, pass: 0);
+        _socket.Prefetch(bytes, pass: 1);
+    }
+
+    private void Step(Action? step)
+    {
+        _socket.RequestTurn();
+        Clock.Run(step);
+    }
+
+    private sealed class FailureLog : ILogger
+    {
+        public Exception? Failure { get; private set; }
+
+        public IDisposable? BeginScope<TState>(TState state) where TState : notnull => null;
+
+        public bool IsEnabled(LogLevel logLevel) => true;
+
+        public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter) =>
+            Failure ??= exception;
+    }
+}

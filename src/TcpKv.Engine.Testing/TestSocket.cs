@@ -1,0 +1,83 @@
+using System.Buffers;
+using System.Net;
+using TcpKv.Engine.Core;
+
+namespace TcpKv.Engine.Testing;
+
+/// <summary>The I/O model of a <see cref="TestConnection"/>: bytes go to a buffer, and turns come when the clock gives them.</summary>
+internal sealed class TestSocket(Listener listener, Worker worker, TestClock clock, IPEndPoint peer) : Connection(listener)
+{
+    private readonly long _startedAt = clock.GetTimestamp();
+    private volatile bool _wantsTurn;
+    private long _due = ServerContext.Never;
+    private bool _isSendBlocked;
+    private bool _hasToldOfClose;
+
+    public ArrayBufferWriter<byte> Sent { get; } = new();
+
+    /// <summary>How many more bytes the peer takes.</summary>
+    public long Room { get; set; } = long.MaxValue;
+
+    /// <summary>On the test's clock.</summary>
+    public long Deadline => _due == ServerContext.Never ? _due : _due + _startedAt;
+
+    public bool WasReset { get; private set; }
+
+    /// <summary>The worker, with its clock brought up to date.</summary>
+    public Worker Fresh
+    {
+        get
+        {
+            worker.Now = Server.ReadClock();
+            return worker;
+        }
+    }
+
+    public bool TryTakeTurn()
+    {
+        if (State == ConnectionState.Closed) return TryFinishClose();
+        if (!_wantsTurn && Deadline > clock.GetTimestamp()) return false;
+
+        _wantsTurn = false;
+        BeginRequestedTurn();
+        Advance(Fresh);
+        return true;
+    }
+
+    public void EndBlockedSend()
+    {
+        if (_isSendBlocked) SendCompleted(Fresh, 0);
+        _isSendBlocked = false;
+    }
+
+    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    {
+        if (_isSendBlocked || State >= ConnectionState.Lingering) throw new InvalidOperationException("A send beside another, or after FIN.");
+
+        sent = (int)Math.Min(bytes.Count, Room);
+        Room -= sent;
+        Sent.Write(bytes.AsSpan(0, sent));
+        _isSendBlocked = sent < bytes.Count;
+        return !_isSendBlocked;
+    }
+
+    protected override bool TryShutdownSend() => true;
+
+    protected override void CloseSocket(bool reset) => WasReset = reset;
+
+    protected override void ScheduleTurn() => _wantsTurn = true;
+
+    protected override void ArmDeadline(long due) => _due = due;
+
+    protected override IPEndPoint? FindRemoteEndPoint() => peer;
+
+    private bool TryFinishClose()
+    {
+        if (_hasToldOfClose) return false;
+
+        _hasToldOfClose = true;
+        EndBlockedSend();
+        if (Handle.ClosedCallbacks is { } callbacks) Task.WaitAny([callbacks], Cleanup.Patience);
+        return true;
+    }
+}

@@ -1,0 +1,93 @@
+namespace TcpKv.Engine.Testing;
+
+/// <summary>A clock and its timers. It tells when the next is due, so that connections get their turns between one timer and the next.</summary>
+internal sealed class TimerQueue : TimeProvider
+{
+    private const long Never = long.MaxValue;
+
+    private static readonly DateTimeOffset Start = new(2000, 1, 1, 0, 0, 0, TimeSpan.Zero);
+
+    private readonly List<Timer> _timers = [];
+    private long _ticks;
+
+    public long Ticks => Volatile.Read(ref _ticks);
+
+    public long NextDue
+    {
+        get
+        {
+            lock (_timers) return _timers.Count == 0 ? Never : _timers.Min(timer => timer.Due);
+        }
+    }
+
+    public override long TimestampFrequency => TimeSpan.TicksPerSecond;
+
+    public override TimeZoneInfo LocalTimeZone => TimeZoneInfo.Utc;
+
+    public override long GetTimestamp() => Ticks;
+
+    public override DateTimeOffset GetUtcNow() => Start.AddTicks(Ticks);
+
+    public override ITimer CreateTimer(TimerCallback callback, object? state, TimeSpan dueTime, TimeSpan period)
+    {
+        var timer = new Timer(this, () => callback(state));
+        timer.Change(dueTime, period);
+        return timer;
+    }
+
+    public void MoveTo(long ticks) => Volatile.Write(ref _ticks, Math.Max(ticks, Ticks));
+
+    /// <summary>Rings the earliest timer that is due. Returns whether there was one.</summary>
+    public bool TryRing()
+    {
+        Timer? due;
+        lock (_timers)
+        {
+            due = _timers.Where(timer => timer.Due <= Ticks).MinBy(timer => timer.Due);
+            due?.Repeat();
+        }
+        due?.Ring();
+        return due is not null;
+    }
+
+    private sealed class Timer(TimerQueue clock, Action ring) : ITimer
+    {
+        private TimeSpan _period;
+        private bool _isDisposed;
+
+        public long Due { get; private set; }
+
+        public void Ring() => ring();
+
+        public void Repeat() => Change(_period > TimeSpan.Zero ? _period : Timeout.InfiniteTimeSpan, _period);
+
+        public bool Change(TimeSpan dueTime, TimeSpan period)
+        {
+            lock (clock._timers)
+            {
+                clock._timers.Remove(this);
+                if (_isDisposed) return false;
+
+                _period = period;
+                Due = clock.Ticks + dueTime.Ticks;
+                if (dueTime != Timeout.InfiniteTimeSpan) clock._timers.Add(this);
+                return true;
+            }
+        }
+
+        public void Dispose()
+        {
+            lock (clock._timers)
+            {
+                _isDisposed = true;
+                clock._timers.Remove(this);
+            }
+        }
+
+        public ValueTask DisposeAsync()
+        {
+            Dispose();
+            return default;
+        }
+    }
+}

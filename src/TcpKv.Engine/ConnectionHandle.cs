@@ -68,11 +68,14 @@ public sealed class ConnectionHandle
     /// <summary>What the TLS handshake settled, and who the client is. Null on a plain port.</summary>
     public TlsInfo? Tls { get; }
 
-    /// <summary>The bytes read from the socket so far, with those of TLS.</summary>
-    public long BytesReceived => _connection.BytesReceived;
+    /// <summary>
+    /// The bytes read from the socket, with those of TLS. A connection is counted only from when its handle is first
+    /// asked for. That is its start, for a <see cref="Session"/>, in a port's group, or if <c>OnConnect</c> asks.
+    /// </summary>
+    public long BytesReceived { get; internal set; }
 
-    /// <summary>The bytes given to the socket so far, with those of TLS.</summary>
-    public long BytesSent => _connection.BytesSent;
+    /// <summary>The bytes given to the socket, counted like <see cref="BytesReceived"/>.</summary>
+    public long BytesSent { get; internal set; }
 
     /// <summary>Whether the connection has closed, or is past taking more output.</summary>
     public bool IsClosed => _phase != Phase.Attached;
@@ -88,6 +91,9 @@ public sealed class ConnectionHandle
             lock (_gate) return _closed is null && _phase == Phase.Gone ? new CancellationToken(canceled: true) : (_closed ??= new()).Token;
         }
     }
+
+    // These are kept here so that a connection which needs none of them stays small.
+    internal Timeouts? OwnTimeouts { get; set; }
 
     internal Activity? Activity { get; set; }
 

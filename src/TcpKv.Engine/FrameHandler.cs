@@ -18,6 +18,9 @@ public abstract class FrameHandler
 
     internal virtual string BlockingAdvice => "give slow work to Outbox.WriteWhenReady";
 
+    /// <summary>For a handler that always owes replies: whether it can do nothing until the peer sends more.</summary>
+    internal virtual bool WaitsForInput => false;
+
     /// <summary>The services that were made for this connection alone.</summary>
     internal IAsyncDisposable? Scope { get; set; }
 

@@ -58,7 +58,7 @@ public readonly ref struct Outbox
         set
         {
             ArgumentOutOfRangeException.ThrowIfLessThan(value, TimeSpan.Zero);
-            _connection.Timeouts = _connection.Timeouts with { IdleTicks = Math.Min(value.Ticks, ServerContext.Never / 2) };
+            _connection.Handle.OwnTimeouts = _connection.Timeouts with { IdleTicks = Math.Min(value.Ticks, ServerContext.Never / 2) };
             _connection.Deadlines.NoteActivity(_connection.Now);
         }
     }

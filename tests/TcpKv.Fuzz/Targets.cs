@@ -1,5 +1,8 @@
+using System.Buffers;
+using System.Net;
 using Microsoft.Extensions.Time.Testing;
 using TcpKv.Engine;
+using TcpKv.Engine.Edge.Proxy;
 using TcpKv.Engine.Testing;
 using TcpKv.Services.CoTcp;
 using TcpKv.Services.Heartbeat;
@@ -21,6 +24,8 @@ internal static class Targets
     private const int MaxDevices = 3;
     private const long StoreBytes = 8 << 20;
 
+    private static readonly IPEndPoint[] ProxyClients = [IPEndPoint.Parse("192.0.2.1:4000"), IPEndPoint.Parse("[2001:db8::1]:4000")];
+
     public static IReadOnlyDictionary<string, Target> All { get; } = new Dictionary<string, Target>
     {
         ["kv"] = Protocol(() => new KvHandler(new KeyValueStore(StoreBytes)), [2, 0, 5, 1, 107, 2, 118, 119, 1, 0, 2, 1, 107], [1, 0, 1, 0, 9]),
@@ -35,6 +40,9 @@ internal static class Targets
             NewHeartbeatHandler,
             [.. "PUT / HTTP/1.1\r\nHost: a\r\nDevice-Id: 1234\r\nContent-Length: 2\r\n\r\nhi\r\nPOST /x HTTP/1.0\nconnection: keep-alive\ndevice-id:7\n\n"u8],
             [.. "POST / HTTP/1.1\r\nDevice-Id: a\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n2;x=y\r\nhi\r\n0\r\nT: v\r\n\r\n"u8]),
+        ["proxy"] = new(
+            input => Assert.Equal(ReadProxyHeader([input]), ReadProxyHeader(input.Chunk(1 + (input.Length % 7)))),
+            () => [.. ProxyClients.SelectMany(client => new[] { ProxyHeaders.Line(client), ProxyHeaders.Binary(client, 5) }), [.. "PROXY UNKNOWN\r\n"u8]]),
         ["ingest-log"] = new(IngestLogTarget.Check, IngestLogTarget.Seeds),
     };
 
@@ -65,5 +73,20 @@ internal static class Targets
         var time = new FakeTimeProvider();
         var devices = new DeviceTable(MaxDevices, TimeSpan.FromMinutes(1), time);
         return new HeartbeatHandler(new HeartbeatContext(devices, new HeartbeatReplies(time), _ => { }, KeepAlive: true, MaxHeadBytes));
+    }
+
+    /// <summary>The verdict and, for a whole header, its client and where it ends.</summary>
+    private static (OperationStatus, IPEndPoint?, int) ReadProxyHeader(IEnumerable<byte[]> pieces)
+    {
+        var header = new ProxyHeader();
+        int total = 0;
+        foreach (byte[] piece in pieces)
+        {
+            OperationStatus status = header.Read(piece, out int used);
+            total += used;
+            if (status != OperationStatus.NeedMoreData)
+                return (status, header.Client, status == OperationStatus.Done ? total : 0);
+        }
+        return (OperationStatus.NeedMoreData, null, 0);
     }
 }

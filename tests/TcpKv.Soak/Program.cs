@@ -10,6 +10,9 @@ if (!double.TryParse(args.FirstOrDefault("10"), CultureInfo.InvariantCulture, ou
 // At a modest rate the GC's default budget takes many minutes to fill, which looks like growth. The servers inherit this.
 Environment.SetEnvironmentVariable("DOTNET_GCgen0size", "400000");
 
+// 256 MB, which the crowd of each round would fill twice over.
+Environment.SetEnvironmentVariable("DOTNET_GCHeapHardLimit", "10000000");
+
 string[] contenders = args.Length > 1 ? args[1..] : [.. Contenders.Production, Contenders.EventLoopInline];
 Verdict[] verdicts = await Task.WhenAll(contenders.Select(contender => SoakRun.OnOwnThread(() => SoakRun.Run(contender, TimeSpan.FromMinutes(minutes)))));
 

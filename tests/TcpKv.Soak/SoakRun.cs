@@ -51,9 +51,11 @@ internal static class SoakRun
         {
             TimeSpan end = duration * round / Rounds;
             Task<long>[] running = [.. clients.Select(client => OnOwnThread(() => Repeat(client, server, () => clock.Elapsed < end, failures)))];
+            Crowd.Visit(server.EndPoint("CoTCP"));
             visits += running.Sum(client => client.Result);
             Wait.Until(() => server.Metric("tcpkv_connections_open") == 0, "every connection to be released");
 
+            Wait.Until(() => server.Metric("tcpkv_buffers_used_bytes") == 0, "every buffer to be given back");
             server.Process.Refresh();
             samples.Add(new Sample(server.Process.WorkingSet64 / BytesPerMb, server.Process.HandleCount));
             Console.WriteLine($"{contender,-20} round {round,2}: {samples[^1].ResidentMb,6:F1} MB ({Breakdown(server)}), {samples[^1].Descriptors} descriptors");

@@ -94,10 +94,12 @@ internal sealed class KestrelConnection : GuardedConnection
         if (flush.IsCompletedSuccessfully)
         {
             FlushResult result = flush.Result;
-            if (result.IsCompleted) _ = EndSendAfterAsync(Task.FromResult(result));
+            if (result.IsCompleted) _ = EndSendAfterAsync(Task.FromResult(result), count: 0);
             return !result.IsCompleted;
         }
-        _ = EndSendAfterAsync(flush.AsTask());
+        // Until Kestrel has passed them on they count as unsent, so that the memory budget sees them.
+        sent = 0;
+        _ = EndSendAfterAsync(flush.AsTask(), bytes.Count);
         return false;
     }
 
@@ -144,11 +146,11 @@ internal sealed class KestrelConnection : GuardedConnection
         _pausedReader = null;
     }
 
-    private async Task EndSendAfterAsync(Task<FlushResult> flush)
+    private async Task EndSendAfterAsync(Task<FlushResult> flush, int count)
     {
         // The yield keeps the end of a send out of the call that began it.
         await ((Task)flush).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing | ConfigureAwaitOptions.ForceYielding);
-        EndSend(isLost: !flush.IsCompletedSuccessfully || flush.Result.IsCompleted);
+        EndSend(isLost: !flush.IsCompletedSuccessfully || flush.Result.IsCompleted, count);
     }
 
     private async Task EndSendAfterFarewellAsync()
@@ -165,13 +167,13 @@ internal sealed class KestrelConnection : GuardedConnection
         EndSend(isLost: false);
     }
 
-    private void EndSend(bool isLost)
+    private void EndSend(bool isLost, int count = 0)
     {
         lock (Gate)
         {
             Worker worker = Server.Workers.ForCurrentThread();
             if (isLost) Abort(worker, CloseReason.ConnectionLost);
-            SendCompleted(worker, 0);
+            SendCompleted(worker, count);
             Continue(worker);
         }
     }

@@ -2,7 +2,9 @@ using System.Buffers;
 using System.IO.Pipelines;
 using System.Net;
 using System.Net.Security;
+using System.Net.Sockets;
 using Microsoft.AspNetCore.Connections;
+using Microsoft.AspNetCore.Connections.Features;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http.Features;
 using Microsoft.AspNetCore.Server.Kestrel.Core;
@@ -47,6 +49,19 @@ internal sealed class KestrelEdge(Listener listener)
     {
         if (connection.Features.Get<ISslStreamFeature>() is { SslStream: { CanWrite: true } stream })
             await stream.ShutdownAsync().ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+    }
+
+    // Kestrel then reads the end of the stream, which ends a handshake. A cancelled read it would only try again.
+    private static void HangUp(ConnectionContext connection)
+    {
+        try
+        {
+            connection.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket.Shutdown(SocketShutdown.Both);
+        }
+        catch (Exception error) when (error is SocketException or ObjectDisposedException)
+        {
+            // It has gone already.
+        }
     }
 
     private static SslServerAuthenticationOptions ChooseOptions(TlsPort tls, TlsHandshakeCallbackContext hello)
@@ -102,7 +117,7 @@ internal sealed class KestrelEdge(Listener listener)
         if (listener.Timeouts.HandshakeTicks > 0)
         {
             client.HandshakeClock = new CancellationTokenSource(TimeSpan.FromTicks(listener.Timeouts.HandshakeTicks));
-            client.HandshakeClock.Token.Register(connection.Transport.Input.CancelPendingRead);
+            client.HandshakeClock.Token.Register(() => HangUp(connection));
         }
 
         client.EndPoint = connection.RemoteEndPoint as IPEndPoint;
@@ -123,7 +138,7 @@ internal sealed class KestrelEdge(Listener listener)
     private static async Task<bool> TryReadHeaderAsync(PipeReader input, KestrelClient client)
     {
         var header = new ProxyHeader();
-        while (await input.ReadAsync() is { IsCanceled: false, Buffer: { IsEmpty: false } buffer })
+        while (await input.ReadAsync() is { Buffer: { IsEmpty: false } buffer })
         {
             OperationStatus status = header.Read(buffer.FirstSpan, out int used);
             input.AdvanceTo(buffer.GetPosition(used));

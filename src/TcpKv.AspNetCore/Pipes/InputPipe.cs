@@ -33,6 +33,8 @@ internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, 
         Completed,
     }
 
+    public bool IsReaderWaiting => _waiter.IsWaiting;
+
     public bool IsPaused => _isPaused;
 
     /// <summary>Whether <see cref="End"/> would change nothing.</summary>

@@ -29,12 +29,18 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
     // From the clock, so that ids in a log differ between runs.
     private static long _lastId = DateTime.UtcNow.Ticks;
 
+    private readonly long _id = Interlocked.Increment(ref _lastId);
+    private string? _idText;
     private KeyValuePair<Type, object?>[] _added = new KeyValuePair<Type, object?>[UsualAddedFeatures];
     private int _addedCount;
     private IDictionary<object, object?>? _items;
     private IDictionary<object, object?>? _state;
 
-    public override string ConnectionId { get; set; } = Interlocked.Increment(ref _lastId).ToString("X", CultureInfo.InvariantCulture);
+    public override string ConnectionId
+    {
+        get => _idText ??= _id.ToString("X", CultureInfo.InvariantCulture);
+        set => _idText = value;
+    }
 
     public override IFeatureCollection Features => this;
 

@@ -37,6 +37,8 @@ internal sealed class TransportHandler : FrameHandler, IPipeOwner
 
     public OutputPipe Output => _output;
 
+    internal override bool WaitsForInput => _input.IsReaderWaiting;
+
     internal override string BlockingCode => BlockingCodeName.Of(_inlineCode, _inlineRequest);
 
     internal override string BlockingAdvice => "await the slow work, or set TcpServer:Dispatch to ThreadPool";

@@ -16,7 +16,8 @@ internal sealed class Charts(Palette palette)
 {
     // Small enough that the text can still be read when a phone scales it down.
     private const int Width = 480;
-    private const int MaxLabelLength = 28;
+    private const int MaxLabelLength = 32;
+    private const string Font = "Arial";
 
     private static readonly OxyColor Ink = OxyColor.Parse("#1F2933");
     private static readonly OxyColor Grid = OxyColor.Parse("#E4E7EB");
@@ -81,7 +82,7 @@ internal sealed class Charts(Palette palette)
             AddLine(plot, name, measured[name].Select(point => (point.X, point.Entry.Estimate(metric))), whiskers: true);
 
         string axis = points[0].Sweep!.Axis + (logarithmic ? " (log scale)" : "");
-        plot.Axes.Add(new PointAxis([.. xs.Select(x => (Place(x), Wording.Compact(x)))]) { Title = PlainText.Of(axis) });
+        plot.Axes.Add(new PointAxis([.. xs.Select(x => (Place(x), Wording.OnAxis(x, xs.Max())))]) { Title = PlainText.Of(axis) });
         return ExportLines(plot, metric);
     }
 
@@ -131,7 +132,7 @@ internal sealed class Charts(Palette palette)
             LegendSymbolLength = 22,
             LegendPadding = 0,
         });
-        return Export(plot, height: 350 + (12 * lines.Count));
+        return Export(plot, height: 350 + (lines.Max(line => line.Title.Length) > 22 ? 22 : 12) * lines.Count);
     }
 
     private static PlotModel NewPlot(Metric metric) => new()
@@ -142,7 +143,7 @@ internal sealed class Charts(Palette palette)
         TitleFontSize = 16,
         SubtitleFontSize = 13,
         DefaultFontSize = 14,
-        DefaultFont = "Arial",
+        DefaultFont = Font,
         TextColor = Ink,
         Background = OxyColors.White,
         PlotAreaBorderThickness = new OxyThickness(0),
@@ -155,7 +156,7 @@ internal sealed class Charts(Palette palette)
         axis.Position = position;
         axis.Title = PlainText.Of(title);
         axis.AxisTitleDistance = 8;
-        axis.LabelFormatter = Wording.Compact;
+        axis.LabelFormatter = value => Wording.OnAxis(value, axis.Maximum);
         axis.TickStyle = TickStyle.None;
         axis.MajorGridlineStyle = LineStyle.Solid;
         axis.MajorGridlineColor = Grid;
@@ -185,12 +186,21 @@ internal sealed class Charts(Palette palette)
 
     private static Chart Export(PlotModel plot, int height)
     {
-        XElement svg = XElement.Parse(SvgExporter.ExportToString(plot, Width, height, isDocument: false, new TextMeasurer()));
+        var measurer = new TextMeasurer();
+        XElement svg = XElement.Parse(SvgExporter.ExportToString(plot, Width, height, isDocument: false, measurer));
 
-        // The view box lets the image scale, and the fallbacks have Arial's widths, which the layout assumed.
+        // The view box lets the image scale.
         svg.SetAttributeValue("viewBox", FormattableString.Invariant($"0 0 {Width} {height}"));
         foreach (XAttribute font in svg.Descendants().Attributes("font-family"))
             font.Value = "Arial, Helvetica, 'Liberation Sans', sans-serif";
+
+        // Whatever font the reader has, each text takes exactly the width that the layout gave it.
+        foreach (XElement text in svg.Descendants().Where(element => element.Name.LocalName == "text"))
+        {
+            double width = measurer.MeasureText(text.Value, Font, (double)text.Attribute("font-size")!, (double?)text.Attribute("font-weight") ?? FontWeights.Normal).Width;
+            text.SetAttributeValue("textLength", Math.Round(width, 1));
+            text.SetAttributeValue("lengthAdjust", "spacingAndGlyphs");
+        }
         return new Chart(plot.Title, svg.ToString(SaveOptions.DisableFormatting));
     }
 

@@ -27,6 +27,10 @@ internal static class Wording
         _ => value.ToString("#,0.###", CultureInfo.InvariantCulture),
     };
 
+    /// <summary>An axis that reaches 10k writes all its thousands that way.</summary>
+    public static string OnAxis(double value, double highest) =>
+        highest >= 1e4 && value is >= 1e3 and < 1e4 ? (value / 1e3).ToString("0.#", CultureInfo.InvariantCulture) + "k" : Compact(value);
+
     public static string Quantity(double value, Metric metric) => WithUnit(Number(value), metric);
 
     public static string WithUnit(string numbers, Metric metric) => metric.Unit is "" or ['%', ..] ? numbers + metric.Unit : $"{numbers} {metric.Unit}";

@@ -39,11 +39,7 @@ internal abstract class Connection(Listener listener)
     public StreamStage? Stage { get; set; }
 
     /// <summary>The port's, unless the handler has set its own.</summary>
-    public Timeouts Timeouts { get; set; } = listener.Timeouts;
-
-    public long BytesReceived { get; private set; }
-
-    public long BytesSent { get; private set; }
+    public Timeouts Timeouts => _handle?.OwnTimeouts ?? Listener.Timeouts;
 
     public ref Traffic Traffic => ref Worker.Traffic.Of(Listener.Index);
 
@@ -136,7 +132,7 @@ internal abstract class Connection(Listener listener)
     public void Receive(Worker worker, ReadOnlySpan<byte> bytes)
     {
         Enter(worker);
-        BytesReceived += bytes.Length;
+        _handle?.BytesReceived += bytes.Length;
         Account.CountReceived(bytes.Length);
         try
         {
@@ -453,7 +449,7 @@ internal abstract class Connection(Listener listener)
             Output.BeginBatch();
         }
         Traffic.BytesSent += Output.UnsentBytes;
-        BytesSent += Output.UnsentBytes;
+        _handle?.BytesSent += Output.UnsentBytes;
         Deadlines.NoteSendProgress(Now);
         return true;
     }

@@ -18,7 +18,7 @@ internal enum PeerState
     /// <summary>It has sent FIN, and may still be reading.</summary>
     Finished,
 
-    /// <summary>It has closed in both directions, which only a Unix socket tells.</summary>
+    /// <summary>It has closed in both directions.</summary>
     Closed,
 
     /// <summary>It has reset the connection, or keep-alive has given it up.</summary>

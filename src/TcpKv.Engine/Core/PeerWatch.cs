@@ -27,8 +27,10 @@ internal static class PeerWatch
         PeerState peer = connection.WantsInput ? PeerState.Open : connection.Probe.ReadPeerState();
         Delivery? delivery = deadlines.HasUnconfirmedOutput ? connection.Probe.ReadDelivery() : null;
 
-        // One that only closed may have left requests behind that are still to be served.
-        bool hasLeft = peer == PeerState.Closed && connection.Input.HasEnded && !connection.Input.IsUnanswered;
+        // On TCP that is a reset whose error somebody else has read. On a Unix socket, one that only closed may
+        // have left requests behind that are still to be served.
+        bool hasLeft = peer == PeerState.Closed
+            && (!connection.Listener.IsUnixSocket || (connection.Input.HasEnded && !connection.Input.IsUnanswered));
         if (peer == PeerState.Reset || hasLeft || delivery is { HasPeerVanished: true })
         {
             connection.Abort(CloseReason.ConnectionLost);

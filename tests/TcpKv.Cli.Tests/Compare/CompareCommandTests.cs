@@ -34,6 +34,7 @@ public sealed class CompareCommandTests : IDisposable
         Assert.All(["report.html", "results.csv", "results.md"], name => Assert.Contains("EventLoop", File.ReadAllText(_folder.File(name))));
 
         List<Entry> entries = Entries();
+        Assert.Equal(Environment.ProcessorCount > 1 ? 1 : 0, entries.RemoveAll(entry => entry.Name == "Kestrel, server GC" && entry.Works()));
         Assert.Equal(["EventLoop", "EventLoop #2", "Kestrel", "[red]mine", "down"], entries.Select(entry => entry.Name));
         Assert.Equal([2, 2, 2, 2, 0], entries.Select(entry => entry.Values(Metrics.Rate.Key).Count(rate => rate > 0)));
         Assert.Equal([2, 2, 2, 0, 0], entries.Select(entry => entry.Values(Metrics.CpuPerRequest.Key).Count(cost => cost > 0)));

@@ -20,8 +20,8 @@ public sealed class BudgetTests
             server.Wait(SimulatedServer.Tick);
             most = Math.Max(most, server.Context.BufferedBytes);
         }
-        // Without a turn each may keep a few kilobytes, and one may overdraw.
-        Assert.InRange(most, 4 * Megabyte, 8 * Megabyte + crowd.Length * 16 * 1024 + 2 * Megabyte);
+        // Each may make one full read before it hears that memory is short, and one may overdraw.
+        Assert.InRange(most, 4 * Megabyte, 8 * Megabyte + crowd.Length * Letters.Length + 2 * Megabyte);
     }
 
     [Fact]

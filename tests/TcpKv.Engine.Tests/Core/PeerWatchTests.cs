@@ -42,7 +42,7 @@ public sealed class PeerWatchTests
         client.Arrive("await first\nawait never\n"u8);
         client.ArriveAtEnd();
         server.Wait(TimeSpan.FromSeconds(4));
-        stage.Open("first");
+        Wait.For(() => Task.Run(() => stage.Open("first")));
         server.Wait(TimeSpan.FromSeconds(4));
         Assert.False(client.IsClosed);
 

@@ -43,7 +43,7 @@ public sealed class HostServicesTests
 
     [Theory]
     [InlineData("Adress=::1", "TcpServer:Adress isn't a setting")]
-    [InlineData("Address=7000", "TcpServer:Address must be IP addresses")]
+    [InlineData("Address=7000", "TcpServer:Address must be an IP address")]
     [InlineData("TrustedProxies=10.0.0.0/33", "TrustedProxies must be")]
     [InlineData("Ports:Ecko=7000", "Ports:Ecko names no port")]
     [InlineData("Ports:Echo=example.org:80", "EndPoint must be HOST:PORT")]

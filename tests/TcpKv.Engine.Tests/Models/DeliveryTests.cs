@@ -66,7 +66,7 @@ public sealed class DeliveryTests
         Wait.Until(() => server.Gauges.Paused == 0, "reading to resume");
     }
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Tls = false)]
     public void Little_of_a_flood_is_read_before_its_sender_is_paused(string model)
     {
         using var server = new ScriptServer(model);

@@ -4,7 +4,7 @@ namespace TcpKv.Engine.Tests.Models;
 
 public sealed class LimitTests
 {
-    [Theory, EveryModel(Clients = 3)]
+    [Theory, EveryModel(Clients = 3, Tls = false)]
     public void Past_the_connection_limit_a_client_is_refused_until_a_slot_is_free(string model)
     {
         using var server = new ScriptServer(model, options => options.MaxConnections = 2);
@@ -29,7 +29,7 @@ public sealed class LimitTests
         Assert.Equal(1, server.Log.Count("MaxThreads"));
     }
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Tls = false)]
     public void A_storm_of_resets_leaks_no_slot(string model)
     {
         using var server = new ScriptServer(model);

@@ -42,7 +42,7 @@ public sealed class OptionTests : IDisposable
     [Fact]
     public void Every_option_shows_the_value_that_it_was_given()
     {
-        string[] candidates = ["77", "true", "false", "::1", "BusyPoll", "RoundRobin", "Lru", "Debug", "Json"];
+        string[] candidates = ["77", "true", "false", "::1", "BusyPoll", "RoundRobin", "Lru", "Debug", "Json", "IngestPort"];
         foreach (Option option in OptionTable.All)
         {
             var options = new ServerOptions();

@@ -117,7 +117,8 @@ internal struct BufferAccount
 
     // A client that sends nothing because it waits for a reply isn't stalling.
     private static bool AwaitsPeer(Connection connection) => connection.Output.IsSendInFlight
-        || (connection.State == ConnectionState.Open && connection.WantsInput && (connection.HasPartOfFrame || !connection.IsReplyOwed));
+        || (connection.State == ConnectionState.Open && connection.WantsInput
+            && (connection.HasPartOfFrame || !connection.IsReplyOwed || connection.Handler.Current is { WaitsForInput: true }));
 
     private static void Evict(Connection connection)
     {
@@ -150,7 +151,7 @@ internal struct BufferAccount
         }
 
         Ration(connection);
-        if (_transfer is not null && AwaitsPeer(connection)) connection.Deadlines.LookBy(connection.Now + Transfer.LookTicks);
+        if (_transfer is not null && (!IsWaiting || AwaitsPeer(connection))) connection.Deadlines.LookBy(connection.Now + Transfer.LookTicks);
     }
 
     private void LeaveQueue(Connection connection)

@@ -8,7 +8,7 @@ namespace TcpKv.Engine.Edge.Places;
 internal static class Addresses
 {
     public const string Localhost = "localhost";
-    public const string Expected = "IP addresses or localhost, with commas between and no port, such as 127.0.0.1, 0.0.0.0 or ::1";
+    public const string Expected = "an IP address with no port, or localhost, or several with commas between, such as 127.0.0.1, 0.0.0.0 or ::1";
 
     public static bool IsLocalhost(string host) => host.Equals(Localhost, StringComparison.OrdinalIgnoreCase);
 

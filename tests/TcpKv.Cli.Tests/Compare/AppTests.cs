@@ -1,0 +1,116 @@
+using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
+using static TcpKv.Cli.Tests.Compare.Samples;
+
+namespace TcpKv.Cli.Tests.Compare;
+
+/// <summary><c>compare --App</c> on real programs.</summary>
+public sealed class AppTests : IDisposable
+{
+    private static readonly string[] Brief = ["--NoWarmUp", "--NoPinning", "--Rounds", "2", "--DurationSeconds", "0.1", "--Connections", "4"];
+
+    private readonly TempFolder _folder = new();
+
+    private List<Entry> Entries => ResultsFile.Load(_folder.File(ResultsFile.Name)).AllScenarios().Single().Entries;
+
+    [Fact]
+    public async Task An_app_on_the_transport_is_tried_with_both_kinds_of_dispatch_and_on_Kestrel()
+    {
+        (int status, string output) = await CompareAsync($"'{Examples.Program("Web")}' --HttpPort {{port}}", "--Url", "/", "--Models", "EventLoop,KestrelInline");
+
+        Assert.True(status == 0, output);
+        Assert.Equal(["EventLoop", "EventLoop + Inline", "Kestrel inline"], Entries.Select(entry => entry.Name));
+        Assert.All(Entries, entry => Assert.Equal(2, entry.Values(Metrics.CpuPerRequest.Key).Count(cost => cost > 0)));
+    }
+
+    [SkippableFact]
+    public async Task A_wrappers_child_is_measured_and_ended_and_Kestrel_is_shown_with_the_line_to_add()
+    {
+        Skip.If(OperatingSystem.IsWindows(), "The wrapper is sh.");
+        string wrapper = $"sh -c '{Examples.Program("Mqtt")} --Port {{port}} & echo $! >> {_folder.File("children")}; wait'";
+
+        (int status, string output) = await CompareAsync($"broker={wrapper}", "--Script", Examples.Script("Mqtt"), "--Models", "EventLoop,Kestrel");
+
+        Assert.True(status == 0, output);
+        Assert.All(Entries[0].Values(Metrics.Threads.Key), threads => Assert.True(threads > 1));
+        Assert.Equal("broker: Kestrel", Entries[1].Name);
+        Assert.Contains("AddKestrelModel()", Entries[1].Unavailable);
+        foreach (string child in File.ReadLines(_folder.File("children")))
+            Wait.Until(() => ProgramRun.Succeed("sh", "-c", $"ps -o stat= -p {child} || true") is "" or ['Z', ..], "the child to end");
+    }
+
+    [Theory]
+    [InlineData("no-such-program {port}", "Can't start no-such-program")]
+    [InlineData("'MQTT' --Port {port} --TcpServer:Model ThreadPerConnection", "the program ran ThreadPerConnection")]
+    [InlineData("'MQTT' --Port {port} --TcpServer:Modle x", "TcpServer:Modle isn't a setting")]
+    [InlineData("'TOOL' record --Port {port} --To 127.0.0.1:LISTENER --KeepGoing --Output 'FOLDER/unused'", "builder.WebHost.UseTcpKv()")]
+    public async Task An_app_that_cannot_be_compared_is_refused_with_the_cause(string command, string expected)
+    {
+        using var behind = TestServer.Start(Testing.Contenders.EventLoop);
+        command = command.Replace("MQTT", Examples.Program("Mqtt")).Replace("TOOL", Examples.ToolPath)
+            .Replace("LISTENER", $"{behind.Port()}").Replace("FOLDER", _folder.Path);
+
+        (int status, string output) = await CompareAsync(command, "--Script", Examples.Script("Mqtt"));
+
+        Assert.Contains(expected, output);
+        Assert.Equal(ExitCodes.Failure, status);
+    }
+
+    [Fact]
+    public async Task An_app_that_never_listens_on_its_port_is_given_up()
+    {
+        (int status, string output) = await CompareAsync($"'{Examples.Program("Mqtt")}' --Port 0", "--Url", "/", "--StartTimeoutSeconds", "1");
+
+        Assert.Contains("did not listen on port", output);
+        Assert.Equal(ExitCodes.Failure, status);
+    }
+
+    [Fact]
+    public async Task A_wrong_expectation_fails_the_run_and_is_shown()
+    {
+        await File.WriteAllTextAsync(_folder.File("s.json"), """{ "requests": [ { "send": "hello\n", "expect": "goodbye\n" } ] }""");
+
+        (int status, string output) = await CompareAsync($"'{Examples.Program("Echo")}' --Port {{port}}", "--Script", _folder.File("s.json"), "--Models", "EventLoop");
+
+        Assert.Equal(ExitCodes.Failure, status);
+        Assert.Contains("""requests[0] expected "goodbye\n" and got "hello\n" """.Trim(), Entries[0].Failure);
+        Assert.Contains("failed", output);
+    }
+
+    [Theory]
+    [InlineData("""dotnet "C:\My App\a.dll" --Name 'it"s' "" x""", new[] { "dotnet", @"C:\My App\a.dll", "--Name", "it\"s", "", "x" })]
+    [InlineData("run $HOME; --Port={port}", new[] { "run", "$HOME;", "--Port={port}" })]
+    public void A_command_is_cut_into_words_and_nothing_in_it_is_expanded(string command, string[] words) =>
+        Assert.Equal(words, App.Parse(command, "").Words);
+
+    [Theory]
+    [InlineData(5.0, "Choose Ours, with SETTING in appsettings.json: at the 100,000 req/s of Theirs, it saves 0.50 of 1.00 cores.")]
+    [InlineData(9.6, "Stay on Kestrel: a request costs 10 µs on Theirs and 9.60 µs on Ours")]
+    [InlineData(12.0, "Stay on Kestrel: a request costs 10 µs on Theirs and 12 µs on Ours")]
+    public void The_verdict_is_advice(double ourCost, string expected)
+    {
+        var scenario = new ScenarioResult
+        {
+            Name = "",
+            Description = "",
+            RankBy = Metrics.CpuPerRequest.Key,
+            Columns = [],
+            Entries = [Costing("Ours", ContenderKind.Model, ourCost), Costing("Theirs", ContenderKind.Kestrel, 10)],
+        };
+
+        Assert.StartsWith(expected, Advice.For(scenario));
+
+        static Entry Costing(string name, ContenderKind kind, double cost) => new()
+        {
+            Name = name,
+            Kind = kind,
+            Setting = "SETTING",
+            Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 100_000 }.ByKey(), 8)],
+        };
+    }
+
+    public void Dispose() => _folder.Dispose();
+
+    private Task<(int Status, string Output)> CompareAsync(string app, params string[] flags) =>
+        ToolAsync(["compare", "--App", app, "--Output", _folder.Path, .. Brief, .. flags]);
+}

@@ -1,0 +1,101 @@
+using MathNet.Numerics.Distributions;
+using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
+using static TcpKv.Cli.Tests.Compare.Samples;
+
+namespace TcpKv.Cli.Tests.Compare;
+
+public sealed class ShortTurnTests : IDisposable
+{
+    private readonly TempFolder _folder = new();
+
+    /// <summary>The machine's speed wanders, each server has noise of its own that lasts a few turns, and some turns are hit by a stall.</summary>
+    [Theory, InlineData(0.05), InlineData(0.15)]
+    public void Under_drift_and_early_stopping_the_intervals_cover_the_truth_about_95_times_in_100(double turnNoise)
+    {
+        const int Runs = 600;
+        const double Truth = 1.3;
+        var random = new Random(1);
+        int covered = 0, stoppedEarly = 0;
+        for (int run = 0; run < Runs; run++)
+        {
+            (Estimate ratio, bool wasEarly) = Simulate(random, Truth, turnNoise);
+            covered += ratio.Low <= Truth && Truth <= ratio.High ? 1 : 0;
+            stoppedEarly += wasEarly ? 1 : 0;
+        }
+
+        Assert.InRange(100.0 * covered / Runs, 92, 99);
+        Assert.InRange(stoppedEarly, 1, Runs);
+    }
+
+    [Fact]
+    public async Task By_default_rounds_go_on_until_the_time_is_up_and_only_long_turns_give_latencies()
+    {
+        (int status, string output) = await ToolAsync(
+            "compare", "--Quick", "--NoWarmUp", "--NoPinning", "--Models", "EventLoop,EventLoop", "--Connections", "4", "--Keys", "100",
+            "--MaxSeconds", "6", "--PrecisionPercent", "0.1", "--Output", _folder.Path);
+
+        Assert.True(status == 0, output);
+        Assert.Contains("The noise prevented an answer", output);
+        Assert.All(ResultsFile.Load(_folder.File(ResultsFile.Name)).AllScenarios().Single().Entries, entry =>
+        {
+            Assert.Single(entry.Values(Metrics.P99.Key));
+            Assert.Equal(entry.Rounds.Count, entry.Values(Metrics.CpuPerRequest.Key).Length);
+        });
+    }
+
+    [Theory]
+    [InlineData("Tls", 5)]
+    [InlineData("FanOut", 1)]
+    [InlineData("LargeValues --ValueBytes 100000", 2)]
+    public async Task A_new_suite_measures_a_model_and_Kestrel(string suite, int scenarios)
+    {
+        (int status, string output) = await ToolAsync(
+        [
+            "compare", "--Suite", .. suite.Split(' '), "--NoWarmUp", "--Models", "Auto,Kestrel", "--Rounds", "1", "--DurationSeconds", "0.1",
+            "--Connections", "4", "--Keys", "10", "--NoPinning", "--Output", _folder.Path,
+        ]);
+
+        Assert.True(status == 0, output);
+        List<ScenarioResult> measured = [.. ResultsFile.Load(_folder.File(ResultsFile.Name)).AllScenarios()];
+        Assert.Equal(scenarios, measured.Count);
+        Assert.All(measured.SelectMany(scenario => scenario.Entries), entry => Assert.Single(entry.Rounds));
+    }
+
+    [Theory]
+    [InlineData("150000 100000", 1)]
+    [InlineData("50000 100000", 0)]
+    [InlineData("max 100000", int.MaxValue)]
+    [InlineData("-1 100000", int.MaxValue)]
+    public void A_containers_quota_bounds_the_processors_that_are_used(string cpuMax, int expected) => Assert.Equal(
+        Math.Min(expected, Environment.ProcessorCount), CorePlan.WithinQuota([.. Enumerable.Range(0, 1024)], KernelFiles.CpuQuota(cpuMax)).Length);
+
+    public void Dispose() => _folder.Dispose();
+
+    private static (Estimate Ratio, bool WasEarly) Simulate(Random random, double truth, double turnNoise)
+    {
+        const int MostRounds = 35;
+        var plan = new ShortTurns(new Schedule(13, 1), entrants: 7, seconds: 90, precisionPercent: 5);
+        double[] costs = [1, truth], own = [0, 0];
+        double drift = 0;
+        List<(double, double)> rounds = [];
+        while (true)
+        {
+            List<Reading>[] turns = [[], []];
+            for (int turn = 0; turn < plan.TurnsPerRound; turn++)
+            {
+                foreach (int server in random.Next(2) == 0 ? (int[])[0, 1] : [1, 0])
+                {
+                    drift = (0.97 * drift) + Normal.Sample(random, 0, 0.05);
+                    own[server] = (0.4 * own[server]) + Normal.Sample(random, 0, turnNoise);
+                    double cost = costs[server] * Math.Exp(drift + own[server]) * (random.Next(30) == 0 ? 2 : 1);
+                    turns[server].Add(new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 1 / cost });
+                }
+            }
+            rounds.Add((ShortTurns.Join(turns[0], null)[Metrics.CpuPerRequest], ShortTurns.Join(turns[1], null)[Metrics.CpuPerRequest]));
+            Estimate ratio = Statistics.Compare(rounds, Better.Lower)!.Value.Ratio;
+            if (plan.IsPreciseEnough(rounds.Count, ratio.Reach) || rounds.Count == MostRounds)
+                return (ratio, rounds.Count < MostRounds);
+        }
+    }
+}

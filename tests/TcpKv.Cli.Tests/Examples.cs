@@ -1,0 +1,14 @@
+namespace TcpKv.Cli.Tests;
+
+/// <summary>The examples stand in for a user's own programs.</summary>
+internal static class Examples
+{
+    public static string ToolPath { get; } = Path.ChangeExtension(typeof(Tool).Assembly.Location, OperatingSystem.IsWindows() ? "exe" : null);
+
+    public static string Program(string name) => Path.GetFullPath(((string)AppContext.GetData("ExampleProgram")!).Replace("{0}", name));
+
+    public static string Script(string name, string file = "script.json") => Path.GetFullPath(Path.Combine(Program(name), "../../../..", file));
+
+    public static Testing.ServerProcess Start(string name, params string[] options) =>
+        Testing.ServerProcess.StartProgram(Program(name), "Application started", ["--Port", "0", .. options]);
+}

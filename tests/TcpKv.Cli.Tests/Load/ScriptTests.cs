@@ -1,0 +1,143 @@
+using System.Buffers;
+using System.Text;
+using TcpKv.Cli.Load;
+using TcpKv.Cli.Load.Scripts;
+
+namespace TcpKv.Cli.Tests.Load;
+
+public sealed class ScriptTests
+{
+    [Theory, InlineData(1), InlineData(7), InlineData(1000)]
+    public void Replies_are_matched_however_they_are_cut(int cut)
+    {
+        var conversation = Converse("""
+            { "connect": [ { "expect": "HI\n" }, { "send": "I AM {connection} {x}\n" }, { "sendHex": "01 {connection}", "expectHex": "02 ??" } ],
+              "requests": [ { "send": "GET {key}\n", "expect": "VALUE {key} ", "until": "END\n" } ], }
+            """);
+        var output = new ArrayBufferWriter<byte>();
+        var tally = new Tally();
+
+        Feed(conversation, "HI\n", cut, tally);
+        conversation.WriteIntroduction(output);
+        Assert.Equal("I AM 00000042 {x}\n\u000100000042", Encoding.ASCII.GetString(output.WrittenSpan));
+        Feed(conversation, "\u0002?", cut, tally);
+        Assert.True(conversation.IsIntroduced);
+
+        output.Clear();
+        conversation.WriteRequests(output, 3, dueAt: 0);
+        string[] requests = Encoding.ASCII.GetString(output.WrittenSpan).Split('\n', StringSplitOptions.RemoveEmptyEntries);
+        Feed(conversation, string.Concat(requests.Select(request => $"VALUE {request[4..]} EN END END\n")), cut, tally);
+
+        Assert.Equal((3, 0), (tally.Answered, conversation.InFlight));
+    }
+
+    [Fact]
+    public void A_wrong_reply_is_shown_beside_the_expected_bytes_with_its_step()
+    {
+        var conversation = Converse("""{ "requests": [ { "weight": 0, "send": "a", "expect": "b" }, { "sendHex": "00", "expectHex": "78 ?? 01" } ] }""");
+        conversation.WriteRequests(new ArrayBufferWriter<byte>(), 1, dueAt: 0);
+
+        var error = Assert.Throws<ReplyException>(() => Feed(conversation, "xy\u0002", 10, new Tally()));
+
+        Assert.Equal("requests[1] expected 78 ?? 01 and got 78 79 02", error.Message);
+    }
+
+    [Fact]
+    public void Steps_are_drawn_by_weight()
+    {
+        var script = new Script("s", """{ "requests": [ { "weight": 9, "send": "a", "expect": "a" }, { "send": "b", "expect": "b" } ] }""");
+        var random = new Random(1);
+
+        Assert.InRange(Enumerable.Range(0, 10_000).Count(_ => script.Draw(random).Name == "requests[1]"), 900, 1100);
+    }
+
+    [Theory]
+    [InlineData("", "it is empty")]
+    [InlineData("{ \"requests\": [ }", "line 1, column 17")]
+    [InlineData("""{ "version": 2 }""", "its version is 2")]
+    [InlineData("""{ "connect": [] }""", "at least one step")]
+    [InlineData("""{ "requests": [ { "send": "a", "expct": "b" } ] }""", "Did you mean expect?")]
+    [InlineData("""{ "requests": [ { "send": "a" } ] }""", "requests[0] needs expect")]
+    [InlineData("""{ "requests": [ { "send": "a", "sendHex": "61", "expect": "b" } ] }""", "both send and sendHex")]
+    [InlineData("""{ "requests": [ { "sendHex": "0x61", "expect": "b" } ] }""", "requests[0].sendHex: it needs pairs")]
+    [InlineData("""{ "requests": [ { "sendHex": "??", "expect": "b" } ] }""", "every byte must be given")]
+    [InlineData("""{ "requests": [ { "send": 1, "expect": "b" } ] }""", "must be text")]
+    [InlineData("""{ "requests": [ { "send": "a", "expect": "b", "weight": -1 } ] }""", "weight must be")]
+    public void A_broken_script_is_refused_with_the_place(string text, string expected)
+    {
+        using var folder = new TempFolder();
+        File.WriteAllText(folder.File("s.json"), text, new UTF8Encoding(encoderShouldEmitUTF8Identifier: true));
+
+        using var run = new ToolRun($"load --Port 1 --Script {folder.File("s.json")}");
+
+        run.Expect(ExitCodes.Usage, "s.json", expected);
+    }
+
+    [Theory, InlineData("--Pipeline 8"), InlineData("--Rate 500")]
+    public void The_brokers_script_loads_the_broker(string pace)
+    {
+        using var broker = Examples.Start("Mqtt");
+
+        using var run = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {Examples.Script("Mqtt")} --DurationSeconds 0.3 --WarmUpSeconds 0 {pace}");
+
+        run.Expect(ExitCodes.Success, "Errors      none");
+    }
+
+    [Fact]
+    public void A_connect_step_that_gets_no_reply_is_named()
+    {
+        using var broker = Examples.Start("Mqtt");
+        using var folder = new TempFolder();
+        File.WriteAllText(folder.File("s.json"), """{ "connect": [ { "expect": "a greeting" } ], "requests": [ { "send": "a", "expect": "b" } ] }""");
+
+        using var run = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {folder.File("s.json")} --TimeoutSeconds 0.5 --Connections 2");
+
+        run.Expect(ExitCodes.Failure, "connect[0] didn't get all that it expects");
+    }
+
+    [Theory]
+    [InlineData("HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nhello")]
+    [InlineData("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\na;x=y\r\n0123456789\r\n0\r\nT: v\r\n\r\n")]
+    [InlineData("HTTP/1.1 204 No Content\r\n\r\n")]
+    public void An_http_reply_ends_where_it_says(string reply)
+    {
+        foreach (int cut in (int[])[1, 1000])
+        {
+            var conversation = new HttpConversation(new Uri("http://localhost/"));
+            var tally = new Tally();
+            conversation.WriteRequests(new ArrayBufferWriter<byte>(), 2, dueAt: 0);
+
+            Feed(conversation, reply + reply, cut, tally);
+
+            Assert.Equal(2, tally.Answered);
+        }
+    }
+
+    [Theory, InlineData("/healthz", ExitCodes.Success, "Errors      none"), InlineData("/missing", ExitCodes.Failure, "404 Not Found")]
+    public void A_url_is_loaded_with_no_script(string path, int status, string expected)
+    {
+        using var server = TestServer.Start(Contenders.EventLoop, "--AdminPort", "0");
+
+        using var run = new ToolRun($"load --Url http://{server.EndPoint("Admin")}{path} --Connections 2 --DurationSeconds 0.3 --WarmUpSeconds 0");
+
+        run.Expect(status, expected);
+    }
+
+    private static Conversation Converse(string script)
+    {
+        var workload = new Workload { Protocol = LoadProtocol.Script, Script = new Script("s", script), FirstConnection = 40 };
+        return Conversation.For(workload, new KeySpace(workload), connection: 2);
+    }
+
+    /// <summary>What the conversation leaves comes again with the next piece, as the loop does it.</summary>
+    private static void Feed(Conversation conversation, string bytes, int cut, Tally tally)
+    {
+        byte[] left = [];
+        foreach (byte[] piece in Encoding.ASCII.GetBytes(bytes).Chunk(cut))
+        {
+            left = [.. left, .. piece];
+            left = left[conversation.ReadReplies(left, now: 0, tally)..];
+        }
+        Assert.Empty(left);
+    }
+}

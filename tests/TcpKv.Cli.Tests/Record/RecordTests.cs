@@ -1,0 +1,76 @@
+using System.Text;
+using System.Text.RegularExpressions;
+using TcpKv.Cli.Load.Scripts;
+using TcpKv.Cli.Record;
+using TcpKv.Cli.Tests.Load;
+
+namespace TcpKv.Cli.Tests.Record;
+
+public sealed class RecordTests
+{
+    [SkippableFact]
+    public void What_mosquitto_pub_said_runs_as_it_is_on_many_connections()
+    {
+        string publisher = Programs.Require("mosquitto_pub", "mosquitto-clients");
+        using var broker = Examples.Start("Mqtt");
+        using var record = new ToolRun($"record --Port 0 --To {broker.EndPoint("MQTT")} --Output FOLDER/s.json --Unique sensor-00000001");
+        record.WaitFor("Ctrl+C");
+
+        string port = Regex.Match(record.Output, @"127.0.0.1:(\d+)").Groups[1].Value;
+        ProgramRun.Succeed(publisher, "-h", "127.0.0.1", "-p", port, "-i", "sensor-00000001", "-q", "1", "-t", "a/b", "-m", "21.5");
+
+        record.Expect(ExitCodes.Success, "1 to connect and 1 to repeat", "e0 00, got no reply");
+        using var load = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {record.Folder}/s.json --DurationSeconds 0.2 --WarmUpSeconds 0");
+        load.Expect(ExitCodes.Success);
+    }
+
+    [Fact]
+    public void A_server_that_is_not_there_is_named_and_no_file_is_written()
+    {
+        int port = FreePort.Find();
+        using var record = new ToolRun($"record --Port {port} --To unix:FOLDER/none --Output FOLDER/s.json");
+        record.WaitFor("Ctrl+C");
+
+        using var client = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
+
+        record.Expect(ExitCodes.Failure, "Cannot connect to unix:");
+        Assert.Empty(Directory.GetFiles(record.Folder));
+    }
+
+    [Fact]
+    public void A_greeting_and_a_login_open_and_what_varied_is_left_open()
+    {
+        ScriptDraft draft = Draft(serverCloses: true, "", "hi\n", "AUTH é\n", "OK\n", "INCR a\n", ":9\r\n", "INCR a\n", ":10\r\n", "GET {key}\n", "\"\n", "QUIT\n", "BYE\n");
+
+        Assert.EndsWith("""
+            {
+              "version": 1,
+              "connect": [
+                { "expect": "hi\n" },
+                { "send": "AUTH é\n", "expect": "OK\n" }
+              ],
+              "requests": [
+                { "weight": 2, "send": "INCR a\n", "expect": ":", "until": "\n" },
+                { "sendHex": "47 45 54 20 7b 6b 65 79 7d 0a", "expect": "\"\n" }
+              ]
+            }
+
+            """, draft.ToJson());
+        Assert.Equal(2, new Script("s", draft.ToJson()).Requests.Length);
+        Assert.Contains(draft.Notes, note => note.Contains("closed after \"QUIT", StringComparison.Ordinal));
+    }
+
+    [Theory, InlineData("\u0016\u0003\u0001", "x", "TLS"), InlineData("fire and forget", "", "got no reply")]
+    public void What_no_script_could_repeat_is_refused(string send, string reply, string expected) =>
+        Assert.Contains(expected, Assert.Throws<CliException>(() => Draft(serverCloses: false, send, reply)).Message);
+
+    /// <summary>The client and the server speak by turns, the client first.</summary>
+    private static ScriptDraft Draft(bool serverCloses, params string[] said)
+    {
+        var transcript = new Transcript();
+        foreach ((int turn, string text) in said.Index())
+            transcript.Add(Encoding.UTF8.GetBytes(text), isFromServer: turn % 2 == 1);
+        transcript.NoteEnd(serverCloses);
+        return new ScriptDraft([transcript], unique: null);
+    }
+}

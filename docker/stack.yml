@@ -61,7 +61,7 @@ services:
       restart_policy:
         condition: none
 
-# No port is published, since nothing here authenticates. Applications join this network instead.
+# No port is published, since nothing here authenticates by default. Applications join this network instead.
 networks:
   net:
     driver: overlay

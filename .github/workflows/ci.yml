@@ -17,13 +17,13 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-dotnet@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-dotnet@v5
         with:
           dotnet-version: 10.0.x
-      - name: Install redis-cli and redis-benchmark
+      - name: Install the programs that some tests drive
         if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install --yes redis-tools
+        run: sudo apt-get update && sudo apt-get install --yes haproxy mosquitto-clients nghttp2-client redis-tools
       - run: dotnet build TcpKv.sln --configuration Release
       - run: dotnet test TcpKv.sln --configuration Release --no-build
 
@@ -31,8 +31,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-dotnet@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-dotnet@v5
         with:
           dotnet-version: 10.0.x
       - run: dotnet format whitespace --folder --verify-no-changes

@@ -10,7 +10,7 @@ internal static class Topics
         string[] levels = filter.Split('/');
         return filter != ""
             && levels.All(level => level is "+" or "#" || HasNoWildcard(level))
-            && !levels[..^1].Contains("#");
+            && !levels.SkipLast(1).Contains("#");
     }
 
     public static bool Matches(string filter, string topic)

@@ -1,9 +1,11 @@
 using System.Collections;
+using System.Diagnostics.CodeAnalysis;
 using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine;
 
 /// <summary>A set of open connections, such as a room or a topic's subscribers. Any thread may use it.</summary>
+[SuppressMessage("Naming", "CA1710", Justification = "It is used to send to its members more than to list them.")]
 public sealed class ConnectionGroup : IReadOnlyCollection<ConnectionHandle>
 {
     private readonly Lock _gate = new();

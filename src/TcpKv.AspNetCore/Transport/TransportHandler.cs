@@ -1,3 +1,4 @@
+using System.Diagnostics.CodeAnalysis;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Http;
 using TcpKv.AspNetCore.Pipes;
@@ -10,6 +11,7 @@ namespace TcpKv.AspNetCore.Transport;
 /// The engine's side of one Kestrel connection: it fills the input pipe, empties the output pipe, and resumes the
 /// application. The engine makes the <see cref="FrameHandler"/> calls, and any thread the <see cref="IPipeOwner"/> ones.
 /// </summary>
+[SuppressMessage("Design", "CA1001", Justification = "Kestrel disposes the connection that it was handed.")]
 internal sealed class TransportHandler : FrameHandler, IPipeOwner
 {
     [ThreadStatic]

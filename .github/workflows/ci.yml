@@ -36,4 +36,5 @@ jobs:
         with:
           dotnet-version: 10.0.x
       - run: dotnet format whitespace --folder --verify-no-changes
+      - run: sudo apt-get update && sudo apt-get install --yes redis-tools
       - run: .ci/check-packages

@@ -72,7 +72,7 @@ public sealed class LogRecoveryTests : IDisposable
         (int status, string output) = ServerProcess.Run(Contenders.EventLoop, "--IngestPort", "0", "--IngestLog", LogPath);
 
         Assert.Equal(1, status);
-        Assert.Contains(OperatingSystem.IsWindows() ? "another process" : "another server", output);
+        Assert.Contains("another server", output);
         Assert.DoesNotContain("   at ", output);
         peer.Deliver(2, 2);
         Assert.Equal(Ids(0, 4), Logs.Read(LogPath).Ids);

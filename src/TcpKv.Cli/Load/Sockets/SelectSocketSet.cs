@@ -7,7 +7,6 @@ namespace TcpKv.Cli.Load;
 internal sealed class SelectSocketSet(int slots) : SocketSet
 {
     private static readonly EndPoint AnyEndPoint = new IPEndPoint(IPAddress.Any, 0);
-    private static readonly EndPoint AnyPath = new UnixDomainSocketEndPoint("/");
 
     private readonly Socket?[] _sockets = new Socket?[slots];
     private readonly Dictionary<Socket, int> _slots = [];
@@ -27,7 +26,7 @@ internal sealed class SelectSocketSet(int slots) : SocketSet
             _slots[socket] = slot;
             if (source is not null)
                 socket.Bind(new IPEndPoint(source, 0));
-            socket.Connect((isUnix ? AnyPath : AnyEndPoint).Create(server));
+            socket.Connect((isUnix ? new UnixDomainSocketEndPoint("/") : AnyEndPoint).Create(server));
             return 0;
         }
         catch (SocketException error)

@@ -120,5 +120,9 @@ internal sealed class Place
         {
             throw new FormatException("unix:PATH with a shorter path: the system takes about 100 bytes", error);
         }
+        catch (PlatformNotSupportedException error)
+        {
+            throw new FormatException("a TCP port, since this system has no Unix sockets", error);
+        }
     }
 }

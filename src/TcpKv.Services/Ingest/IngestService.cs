@@ -2,8 +2,8 @@ using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Services.Hosting;
-using TcpKv.Storage.Log;
 using TcpKv.Services.Options;
+using TcpKv.Storage.Log;
 using TcpKv.Wire;
 
 namespace TcpKv.Services.Ingest;

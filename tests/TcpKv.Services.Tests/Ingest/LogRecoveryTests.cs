@@ -1,6 +1,6 @@
 using TcpKv.Engine;
-using TcpKv.Storage.Log;
 using TcpKv.Services.Options;
+using TcpKv.Storage.Log;
 using static TcpKv.Testing.IngestPeer;
 
 namespace TcpKv.Services.Tests.Ingest;

@@ -56,15 +56,14 @@ internal static unsafe partial class LinuxSocket
         _ => PeerState.Open,
     };
 
-    // Unlike getpeername, SO_PEERNAME still answers after a reset. It refuses a buffer that is larger than the address.
     public static IPEndPoint? RemoteEndPoint(int socket)
     {
         Span<byte> address = stackalloc byte[28];
-        if (!TryGetOption(socket, SocketLevel, PeerName, address[..16])) return null;
+        if (!TryGetPeer(socket, address)) return null;
 
         int family = MemoryMarshal.Read<ushort>(address);
         bool isV4 = family == FamilyIPv4;
-        if (!isV4 && (family != FamilyIPv6 || !TryGetOption(socket, SocketLevel, PeerName, address))) return null;
+        if (!isV4 && family != FamilyIPv6) return null;
 
         IPAddress host = isV4 ? new IPAddress(address[4..8]) : new IPAddress(address[8..24], MemoryMarshal.Read<uint>(address[24..]));
         return new IPEndPoint(host, BinaryPrimitives.ReadUInt16BigEndian(address[2..]));
@@ -75,6 +74,17 @@ internal static unsafe partial class LinuxSocket
     {
         int length = value.Length;
         fixed (byte* bytes = value) return getsockopt(socket, level, name, bytes, &length) == 0 && length == value.Length;
+    }
+
+    // Only SO_PEERNAME still answers after a reset, but emulators lack it. It refuses a buffer that is larger than the address.
+    private static bool TryGetPeer(int socket, Span<byte> address)
+    {
+        int length = address.Length;
+        fixed (byte* bytes = address)
+        {
+            if (getpeername(socket, bytes, &length) == 0) return true;
+        }
+        return TryGetOption(socket, SocketLevel, PeerName, address) || TryGetOption(socket, SocketLevel, PeerName, address[..16]);
     }
 
     // poll's flags have the same values as epoll's.
@@ -104,6 +114,9 @@ internal static unsafe partial class LinuxSocket
 
     [LibraryImport(Libc.Library)]
     private static partial int getsockopt(int socket, int level, int name, void* value, int* length);
+
+    [LibraryImport(Libc.Library)]
+    private static partial int getpeername(int socket, void* address, int* length);
 
     [StructLayout(LayoutKind.Sequential)]
     private struct PollEntry

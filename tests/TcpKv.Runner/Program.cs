@@ -16,7 +16,9 @@ var runner = AssemblyRunner.WithoutAppDomain(Path.Combine(AppContext.BaseDirecto
 runner.TestCaseFilter = test => wanted.Any(test.DisplayName.Contains) && !unwanted.Any(test.DisplayName.Contains);
 runner.OnTestFailed = test => Console.WriteLine($"FAILED {test.TestDisplayName}\n{test.ExceptionMessage}\n{test.ExceptionStackTrace}");
 runner.OnExecutionComplete = finished.SetResult;
-runner.Start();
+
+// Under Wine, tests that compute side by side can hang.
+runner.Start(parallel: false);
 
 ExecutionCompleteInfo run = await finished.Task;
 int passed = run.TotalTests - run.TestsFailed - run.TestsSkipped;

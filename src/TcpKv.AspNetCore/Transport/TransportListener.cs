@@ -1,5 +1,6 @@
 using System.Buffers;
 using System.Net;
+using System.Runtime.CompilerServices;
 using System.Threading.Channels;
 using Microsoft.AspNetCore.Connections;
 using TcpKv.Engine;
@@ -53,6 +54,7 @@ internal sealed class TransportListener : IConnectionListener
     /// <summary>False once Kestrel takes no more.</summary>
     public bool TryOffer(ConnectionContext connection) => _accepted.Writer.TryWrite(connection);
 
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
     public async ValueTask<ConnectionContext?> AcceptAsync(CancellationToken cancellationToken = default)
     {
         while (await _accepted.Reader.WaitToReadAsync(cancellationToken).ConfigureAwait(false))

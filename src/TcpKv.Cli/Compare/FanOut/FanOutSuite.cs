@@ -19,7 +19,7 @@ internal sealed class FanOutSuite : Suite
     {
         int connections = WorkloadOf(new Workload { Connections = 10_000 }, run).Connections;
         IEnumerable<Contender> field = run.Models(Usual).SelectMany(Server.On);
-        yield return Scenario.Of($"One message to {Wording.Count(connections, "connection")}", new FanOutTrial(connections), field, run.ScheduleOf(new(6, 0.8))) with
+        yield return Scenario.Of($"One message to {Wording.Count(connections, "connection")}", new FanOutTrial(connections), field, run.ScheduleOf(new(14, 0.5))) with
         {
             Headline = true,
             RankBy = Metrics.CpuPerRequest,

@@ -10,12 +10,15 @@ internal static class Advice
 
     private const string InlineMark = "Inline";
 
+    /// <summary>A run of several workloads gets none, since they may disagree.</summary>
+    public static IEnumerable<string> For(RunResults results) => results.AllScenarios().ToList() is [var only] ? For(only) : [];
+
     /// <summary>A paragraph for each program. Empty for results that don't say how their contenders were chosen.</summary>
-    public static string For(ScenarioResult scenario)
+    public static IEnumerable<string> For(ScenarioResult scenario)
     {
         var ranking = new Ranking(scenario, Metrics.CpuPerRequest);
         var programs = ranking.Ranked.Where(entry => entry.Setting is not null && entry.Estimate(Metrics.Rate) is not null).GroupBy(entry => entry.App);
-        return string.Join(' ', programs.Select(program => For([.. program], ranking))).Trim();
+        return programs.Select(program => For([.. program], ranking)).Where(advice => advice.Length > 0);
     }
 
     private static string For(List<Entry> cheapestFirst, Ranking ranking)

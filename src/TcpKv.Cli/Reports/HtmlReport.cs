@@ -31,6 +31,7 @@ internal sealed class HtmlReport(RunResults results)
         "header",
         Tag("h1", ReportText.Title),
         Tag("p", Class("verdict"), Verdict.Of(results)),
+        Advice.For(results).Select(advice => Tag("p", advice)),
         Tag("p", Class("quiet"), $"{results.Machine.GetValueOrDefault(RunResults.ProcessorFact, "Unknown processor")}. {ReportText.Subtitle(results)}"),
         List("warnings", ReportText.Warnings(results)),
         results.Suites.Count < 2 ? null : Tag("nav", results.Suites.Select((suite, index) => Tag("a", new XAttribute("href", $"#suite-{index}"), suite.Name))));

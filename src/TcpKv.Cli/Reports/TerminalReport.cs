@@ -43,6 +43,8 @@ internal sealed class TerminalReport
         WriteWarnings(ReportText.Warnings(results));
         _console.WriteLine();
         WriteLine(Verdict.Of(results), Bold);
+        foreach (string advice in Advice.For(results))
+            WriteLine(advice, Bold);
     }
 
     public void WriteWarnings(IEnumerable<string> warnings) => WriteList(warnings.Select(warning => $"Warning: {warning}"), Caution);

@@ -12,7 +12,7 @@ internal static class Verdict
     {
         List<ScenarioResult> scenarios = [.. results.AllScenarios()];
         if (scenarios.Count <= 1)
-            return scenarios.Count == 0 ? NothingMeasured : $"{Of(scenarios[0], results)} {Advice.For(scenarios[0])}".Trim();
+            return scenarios.Count == 0 ? NothingMeasured : Of(scenarios[0], results);
 
         ScenarioResult headline = Headline(scenarios);
         return $"{headline.Name}: {Of(headline, results)} {Tally(scenarios, results)}".Trim();

@@ -98,7 +98,7 @@ public sealed class AppTests : IDisposable
             Entries = [Costing("Ours", ContenderKind.Model, ourCost), Costing("Theirs", ContenderKind.Kestrel, 10)],
         };
 
-        Assert.StartsWith(expected, Advice.For(scenario));
+        Assert.StartsWith(expected, Assert.Single(Advice.For(scenario)));
 
         static Entry Costing(string name, ContenderKind kind, double cost) => new()
         {

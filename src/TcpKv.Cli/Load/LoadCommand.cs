@@ -96,7 +96,8 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
     {
         _output.WriteLine($"Throughput  {result.RequestsPerSecond:N0} req/s ({result.Requests:N0} in {result.Elapsed.TotalSeconds:N2} s)");
         _output.WriteLine($"Latency     {Percentiles.Of(result.Latency)}");
-        _output.WriteLine($"Client CPU  {result.ClientBusy:0%}{(result.ClientBusy >= SaturatedShare ? ": this client set the pace, and the server may be faster" : "")}");
+        if (result.Requests > 0)
+            _output.WriteLine($"Client CPU  {result.ClientBusy:0%}{(result.ClientBusy >= SaturatedShare ? ": this client set the pace, and the server may be faster" : "")}");
         if (result.Missed > 0)
             _output.WriteLine($"Missed      {result.Missed:N0} requests fell due and were never sent; their wait counts as latency");
         if (result.UnservedClients > 0)

@@ -85,6 +85,9 @@ internal static class Tables
         if (!ranking.Ranked.Contains(entry) || ranking.Compare(entry, baseline) is not { } advantage)
             return new Cell(entry.Works() ? "not ranked" : "");
 
+        if (!advantage.HasFactor)
+            return new Cell(advantage.Outcome == Outcome.Unknown ? NoValue : advantage.Outcome.ToString().ToLowerInvariant());
+
         Estimate ratio = advantage.Ratio;
         string factor = $"{(advantage.Outcome == Outcome.Tie ? "tie " : "")}{Factor(ratio.Median)}×";
         if (!ratio.HasInterval)

@@ -61,13 +61,14 @@ internal static class Verdict
         var margins = new List<string>();
         foreach (Entry rival in rivals)
         {
-            if (ranking.Compare(leader, rival)?.Ratio is not { } ratio)
+            if (ranking.Compare(leader, rival) is not { } advantage)
                 continue;
 
+            Estimate ratio = advantage.Ratio;
             string interval = ratio.HasInterval ? $" ({(margins.Count == 0 ? "95% interval " : "")}{Factor(ratio.Low)} to {Factor(ratio.High)})" : "";
-            margins.Add(ranking.Median(rival) == 0 || ranking.Median(leader) == 0
-                ? $"ahead of {rival.Name} ({Quantity(ranking.Median(rival), ranking.Metric)})"
-                : $"{Factor(ratio.Median)}× better than {rival.Name}{interval}");
+            margins.Add(advantage.HasFactor
+                ? $"{Factor(ratio.Median)}× better than {rival.Name}{interval}"
+                : $"ahead of {rival.Name} ({Quantity(ranking.Median(rival), ranking.Metric)})");
         }
 
         return margins.Count == 0 ? "" : $"{leader.Name} is {List(margins)}.";

@@ -24,6 +24,20 @@ public class ReportTests
     public void The_verdict_calls_a_tie_a_tie() =>
         Assert.StartsWith("MultiLoop and Kestrel tie", Verdict.Of(Run(Steady("MultiLoop", 50_400), Kestrel)));
 
+    [Theory]
+    [InlineData(10_000, "better")]
+    [InlineData(30_000, "tie")]
+    public void A_round_of_zero_gives_no_factor(double otherRounds, string outcome)
+    {
+        Entry baseline = EntryOf("Kestrel", [0, 0, .. Enumerable.Repeat(otherRounds, 5)]);
+        RunResults results = Run(Steady("MultiLoop", 20_000), baseline);
+
+        TextTable table = Tables.Of(results.Suites[0].Scenarios[0], results);
+
+        Assert.Equal(outcome, table.Rows.Single(row => row.Name == "MultiLoop").Cells[1].Text);
+        Assert.DoesNotContain("×", Verdict.Of(results));
+    }
+
     [Fact]
     public void A_contender_cannot_win_by_leaving_clients_unserved_or_by_failing()
     {

@@ -22,7 +22,10 @@ internal enum Outcome
 }
 
 /// <summary>How many times better one entry is than another, whichever direction is better for the metric.</summary>
-internal readonly record struct Advantage(Estimate Ratio, Outcome Outcome);
+/// <param name="Ratio">The median of the rounds' ratios.</param>
+/// <param name="Outcome">What its interval shows.</param>
+/// <param name="HasFactor">False if one side had zero in a round. The ratio then tells who leads, but not by how much.</param>
+internal readonly record struct Advantage(Estimate Ratio, Outcome Outcome, bool HasFactor);
 
 internal static class Statistics
 {
@@ -33,6 +36,7 @@ internal static class Statistics
     public const double TieMargin = 0.02;
 
     private const double TailProbability = 0.025;
+    private const double LargestRatio = 1e6;
 
     public static Estimate? Estimate(this Entry entry, Metric metric) => Estimate(entry.Values(metric.Key));
 
@@ -57,7 +61,7 @@ internal static class Statistics
 
     public static Advantage? Compare(IEnumerable<(double Own, double Other)> pairs, Better better)
     {
-        var ratios = pairs.Select(pair => better == Better.Lower ? Ratio(pair.Other, pair.Own) : Ratio(pair.Own, pair.Other));
+        double[] ratios = [.. pairs.Select(pair => better == Better.Lower ? Ratio(pair.Other, pair.Own) : Ratio(pair.Own, pair.Other))];
         if (Estimate(ratios) is not { } ratio)
             return null;
 
@@ -65,12 +69,12 @@ internal static class Statistics
             : ratio.Low > 1 + TieMargin ? Outcome.Better
             : ratio.High < 1 / (1 + TieMargin) ? Outcome.Worse
             : Outcome.Tie;
-        return new Advantage(ratio, outcome);
+        return new Advantage(ratio, outcome, HasFactor: ratios.Min() > 1 / LargestRatio && ratios.Max() < LargestRatio);
     }
 
     /// <summary>A quotient that stays finite and positive when either side is zero, so that it can be ordered and logged.</summary>
     public static double Ratio(double numerator, double denominator) =>
-        numerator == denominator ? 1 : Math.Clamp(numerator / denominator, 1e-6, 1e6);
+        numerator == denominator ? 1 : Math.Clamp(numerator / denominator, 1 / LargestRatio, LargestRatio);
 
     /// <summary>The sign test's interval, which assumes nothing about the noise. It needs six values to reach 95%.</summary>
     private static (double, double)? RankInterval(double[] sorted)

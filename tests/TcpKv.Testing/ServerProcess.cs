@@ -27,7 +27,17 @@ public sealed class ServerProcess : RunningServer
 
     /// <summary>Starts a contender on free ports, and waits until it serves. It can't outlive this process.</summary>
     public static ServerProcess Start(string contender, params string[] options) =>
-        StartProgram(ProgramFor(contender), Started, [.. Contenders.OptionsFor(contender), "--ExitWithStdin", "true", .. options]);
+        StartProgram(ProgramFor(contender), Started, ArgumentsFor(contender, options));
+
+    /// <summary>As <see cref="Start"/>, for a test that sends SIGHUP, which a run under nohup would have the server ignore.</summary>
+    public static ServerProcess StartHearingHangUp(string contender, params string[] options)
+    {
+        if (!OperatingSystem.IsLinux())
+            return Start(contender, options);
+
+        string program = Path.Combine(AppContext.BaseDirectory, ProgramFor(contender));
+        return StartProgram("/usr/bin/env", Started, ["--default-signal=HUP", program, .. ArgumentsFor(contender, options)]);
+    }
 
     /// <summary>Starts a program, given by its path or built beside the tests, and waits until it prints <paramref name="readyText"/>.</summary>
     public static ServerProcess StartProgram(string program, string readyText, params string[] arguments)
@@ -88,6 +98,9 @@ public sealed class ServerProcess : RunningServer
     }
 
     private static string ProgramFor(string contender) => Contenders.IsBaseline(contender) ? "TcpKv.KestrelBaseline" : "TcpKv.Server";
+
+    private static string[] ArgumentsFor(string contender, string[] options) =>
+        [.. Contenders.OptionsFor(contender), "--ExitWithStdin", "true", .. options];
 
     private void RecordLine(object sender, DataReceivedEventArgs line)
     {

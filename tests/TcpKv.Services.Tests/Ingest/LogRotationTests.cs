@@ -59,7 +59,7 @@ public sealed class LogRotationTests : IDisposable
     public void Sighup_after_a_rename_begins_the_next_file_at_once()
     {
         Skip.If(OperatingSystem.IsWindows());
-        using var server = ServerProcess.Start(Contenders.EventLoop, Options);
+        using var server = ServerProcess.StartHearingHangUp(Contenders.EventLoop, Options);
         Peer peer = server.Connect("Ingest");
         peer.Deliver(0, 2);
 

@@ -10,6 +10,9 @@ if (!double.TryParse(args.FirstOrDefault("10"), CultureInfo.InvariantCulture, ou
 // At a modest rate the GC's default budget takes many minutes to fill, which looks like growth. The servers inherit this.
 Environment.SetEnvironmentVariable("DOTNET_GCgen0size", "400000");
 
+// Recompiling code as it gets warm adds some 15 MB of the compiler's own memory, in steps, at any time in the run.
+Environment.SetEnvironmentVariable("DOTNET_TieredCompilation", "0");
+
 // 256 MB, which the crowd of each round would fill twice over.
 Environment.SetEnvironmentVariable("DOTNET_GCHeapHardLimit", "10000000");
 

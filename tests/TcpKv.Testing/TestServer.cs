@@ -58,20 +58,4 @@ public sealed class TestServer : RunningServer
         Stop();
         _host.Dispose();
     }
-
-    private sealed class LineLogger(Action<string> record) : ILoggerProvider, ILogger
-    {
-        public ILogger CreateLogger(string categoryName) => this;
-
-        public bool IsEnabled(LogLevel logLevel) => true;
-
-        public IDisposable? BeginScope<TState>(TState state) where TState : notnull => null;
-
-        public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter) =>
-            record($"{logLevel}: {formatter(state, exception)} {exception}".TrimEnd());
-
-        public void Dispose()
-        {
-        }
-    }
 }

@@ -9,7 +9,7 @@ using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Hosting;
 
-/// <summary>Puts a server together. It leaves out what belongs to the process, so that tests can run several side by side.</summary>
+/// <summary>Puts a server together, and runs it. It leaves out what belongs to the process, so that tests can run several side by side.</summary>
 internal static class ServerHost
 {
     public static HostApplicationBuilder CreateBuilder(ParsedOptions parsed)
@@ -31,6 +31,27 @@ internal static class ServerHost
         setup.AddPorts();
         builder.Services.AddHostedService<StartupLog>();
         return builder;
+    }
+
+    /// <summary>Serves until it is told to stop, and disposes of the host.</summary>
+    public static async Task RunAsync(IHost host)
+    {
+        var lifetime = host.Services.GetRequiredService<IHostApplicationLifetime>();
+        try
+        {
+            await host.StartAsync();
+            await host.WaitForShutdownAsync();
+        }
+        catch (OperationCanceledException) when (lifetime.ApplicationStopping.IsCancellationRequested)
+        {
+            // A signal came during the start. That is a stop like any other.
+        }
+        finally
+        {
+            // After a failed start nothing has announced the stop, and the host would log the background work that disposal cancels as a crash.
+            lifetime.StopApplication();
+            await ((IAsyncDisposable)host).DisposeAsync();
+        }
     }
 
     private static void SetLevels(ILoggingBuilder logging, LogLevel least) => logging

@@ -53,18 +53,10 @@ internal static class ServerProgram
         Systemd.AddNotices(builder.Services);
 
         IHost host = builder.Build();
-        var lifetime = host.Services.GetRequiredService<IHostApplicationLifetime>();
         if (parsed.Options.ExitWithStdin)
-            StopWhenInputCloses(lifetime);
+            StopWhenInputCloses(host.Services.GetRequiredService<IHostApplicationLifetime>());
 
-        try
-        {
-            await host.RunAsync();
-        }
-        catch (OperationCanceledException) when (lifetime.ApplicationStopping.IsCancellationRequested)
-        {
-            // A signal came during the start. That is a stop like any other.
-        }
+        await ServerHost.RunAsync(host);
     }
 
     // However the parent ends, kill -9 included, the system closes its end of the pipe.

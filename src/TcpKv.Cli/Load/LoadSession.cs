@@ -63,7 +63,7 @@ internal sealed class LoadSession : ILoadSession
             loop.Tally = new Tally();
         TimeSpan cpuBefore = Environment.CpuUsage.TotalTime;
 
-        // The first thread to run sets the start for all, or the time to start a thread would count as latency.
+        // The first thread to run sets the start for all, or the time to wake a thread would count as latency.
         var startAt = new Lazy<long>(() => Clock.Now);
         await OnEveryLoopAsync(loop => loop.Run(startAt.Value, startAt.Value + Clock.FromSeconds(duration.TotalSeconds), cancellation));
         TimeSpan cpu = Environment.CpuUsage.TotalTime - cpuBefore;
@@ -131,6 +131,5 @@ internal sealed class LoadSession : ILoadSession
 
     private List<ErrorCount> Errors() => ErrorCount.Merge(_loops.SelectMany(loop => loop.Tally.Errors));
 
-    private Task OnEveryLoopAsync(Action<LoadLoop> work) => Task.WhenAll(_loops.Select(loop =>
-        Task.Factory.StartNew(() => work(loop), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default)));
+    private Task OnEveryLoopAsync(Action<LoadLoop> work) => Task.WhenAll(_loops.Select(loop => LoopThreads.Shared.RunAsync(() => work(loop))));
 }

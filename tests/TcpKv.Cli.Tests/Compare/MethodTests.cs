@@ -8,8 +8,9 @@ namespace TcpKv.Cli.Tests.Compare;
 public class MethodTests
 {
     [Theory]
-    [InlineData(4, new double[] { 100, 100, 100, 100, 100 })]
-    [InlineData(6, new double[] { 10, 20, 40, 80, 100, 104, 104 })]
+    [InlineData(5, new double[] { 100, 100, 100, 100, 100, 100 })]
+    [InlineData(7, new double[] { 10, 20, 40, 80, 100, 104, 104, 104 })]
+    [InlineData(8, new double[] { 36, 34, 17, 50, 25, 80, 78, 82, 80 })]
     [InlineData(WarmUp.MaxTurns, new double[] { 1, 2, 4, 8, 16, 32, 64, 128, 256, 512 })]
     public void Warm_up_lasts_until_the_server_stops_getting_faster(int expected, double[] rates)
     {

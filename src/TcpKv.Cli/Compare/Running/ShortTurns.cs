@@ -11,7 +11,9 @@ internal sealed class ShortTurns
     /// <summary>Intervals from fewer rounds are narrow by luck too often to stop on.</summary>
     public const int LeastRounds = 16;
 
-    public static readonly TimeSpan LeadIn = TimeSpan.FromMilliseconds(15);
+    /// <summary>After a pause every server is dearer for about this long, and Kestrel more so than the loops.</summary>
+    public static readonly TimeSpan LeadIn = TimeSpan.FromMilliseconds(45);
+
     public static readonly TimeSpan Turn = TimeSpan.FromMilliseconds(70);
 
     private const int WantedRounds = 30;

@@ -4,16 +4,19 @@ namespace TcpKv.Cli.Compare;
 
 /// <summary>Decides when a new server's figures have settled.</summary>
 /// <remarks>
-/// The runtime compiles hot code in stages, and starts each stage only after a pause in new code, which is a second on one core.
+/// The runtime compiles hot code in stages, and starts each stage only after a pause in new code, which can be a second.
 /// So servers warm up in short turns, one after another: the pauses pass while the others have theirs.
 /// </remarks>
 internal sealed class WarmUp
 {
-    public const int MinTurns = 4;
-    public const int MaxTurns = 9;
+    public const int MinTurns = 5;
+    public const int MaxTurns = 10;
 
     /// <summary>A turn that beats all before it by this much shows that the server is still getting faster.</summary>
     private const double Gain = 1.1;
+
+    /// <summary>One turn without a gain may be the one in which the compiler ran.</summary>
+    private const int TurnsWithoutGain = 2;
 
     public static readonly TimeSpan Turn = TimeSpan.FromSeconds(0.2);
 
@@ -33,6 +36,6 @@ internal sealed class WarmUp
     private bool Gained(Metric metric)
     {
         double[] scores = [.. _turns.Where(turn => turn.ContainsKey(metric)).Select(turn => metric.Better == Better.Higher ? turn[metric] : 1 / turn[metric])];
-        return scores is [.. { Length: > 0 } earlier, double last] && last > earlier.Max() * Gain;
+        return scores.Length > TurnsWithoutGain && scores[^TurnsWithoutGain..].Max() > scores[..^TurnsWithoutGain].Max() * Gain;
     }
 }

@@ -34,7 +34,8 @@ internal class LoadTrial(Workload workload) : Trial
 
     protected virtual async Task<Reading> MeasureAsync(ILoadSession session, Turn turn, CancellationToken cancellation)
     {
-        TimeSpan deferred = turn.Station.TakeDeferredWork();
+        // The lead-in's requests caused their share of it, and they aren't counted.
+        TimeSpan deferred = turn.Station.TakeDeferredWork() * (turn.Duration / (turn.LeadIn + turn.Duration));
         if (turn.LeadIn > TimeSpan.Zero && (await session.RunAsync(turn.LeadIn, cancellation)).DescribeErrors() is { } earlyErrors)
             throw new ContenderException(earlyErrors);
 

@@ -10,8 +10,8 @@ public sealed class ShortTurnTests : IDisposable
     private readonly TempFolder _folder = new();
 
     /// <summary>The machine's speed wanders, each server has noise of its own that lasts a few turns, and some turns are hit by a stall.</summary>
-    [Theory, InlineData(0.05), InlineData(0.15)]
-    public void Under_drift_and_early_stopping_the_intervals_cover_the_truth_about_95_times_in_100(double turnNoise)
+    [Theory, InlineData(0.05, true), InlineData(0.15, false)]
+    public void Under_drift_and_early_stopping_the_intervals_cover_the_truth_about_95_times_in_100(double turnNoise, bool mostStopEarly)
     {
         const int Runs = 600;
         const double Truth = 1.3;
@@ -25,7 +25,7 @@ public sealed class ShortTurnTests : IDisposable
         }
 
         Assert.InRange(100.0 * covered / Runs, 92, 99);
-        Assert.InRange(stoppedEarly, 1, Runs);
+        Assert.Equal(mostStopEarly, stoppedEarly > Runs / 2);
     }
 
     [Fact]

@@ -34,6 +34,49 @@ public class StatisticsTests
         Assert.InRange(held, Trials * 0.935, Trials);
     }
 
+    /// <summary>The exact rank is one more than the critical value in tables of Wilcoxon's test. The interval may be one rank wider.</summary>
+    [Theory, InlineData(16, 30), InlineData(20, 53), InlineData(30, 138)]
+    public void A_ratio_and_its_interval_are_among_the_averages_of_every_two_rounds(int rounds, int exactRank)
+    {
+        const double Rounding = 1e-9;
+        var random = new Random(rounds);
+
+        // High and low in turn, so that the interval isn't widened.
+        double[] ratios = [.. Enumerable.Range(0, rounds).Select(round => LogNormal.Sample(random, round % 2, 0.2))];
+        double[] averages = [.. ratios.SelectMany((first, index) => ratios[index..].Select(second => Math.Sqrt(first * second))).Order()];
+        int widerRank = exactRank - 1;
+
+        Estimate estimate = SignedRanks.Estimate(ratios);
+
+        Assert.Equal(Math.Sqrt(averages[(averages.Length - 1) / 2] * averages[averages.Length / 2]), estimate.Median, Rounding);
+        Assert.InRange(estimate.Low, averages[widerRank - 1] - Rounding, averages[exactRank - 1] + Rounding);
+        Assert.InRange(estimate.High, averages[^exactRank] - Rounding, averages[^widerRank] + Rounding);
+    }
+
+    [Theory, InlineData(16), InlineData(40)]
+    public void A_ratios_interval_holds_the_truth_on_a_machine_with_two_states_and_stalls(int rounds)
+    {
+        var random = new Random(rounds);
+        double Cost() => LogNormal.Sample(random, 0, 0.05) * (random.Next(2) == 0 ? 1 : 1.6) * (random.Next(30) == 0 ? 10 : 1);
+
+        int held = Enumerable.Range(0, Trials).Count(_ =>
+            Statistics.Compare(Enumerable.Range(0, rounds).Select(_ => (2 * Cost(), Cost())), Better.Higher)?.Ratio is { Low: <= 2, High: >= 2 });
+
+        Assert.InRange(held, Trials * 0.935, Trials * 0.985);
+    }
+
+    [Fact]
+    public void Rounds_that_resemble_their_neighbours_give_a_wider_interval_around_the_same_ratio()
+    {
+        double[] rising = [.. Enumerable.Range(20, 30).Select(step => step / 20.0)];
+        double[] alternating = [.. rising.Zip(rising.Reverse(), (low, high) => new[] { low, high }).SelectMany(pair => pair).Take(rising.Length)];
+
+        (Estimate alike, Estimate unlike) = (SignedRanks.Estimate(rising), SignedRanks.Estimate(alternating));
+
+        Assert.Equal(unlike.Median, alike.Median);
+        Assert.True(alike.Reach > 1.5 * unlike.Reach, $"{alike} against {unlike}");
+    }
+
     [Theory]
     [InlineData(3)]
     [InlineData(6)]

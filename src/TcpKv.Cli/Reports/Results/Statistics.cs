@@ -22,7 +22,7 @@ internal enum Outcome
 }
 
 /// <summary>How many times better one entry is than another, whichever direction is better for the metric.</summary>
-/// <param name="Ratio">The median of the rounds' ratios.</param>
+/// <param name="Ratio">The middle of the rounds' ratios, by <see cref="SignedRanks"/> if there are enough.</param>
 /// <param name="Outcome">What its interval shows.</param>
 /// <param name="HasFactor">False if one side had zero in a round. The ratio then tells who leads, but not by how much.</param>
 internal readonly record struct Advantage(Estimate Ratio, Outcome Outcome, bool HasFactor);
@@ -62,7 +62,7 @@ internal static class Statistics
     public static Advantage? Compare(IEnumerable<(double Own, double Other)> pairs, Better better)
     {
         double[] ratios = [.. pairs.Select(pair => better == Better.Lower ? Ratio(pair.Other, pair.Own) : Ratio(pair.Own, pair.Other))];
-        if (Estimate(ratios) is not { } ratio)
+        if ((ratios.Length < SignedRanks.LeastValues ? Estimate(ratios) : SignedRanks.Estimate(ratios)) is not { } ratio)
             return null;
 
         Outcome outcome = !ratio.HasInterval ? Outcome.Unknown

@@ -39,18 +39,6 @@ public sealed class AppTests : IDisposable
             Wait.Until(() => ProgramRun.Succeed("sh", "-c", $"ps -o stat= -p {child} || true") is "" or ['Z', ..], "the child to end");
     }
 
-    [SkippableFact]
-    public async Task An_app_on_one_core_is_optimized_as_soon_as_it_would_be_on_several()
-    {
-        Skip.If(OperatingSystem.IsWindows(), "The wrapper is sh.");
-        string wrapper = $"sh -c 'env > {_folder.File("variables")}; exec {Examples.Program("Mqtt")} --Port {{port}}'";
-
-        (int status, string output) = await CompareAsync(wrapper, "--Script", Examples.Script("Mqtt"), "--Models", "EventLoop");
-
-        Assert.True(status == 0, output);
-        Assert.Contains("DOTNET_TC_DelaySingleProcMultiplier=1", File.ReadLines(_folder.File("variables")));
-    }
-
     [Theory]
     [InlineData("no-such-program {port}", "Can't start no-such-program")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Model ThreadPerConnection", "the program ran ThreadPerConnection")]

@@ -1,4 +1,6 @@
+using System.Net;
 using TcpKv.Cli.Compare;
+using TcpKv.Cli.Load;
 using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Tests.Compare.Samples;
 
@@ -20,6 +22,18 @@ public class MethodTests
             warmUp.Add(new Reading { [Metrics.Rate] = rates[turns++] });
 
         Assert.Equal((expected, expected < WarmUp.MaxTurns), (turns, warmUp.HasSettled));
+    }
+
+    [SkippableTheory, InlineData(true), InlineData(false)]
+    public async Task The_compiler_is_hurried_for_a_warm_up_but_not_where_its_memory_would_be_measured(bool warmsUp)
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "It reads /proc.");
+        using var rig = new Rig(CorePlan.Shared, IPAddress.Loopback, Wait.Limit);
+
+        using var station = await Station.OpenAsync(Cli.Compare.Contenders.EventLoop, warmsUp ? new LoadTrial(new Workload()) : new IdleTrial(1), rig, default);
+
+        string[] variables = (await File.ReadAllTextAsync($"/proc/{station.Process!.Id}/environ")).Split('\0');
+        Assert.Equal(warmsUp, variables.Contains("DOTNET_TC_DelaySingleProcMultiplier=1"));
     }
 
     [Theory]

@@ -25,6 +25,8 @@ internal sealed class Rig(CorePlan cores, IPAddress address, TimeSpan startTimeo
     /// <exception cref="ContenderException">The server didn't start.</exception>
     public async Task<(ServerProcess Process, IPEndPoint EndPoint)> StartAsync(Contender contender, Trial trial, CancellationToken cancellation)
     {
+        // In a server that is measured from new, the compiler's memory would count as its connections'.
+        contender = contender with { OptimizesPromptly = !trial.NeedsNewServer };
         if (contender.App is not null)
             return await StartAppAsync(contender, cancellation);
 

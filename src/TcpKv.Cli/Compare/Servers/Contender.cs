@@ -16,10 +16,14 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     public EngineSetting? Setting { get; init; }
 
     /// <summary>Added to its environment.</summary>
-    public IEnumerable<(string Name, string Value)> Variables =>
-        (App is null ? [] : Setting!.Variables).Concat(UsesServerGC ? [("DOTNET_gcServer", "1")] : []);
+    public IEnumerable<(string Name, string Value)> Variables => (App is null ? [] : Setting!.Variables)
+        .Concat(UsesServerGC ? [("DOTNET_gcServer", "1")] : [])
+        .Concat(OptimizesPromptly ? [("DOTNET_TC_DelaySingleProcMultiplier", "1")] : []);
 
     public bool UsesServerGC { get; init; }
+
+    /// <summary>Without it, a runtime on one core waits ten times as long before each stage of optimizing, which outlasts a warm-up.</summary>
+    public bool OptimizesPromptly { get; init; }
 
     /// <summary>A model with a known weakness, which is a finding to report and not a failure.</summary>
     public bool IsTextbook { get; init; }

@@ -78,9 +78,6 @@ internal sealed partial class ServerProcess : IDisposable
     {
         foreach ((string name, string value) in contender.Variables)
             start.Environment[name] = value;
-
-        // Pinned to one core, the runtime waits ten times as long before each stage of optimizing, which outlasts a warm-up.
-        start.Environment.TryAdd("DOTNET_TC_DelaySingleProcMultiplier", "1");
         var server = new ServerProcess(start, cores);
         try
         {

@@ -4,7 +4,7 @@ namespace TcpKv.Cli.Compare;
 
 /// <summary>
 /// Notices when the ratio itself moved during a run. Paired turns cancel what slows every contender alike, but a busy
-/// neighbour on the host slows some more than others, and for longer than any run.
+/// neighbour on the host slows some more than others, for seconds or minutes at a time.
 /// </summary>
 internal static class Drift
 {

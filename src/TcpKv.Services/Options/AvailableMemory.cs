@@ -20,6 +20,9 @@ internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit 
     private const long ThreadStackBytes = 1 * Mb;
     private const long ThreadResidentBytes = 128 * 1024;
 
+    /// <summary>The part of that which is on the heap: mostly the receive buffers that the array pool keeps for each thread.</summary>
+    private const long ThreadHeapBytes = 72 * 1024;
+
     /// <summary>The threads that the runtime and the loops will add have stacks of the system's usual size.</summary>
     private static readonly long LaterStacksBytes = (8 + (2 * Environment.ProcessorCount)) * 8 * Mb;
 
@@ -31,13 +34,18 @@ internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit 
 
     public static AvailableMemory OfThisProcess { get; } = Measure();
 
+    /// <summary>What the process may use as a whole. It is more than <see cref="Bytes"/> where only the heap was given a limit.</summary>
+    public long ProcessBytes { get; init; } = Bytes;
+
     public int StoreMb => ToMb(SharedBytes / 2);
 
     public int BufferMb => ToMb(SharedBytes / 8);
 
-    public int Threads => (int)Math.Clamp(SharedBytes / 8 / (IsResourceLimit ? ThreadStackBytes : ThreadResidentBytes), 1, int.MaxValue);
+    /// <summary>Stacks are outside the heap, so a limit on the heap alone leaves room for more threads.</summary>
+    public int Threads => (int)Math.Clamp(
+        Math.Min(LessFixed(ProcessBytes) / 8 / (IsResourceLimit ? ThreadStackBytes : ThreadResidentBytes), SharedBytes / 4 / ThreadHeapBytes), 1, int.MaxValue);
 
-    private long SharedBytes => Math.Max(Bytes - FixedBytes, Bytes / 4);
+    private long SharedBytes => LessFixed(Bytes);
 
     /// <summary>A server with no store gives that share to its devices.</summary>
     public long DeviceBytes(bool hasStore) => (SharedBytes / 8) + (hasStore ? 0 : SharedBytes / 2);
@@ -54,14 +62,18 @@ internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit 
 
     private static AvailableMemory Measure()
     {
-        long runtimeBytes = GC.GetGCMemoryInfo().TotalAvailableMemoryBytes;
+        GCMemoryInfo runtime = GC.GetGCMemoryInfo();
+        long runtimeBytes = runtime.TotalAvailableMemoryBytes;
+
+        // The threshold follows the container or the machine, whatever the heap's limit. A container's heap gets three quarters too.
+        var reported = new AvailableMemory(runtimeBytes) { ProcessBytes = Math.Max(runtimeBytes, runtime.HighMemoryLoadThresholdBytes / 4 * 3) };
         if (!OperatingSystem.IsLinux())
-            return new AvailableMemory(runtimeBytes);
+            return reported;
 
         long roomBytes = Math.Min(
             RoomUnder(LinuxLimit.Data, process => process.PrivateMemorySize64),
             RoomUnder(LinuxLimit.AddressSpace, process => process.VirtualMemorySize64));
-        return roomBytes < runtimeBytes ? new AvailableMemory(roomBytes, IsResourceLimit: true) : new AvailableMemory(runtimeBytes);
+        return roomBytes < runtimeBytes ? new AvailableMemory(roomBytes, IsResourceLimit: true) : reported;
     }
 
     private static long RoomUnder(LinuxLimit limit, Func<Process, long> usedBytes)
@@ -72,6 +84,8 @@ internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit 
         using var process = Process.GetCurrentProcess();
         return Math.Max(0, (long)limits.Soft - usedBytes(process) - LaterStacksBytes);
     }
+
+    private static long LessFixed(long bytes) => Math.Max(bytes - FixedBytes, bytes / 4);
 
     private static int ToMb(long bytes) => (int)Math.Clamp(bytes / Mb, 1, int.MaxValue);
 

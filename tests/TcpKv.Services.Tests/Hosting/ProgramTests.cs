@@ -49,6 +49,19 @@ public class ProgramTests
         Assert.DoesNotContain("   at ", output);
     }
 
+    [SkippableFact]
+    public void A_limit_on_the_heap_alone_is_not_taken_for_a_limit_on_stacks()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "It sets the variables with env.");
+        string[] smallHeapOn4Gb = ["DOTNET_GCHeapHardLimit=0x10000000", "DOTNET_GCTotalPhysicalMemory=0x100000000"];
+        string program = Path.Combine(AppContext.BaseDirectory, "TcpKv.Server");
+
+        using var server = ServerProcess.StartProgram(
+            "/usr/bin/env", "Options: ", [.. smallHeapOn4Gb, program, "--Port", "0", "--Model", "ThreadPerConnection", "--ExitWithStdin", "true"]);
+
+        Assert.Contains(" MaxThreads=682 ", server.Log);
+    }
+
     [Theory]
     [InlineData(Contenders.EventLoopInline)]
     [InlineData(Contenders.KestrelInline)]

@@ -8,11 +8,12 @@ namespace TcpKv.Engine.Testing;
 /// </summary>
 public sealed class TestClock : TimeProvider
 {
-    private const int MaxTurnsPerCall = 1_000_000;
+    private const int MaxRunsPerCall = 1_000_000;
 
     private readonly TimerQueue _timers = new();
     private readonly List<TestSocket> _sockets = [];
     private readonly ConcurrentQueue<IThreadPoolWorkItem> _work = new();
+    private TaskCompletionSource? _workArrived;
 
     /// <inheritdoc/>
     public override long TimestampFrequency => _timers.TimestampFrequency;
@@ -46,7 +47,22 @@ public sealed class TestClock : TimeProvider
 
     internal void Add(TestSocket socket) => _sockets.Add(socket);
 
-    internal void Queue(IThreadPoolWorkItem work) => _work.Enqueue(work);
+    internal void Queue(IThreadPoolWorkItem work)
+    {
+        _work.Enqueue(work);
+        NoteWork();
+    }
+
+    internal void NoteWork() => Interlocked.Exchange(ref _workArrived, null)?.SetResult();
+
+    /// <summary>Ends once another thread has left something for <see cref="Run"/>.</summary>
+    internal Task WhenWorkArrives()
+    {
+        var arrived = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        Interlocked.Exchange(ref _workArrived, arrived);
+        if (!_work.IsEmpty || _sockets.Exists(socket => socket.IsEnqueued)) NoteWork();
+        return arrived.Task;
+    }
 
     /// <summary>Does the step, and then runs until nothing is left to do at this moment.</summary>
     internal void Run(Action? step = null)
@@ -57,9 +73,9 @@ public sealed class TestClock : TimeProvider
         try
         {
             step?.Invoke();
-            for (int turns = 0; TryRunOne(); turns++)
+            for (int runs = 0; TryRunOne(); runs++)
             {
-                if (turns > MaxTurnsPerCall) throw new InvalidOperationException("A connection keeps asking for turns: a real loop would spin.");
+                if (runs > MaxRunsPerCall) throw new InvalidOperationException("A connection keeps asking to run: a real loop would spin.");
             }
         }
         finally
@@ -71,7 +87,7 @@ public sealed class TestClock : TimeProvider
     private bool TryRunOne()
     {
         bool hasRun = _timers.TryRing();
-        foreach (TestSocket socket in _sockets) hasRun |= socket.TryTakeTurn();
+        foreach (TestSocket socket in _sockets) hasRun |= socket.TryRun();
         if (!_work.TryDequeue(out IThreadPoolWorkItem? work)) return hasRun;
 
         work.Execute();

@@ -1,10 +1,11 @@
 using System.Buffers;
+using System.Diagnostics;
 using System.Net;
 using System.Text;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Testing;
 
@@ -15,6 +16,8 @@ namespace TcpKv.Engine.Testing;
 /// </summary>
 public sealed class TestConnection
 {
+    private static readonly TimeSpan Patience = TimeSpan.FromSeconds(30);
+
     private readonly FailureLog _log = new();
     private readonly TestSocket _socket;
 
@@ -24,7 +27,7 @@ public sealed class TestConnection
     /// <param name="options">The server's time-outs and limits.</param>
     /// <param name="clock">By default, one of its own.</param>
     /// <param name="remoteEndPoint">The peer's address. By default it is on loopback.</param>
-    /// <param name="tls">What the handler is told that a handshake settled.</param>
+    /// <param name="tls">What the handler is told that a handshake settled: at the start, or with <see cref="ListenerOptions.DeferTls"/> when it asks for one.</param>
     public TestConnection(
         FrameHandler handler,
         ListenerOptions? listener = null,
@@ -47,16 +50,19 @@ public sealed class TestConnection
     {
         ArgumentNullException.ThrowIfNull(handler);
         listener?.Validate();
+        bool defersTls = listener is { DeferTls: true };
+        if (defersTls) listener = listener! with { Tls = tls is null ? null : new() { SelectCertificate = _ => null } };
         Clock = clock ?? new TestClock();
         var server = new ServerContext((options ?? new()).ValidatedCopy(), _log, Clock) { Cleanups = new Cleanups(Clock) { Queue = Clock.Queue } };
         server.Admission.TryAdmit();
         _socket = new TestSocket(
-            new Listener(server, Place.From(0), () => handler, listener ?? new()),
+            new Listener(server, new ServerEdge(server.Options, _log, Clock), ListenAddress.From(0), () => handler, listener ?? new()),
             server.Workers.Add(buffers, isShared: true),
             Clock,
             remoteEndPoint ?? new IPEndPoint(IPAddress.Loopback, 50_000))
         {
-            Stage = new PlainStage(tls),
+            Stage = new PlainStage(defersTls ? null : tls),
+            DeferredTls = tls,
         };
         Clock.Add(_socket);
         Step(() => _socket.Start(_socket.Fresh));
@@ -104,6 +110,14 @@ public sealed class TestConnection
     /// <summary>The peer's text arrives. Both it and the result are UTF-8.</summary>
     public string ReceiveText(string text) => Encoding.UTF8.GetString(Receive(Encoding.UTF8.GetBytes(text)));
 
+    /// <summary>Like <see cref="ReceiveText"/>, and then waits as <see cref="TakeOutputAsync"/> does.</summary>
+    /// <inheritdoc cref="TakeOutputAsync" path="/exception"/>
+    public async Task<string> ReceiveTextAsync(string text)
+    {
+        byte[] first = Receive(Encoding.UTF8.GetBytes(text));
+        return Encoding.UTF8.GetString([.. first, .. await TakeOutputAsync()]);
+    }
+
     /// <summary>The peer's FIN arrives.</summary>
     public byte[] ReceiveEnd()
     {
@@ -126,7 +140,7 @@ public sealed class TestConnection
         return TakeOutput();
     }
 
-    /// <summary>The server begins to stop.</summary>
+    /// <summary>The server begins to stop. It still waits for a frame that has begun, and for a new connection's first.</summary>
     public byte[] Drain()
     {
         _socket.Server.Phase = ServerPhase.Draining;
@@ -140,9 +154,29 @@ public sealed class TestConnection
     public byte[] TakeOutput()
     {
         Step(null);
-        byte[] output = _socket.Sent.WrittenSpan.ToArray();
-        _socket.Sent.ResetWrittenCount();
-        return output;
+        return TakeSent();
+    }
+
+    /// <summary>
+    /// For a handler that awaits real work, such as a file or a database: waits until it owes no reply, or needs the peer.
+    /// Once the connection has gone, waits until the handler has ended. The <see cref="Clock"/> stands still meanwhile.
+    /// </summary>
+    /// <exception cref="TimeoutException">That took 30 real seconds.</exception>
+    public async Task<byte[]> TakeOutputAsync()
+    {
+        long start = Stopwatch.GetTimestamp();
+        while (true)
+        {
+            Step(null);
+            Task ended = _socket.Server.Cleanups.WhenIdle();
+            if (!_socket.IsWorking && ended.IsCompleted) return TakeSent();
+
+            Task next = ended.IsCompleted ? Clock.WhenWorkArrives() : Task.WhenAny(Clock.WhenWorkArrives(), ended);
+            TimeSpan left = Patience - Stopwatch.GetElapsedTime(start);
+            if (left <= TimeSpan.Zero) throw new TimeoutException("The handler is still working. If it waits for the test's clock, call Wait.");
+
+            await next.WaitAsync(left).ConfigureAwait(ConfigureAwaitOptions.ContinueOnCapturedContext | ConfigureAwaitOptions.SuppressThrowing);
+        }
     }
 
     /// <summary>Shows the handler bytes before they arrive, as a model that receives in batches does.</summary>
@@ -152,9 +186,16 @@ public sealed class TestConnection
         _socket.Prefetch(bytes, pass: 1);
     }
 
+    private byte[] TakeSent()
+    {
+        byte[] output = _socket.Sent.WrittenSpan.ToArray();
+        _socket.Sent.ResetWrittenCount();
+        return output;
+    }
+
     private void Step(Action? step)
     {
-        _socket.RequestTurn();
+        _socket.Schedule();
         Clock.Run(step);
     }
 

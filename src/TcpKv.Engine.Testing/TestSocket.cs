@@ -4,11 +4,11 @@ using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Testing;
 
-/// <summary>The I/O model of a <see cref="TestConnection"/>: bytes go to a buffer, and turns come when the clock gives them.</summary>
+/// <summary>The I/O model of a <see cref="TestConnection"/>: bytes go to a buffer, and it runs when the clock says so.</summary>
 internal sealed class TestSocket(Listener listener, Worker worker, TestClock clock, IPEndPoint peer) : Connection(listener)
 {
     private readonly long _startedAt = clock.GetTimestamp();
-    private volatile bool _wantsTurn;
+    private volatile bool _isEnqueued;
     private long _due = ServerContext.Never;
     private bool _isSendBlocked;
     private bool _hasToldOfClose;
@@ -20,6 +20,14 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
 
     /// <summary>On the test's clock.</summary>
     public long Deadline => _due == ServerContext.Never ? _due : _due + _startedAt;
+
+    /// <summary>What a handshake in mid-stream settles.</summary>
+    public TlsInfo? DeferredTls { get; init; }
+
+    public bool IsEnqueued => _isEnqueued && State != ConnectionState.Closed;
+
+    /// <summary>Whether the handler has replies to write, for which it needs nothing from the peer.</summary>
+    public bool IsWorking => State != ConnectionState.Closed && IsReplyOwed && !HandlerWaitsForInput && !_isSendBlocked;
 
     public bool WasReset { get; private set; }
 
@@ -33,13 +41,13 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
         }
     }
 
-    public bool TryTakeTurn()
+    public bool TryRun()
     {
         if (State == ConnectionState.Closed) return TryFinishClose();
-        if (!_wantsTurn && Deadline > clock.GetTimestamp()) return false;
+        if (!_isEnqueued && Deadline > clock.GetTimestamp()) return false;
 
-        _wantsTurn = false;
-        BeginRequestedTurn();
+        _isEnqueued = false;
+        BeginScheduledRun();
         Advance(Fresh);
         return true;
     }
@@ -65,7 +73,13 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
 
     protected override void CloseSocket(bool reset) => WasReset = reset;
 
-    protected override void ScheduleTurn() => _wantsTurn = true;
+    protected override void Enqueue()
+    {
+        _isEnqueued = true;
+        clock.NoteWork();
+    }
+
+    protected override StreamStage CreateTlsStage() => new TestTlsStage(DeferredTls);
 
     protected override void ArmDeadline(long due) => _due = due;
 

@@ -1,6 +1,6 @@
 namespace TcpKv.Engine.Testing;
 
-/// <summary>A clock and its timers. It tells when the next is due, so that connections get their turns between one timer and the next.</summary>
+/// <summary>A clock and its timers. It tells when the next is due, so that connections can run between one timer and the next.</summary>
 internal sealed class TimerQueue : TimeProvider
 {
     private const long Never = long.MaxValue;

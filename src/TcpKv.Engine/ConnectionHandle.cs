@@ -17,7 +17,7 @@ public sealed class ConnectionHandle
     private PushQueue _pushes;
     private CancellationTokenSource? _closed;
     private List<ConnectionGroup>? _groups;
-    private volatile Mail _mail;
+    private volatile Commands _pending;
     private volatile Phase _phase;
 
     internal ConnectionHandle(Connection connection)
@@ -32,19 +32,9 @@ public sealed class ConnectionHandle
         };
         Id = connection.Server.NextConnectionId();
         RemoteEndPoint = connection.RemoteEndPoint;
-        LocalEndPoint = connection.LocalEndPoint;
+        LocalEndPoint = connection.Stage?.Proxy?.Destination ?? connection.LocalEndPoint;
+        ProxyFields = connection.Stage?.Proxy?.Fields ?? [];
         Tls = connection.Stage?.Tls;
-    }
-
-    [Flags]
-    internal enum Mail
-    {
-        None = 0,
-        Bytes = 1,
-        Wake = 2,
-        Close = 4,
-        Overflow = 8,
-        Abort = 16,
     }
 
     private enum Phase : byte
@@ -62,11 +52,14 @@ public sealed class ConnectionHandle
     /// <summary>The client's address, as a trusted proxy gave it. Null on a Unix socket, or if the system no longer knew it.</summary>
     public IPEndPoint? RemoteEndPoint { get; }
 
-    /// <summary>The address that the peer connected to. Null on a Unix socket.</summary>
+    /// <summary>The address that the client connected to, as a trusted proxy gave it. Null on a Unix socket.</summary>
     public IPEndPoint? LocalEndPoint { get; }
 
-    /// <summary>What the TLS handshake settled, and who the client is. Null on a plain port.</summary>
-    public TlsInfo? Tls { get; }
+    /// <summary>The extra fields of a trusted proxy's version 2 header, without padding: as many as fit in 32 fields and 4 KiB.</summary>
+    public IReadOnlyList<ProxyField> ProxyFields { get; }
+
+    /// <summary>What the TLS handshake settled, and who the client is. Null while the connection is in plain text.</summary>
+    public TlsInfo? Tls { get; internal set; }
 
     /// <summary>
     /// The bytes read from the socket, with those of TLS. A connection is counted only from when its handle is first
@@ -100,9 +93,9 @@ public sealed class ConnectionHandle
     /// <summary>Ends once the callbacks of <see cref="Closed"/> have run.</summary>
     internal Task? ClosedCallbacks { get; private set; }
 
-    internal Mail Waiting => _mail;
+    internal Commands Pending => _pending;
 
-    internal bool IsAborting => (_mail & (Mail.Abort | Mail.Overflow)) != 0;
+    internal bool IsAborting => (_pending & (Commands.Abort | Commands.Overflow)) != 0;
 
     internal long HeldBytes => _pushes.BookedBytes;
 
@@ -133,17 +126,17 @@ public sealed class ConnectionHandle
 
             _pushes.Charge(change);
         }
-        _connection.RequestTurn();
+        _connection.Schedule();
     }
 
     /// <summary>Has <see cref="FrameHandler.OnWake"/> called soon.</summary>
-    public void Wake() => Post(Mail.Wake);
+    public void Wake() => Post(Commands.Wake);
 
     /// <summary>Closes in order, after what has been sent so far.</summary>
-    public void Close() => Post(Mail.Close);
+    public void Close() => Post(Commands.Close);
 
     /// <summary>Resets the connection, without waiting for replies or for the peer, and drops whatever is unsent.</summary>
-    public void Abort() => Post(Mail.Abort);
+    public void Abort() => Post(Commands.Abort);
 
     /// <summary>Does what <see cref="TrySend"/> does, but leaves the waking of a sleeping loop to the caller.</summary>
     internal bool TryQueue(ReadOnlySpan<byte> bytes, out IWakeable? sleeper)
@@ -152,40 +145,39 @@ public sealed class ConnectionHandle
         sleeper = null;
         lock (_gate)
         {
-            if (IsClosed || (_mail & (Mail.Overflow | Mail.Close | Mail.Abort)) != 0) return false;
+            if (IsClosed || (_pending & (Commands.Overflow | Commands.Close | Commands.Abort)) != 0) return false;
 
             fits = _pushes.TryAdd(bytes);
-            _mail |= fits ? Mail.Bytes : Mail.Overflow;
+            _pending |= fits ? Commands.Send : Commands.Overflow;
         }
-        if (_connection.IsInCallOnThisThread) _connection.Output.HasOwnPush = true;
-        sleeper = _connection.QueueTurn();
+        _connection.NotePush();
+        sleeper = _connection.ScheduleWithoutWake();
         return fits;
     }
 
     /// <summary>Like <see cref="Wake"/>, but even while the output is full.</summary>
     internal void Resume() => _connection.Wake();
 
-    internal void DropAsTooSlow() => Post(Mail.Overflow);
+    internal void DropAsTooSlow() => Post(Commands.Overflow);
 
-    /// <summary>Returns which of the given notices were waiting, and clears them.</summary>
-    internal Mail Take(Mail notices)
+    /// <summary>Returns which of the given commands were waiting, and clears them.</summary>
+    internal Commands Take(Commands commands)
     {
         lock (_gate)
         {
-            notices &= _mail;
-            _mail &= ~notices;
-            return notices;
+            commands &= _pending;
+            _pending &= ~commands;
+            return commands;
         }
     }
 
-    internal void MovePushedBytesTo(Connection connection, bool overtakes)
+    internal void MovePushedBytesTo(ref Output output, bool overtakes)
     {
         lock (_gate)
         {
-            if (overtakes) connection.Output.Overtake(_pushes.Span, connection.Pool);
-            else connection.Output.Write(_pushes.Span, connection.Pool);
+            output.Push(_pushes.Span, overtakes, _connection.Pool);
             _pushes.DropBytes();
-            _mail &= ~Mail.Bytes;
+            _pending &= ~Commands.Send;
         }
     }
 
@@ -232,9 +224,9 @@ public sealed class ConnectionHandle
     private void ReportFailedCallback(Task cancelled) =>
         _connection.Server.Log.HandlerFailed(_connection.Listener.Options.Name, this, cancelled.Exception!);
 
-    private void Post(Mail notice)
+    private void Post(Commands command)
     {
-        lock (_gate) _mail |= notice;
-        if (_phase != Phase.Gone) _connection.RequestTurn();
+        lock (_gate) _pending |= command;
+        if (_phase != Phase.Gone) _connection.Schedule();
     }
 }

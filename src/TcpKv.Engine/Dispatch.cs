@@ -3,9 +3,15 @@ namespace TcpKv.Engine;
 /// <summary>Where an ASP.NET Core application's code runs when the engine is Kestrel's transport.</summary>
 public enum Dispatch
 {
-    /// <summary>On the thread pool, so that an application which blocks stays correct.</summary>
+    /// <summary>On the thread pool, as on Kestrel's own sockets.</summary>
     ThreadPool,
 
-    /// <summary>On the thread that received the bytes. It is cheaper, but code that blocks holds up other connections.</summary>
+    /// <summary>On the thread that received the bytes. Code that blocks holds up other connections.</summary>
     Inline,
+
+    /// <summary>
+    /// On the loop, which another thread takes over if a call blocks. Code that blocks or computes for long moves to the
+    /// thread pool. On a model other than <see cref="IoModel.MultiLoop"/> it means <see cref="ThreadPool"/>.
+    /// </summary>
+    Auto,
 }

@@ -24,8 +24,14 @@ public abstract class FrameHandler
     /// <summary>The services that were made for this connection alone.</summary>
     internal IAsyncDisposable? Scope { get; set; }
 
-    /// <summary>Whether it is disposed by a <see cref="Cleanup"/>, and not in the connection's last turn.</summary>
+    /// <summary>Whether it is disposed by a <see cref="Cleanup"/>, and not at once as the connection closes.</summary>
     internal virtual bool EndsLater => this is IAsyncDisposable;
+
+    /// <summary>
+    /// A drain's last frame has ended. True keeps the input open for a call that may read what follows it,
+    /// until <see cref="Outbox.ReleaseDrain"/>.
+    /// </summary>
+    internal virtual bool TryHoldDrain() => false;
 
     internal virtual Task EndAsync(Cleanup cleanup) => cleanup.DisposeElsewhereAsync();
 

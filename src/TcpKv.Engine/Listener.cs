@@ -2,21 +2,23 @@ using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine;
 
 /// <summary>One port of a <see cref="TcpServer"/>.</summary>
 public sealed class Listener
 {
-    internal Listener(ServerContext server, Place place, Func<FrameHandler> createHandler, ListenerOptions options)
+    internal Listener(ServerContext server, ServerEdge serverEdge, ListenAddress address, Func<FrameHandler> createHandler, ListenerOptions options)
     {
         Server = server;
+        ServerEdge = serverEdge;
         CreateHandler = createHandler;
         Options = options;
-        Index = server.NextPortIndex();
+        Index = server.PortIndexOf(options.Name);
         Timeouts = Timeouts.From(server.Options, options);
-        Sockets = place.ToSockets(this, server.Options.Address);
+        Sockets = address.ToSockets(this, server.Options.Address);
         Edge = new PortEdge(this);
     }
 
@@ -39,24 +41,30 @@ public sealed class Listener
 
     internal Func<FrameHandler> CreateHandler { get; }
 
-    /// <summary>Its place in each thread's table of traffic.</summary>
+    /// <summary>Its index in each thread's table of traffic.</summary>
     internal int Index { get; }
 
     internal Timeouts Timeouts { get; }
+
+    internal ServerEdge ServerEdge { get; }
 
     internal PortEdge Edge { get; }
 
     internal IReadOnlyList<ListenSocket> Sockets { get; private set; }
 
-    internal SocketTuning Tuning => new(Options, Server.Options.Backlog, Server.Edge.Log);
+    internal SocketTuning Tuning => new(Options, Server.Options.Backlog, ServerEdge.Log);
 
-    internal bool IsUnixSocket => Sockets is [{ EndPoint: UnixDomainSocketEndPoint }];
+    internal bool IsUnixSocket => Sockets is [{ EndPoint: UnixDomainSocketEndPoint }, ..];
+
+    internal StreamStage? CreateStage(Connection connection) => Edge.CreateStage(connection);
+
+    internal StreamStage CreateDeferredTlsStage(Connection connection) => Edge.CreateDeferredTlsStage(connection);
 
     internal void Bind() => Sockets = ListenSocket.BindAll(Sockets, Tuning);
 
     internal void Announce()
     {
-        foreach (EndPoint endPoint in EndPoints) Server.Edge.Log.Listening(Options.Name, Place.Describe(endPoint));
+        foreach (EndPoint endPoint in EndPoints) ServerEdge.Log.Listening(Options.Name, ListenAddress.Describe(endPoint));
         WatchTlsFiles();
     }
 
@@ -65,12 +73,7 @@ public sealed class Listener
         if (Sockets.Count == 0 || Edge.Tls is not { } tls) return;
 
         tls.Announce(Options.Name);
-        Server.Edge.KeepFresh(tls);
-    }
-
-    internal void RemoveSocketFiles()
-    {
-        foreach (ListenSocket socket in Sockets) socket.RemoveFile();
+        ServerEdge.KeepFresh(tls);
     }
 
     internal void Unbind()
@@ -85,6 +88,7 @@ public sealed class Listener
 
         bool isEveryAddress = first.Address.Equals(IPAddress.Any) || first.Address.Equals(IPAddress.IPv6Any);
         if ((Sockets.Count == 1 && !isEveryAddress) || socketHandle == -1) return first;
+        if (Libc.IsSupportedLinux) return LinuxSocket.LocalEndPoint((int)socketHandle) ?? first;
 
         try
         {

@@ -33,8 +33,14 @@ public sealed record ListenerOptions
     /// <summary>Makes the port speak TLS.</summary>
     public TlsOptions? Tls { get; init; }
 
+    /// <summary>Connections begin in plain text, and keep <see cref="Tls"/> for <see cref="Session.StartTlsAsync"/>.</summary>
+    public bool DeferTls { get; init; }
+
     /// <summary>In place of <see cref="TcpServerOptions.TrustedProxies"/>. Empty trusts nobody.</summary>
     public string? TrustedProxies { get; init; }
+
+    /// <summary>In place of <see cref="TcpServerOptions.MaxConnectionsPerAddress"/>, counting this port's connections alone. 0 is no limit.</summary>
+    public int? MaxConnectionsPerAddress { get; init; }
 
     /// <summary>In place of <see cref="TcpServerOptions.IdleTimeoutSeconds"/>.</summary>
     public double? IdleTimeoutSeconds { get; init; }
@@ -57,12 +63,16 @@ public sealed record ListenerOptions
     /// <summary>A group that each connection joins before its handler is made, so that the open ones can be listed.</summary>
     public ConnectionGroup? Group { get; init; }
 
+    /// <summary>The port is Kestrel's. Its handler takes all input at once and pauses by itself, so it is never made to wait for memory.</summary>
+    internal bool IsTransport { get; init; }
+
     internal void Validate()
     {
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxFrameBytes);
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxPendingReplies);
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxPushBytes);
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(KernelSendQueueBytes ?? 1, nameof(KernelSendQueueBytes));
+        OptionRule.Require(MaxConnectionsPerAddress is null or >= 0, nameof(MaxConnectionsPerAddress), "at least 1, or 0 for no limit");
         OptionRange.Seconds.Require(IdleTimeoutSeconds);
         OptionRange.Seconds.Require(FrameTimeoutSeconds);
         OptionRange.Seconds.Require(SendTimeoutSeconds);

@@ -10,14 +10,25 @@ namespace TcpKv.Engine;
 public readonly ref struct Outbox
 {
     private readonly Connection _connection;
+    private readonly ref Input _input;
+    private readonly ref Output _output;
+    private readonly ref HandlerInvoker _handler;
+    private readonly ref Deadlines _deadlines;
 
-    internal Outbox(Connection connection) => _connection = connection;
+    internal Outbox(Connection connection, ref Input input, ref Output output, ref HandlerInvoker handler, ref Deadlines deadlines)
+    {
+        _connection = connection;
+        _input = ref input;
+        _output = ref output;
+        _handler = ref handler;
+        _deadlines = ref deadlines;
+    }
 
     /// <summary>
     /// Whether the unsent output has reached its bound: 128 KiB, or 4 KiB while memory is short. Writing still succeeds,
     /// but the engine stops reading until the peer catches up, and a handler that loops over frames should return.
     /// </summary>
-    public bool IsFull => _connection.Output.IsFull;
+    public bool IsFull => _output.IsFull;
 
     /// <summary>A monotonic clock: the time since the server was made.</summary>
     public TimeSpan Now => new(_connection.Server.ReadClock());
@@ -34,8 +45,8 @@ public readonly ref struct Outbox
     /// </summary>
     public bool OwesReplies
     {
-        get => _connection.Handler.OwesReplies;
-        set => _connection.Handler.OwesReplies = value;
+        get => _handler.OwesReplies;
+        set => _handler.OwesReplies = value;
     }
 
     /// <summary>
@@ -44,13 +55,14 @@ public readonly ref struct Outbox
     /// </summary>
     public long HeldBytes
     {
-        get => _connection.Handler.HeldBytes;
-        set => _connection.Handler.HeldBytes = (int)Math.Clamp(value, 0, int.MaxValue);
+        get => _handler.HeldBytes;
+        set => _handler.HeldBytes = (int)Math.Clamp(value, 0, int.MaxValue);
     }
 
     /// <summary>
     /// Closes the connection once it has sent nothing, and is owed nothing, for this long; zero is no limit. It starts as
-    /// the port's. Time in which the engine wasn't reading doesn't count, so it serves as a protocol's keep-alive.
+    /// the port's. Time in which the engine wasn't reading doesn't count, unless the cause was pushes that the peer
+    /// doesn't take, so it serves as a protocol's keep-alive.
     /// </summary>
     public TimeSpan IdleTimeout
     {
@@ -59,24 +71,24 @@ public readonly ref struct Outbox
         {
             ArgumentOutOfRangeException.ThrowIfLessThan(value, TimeSpan.Zero);
             _connection.Handle.OwnTimeouts = _connection.Timeouts with { IdleTicks = Math.Min(value.Ticks, ServerContext.Never / 2) };
-            _connection.Deadlines.NoteActivity(_connection.Now);
+            _deadlines.NoteActivity(_connection.Now);
         }
     }
 
     /// <summary>Set while a reply is being written in parts, over several calls, so that no push lands inside it.</summary>
     public bool HoldsPushes
     {
-        get => _connection.Output.HoldsPushes;
-        set => _connection.Output.HoldsPushes = value;
+        get => _output.HoldsPushes;
+        set => _output.HoldsPushes = value;
     }
 
     internal ArrayPool<byte> Buffers => _connection.Pool;
 
     internal bool CanTakeFrames => _connection.CanTakeFrames;
 
-    internal bool IsWritable => _connection.Handler.IsActive;
+    internal bool IsWritable => _handler.IsActive;
 
-    internal int UnsentBytes => _connection.Output.UnsentBytes;
+    internal int UnsentBytes => _output.UnsentBytes;
 
     internal Connection Core => _connection;
 
@@ -87,8 +99,8 @@ public readonly ref struct Outbox
     {
         get
         {
-            if (_connection.Output.HasOwnPush) _connection.TakeOwnPushes();
-            return ref _connection.Output;
+            if (_output.HasOwnPush) TakeOwnPushes();
+            return ref _output;
         }
     }
 
@@ -96,13 +108,13 @@ public readonly ref struct Outbox
     public Span<byte> GetSpan(int minimumLength) => InOrder.Reserve(minimumLength, _connection.Pool);
 
     /// <summary>Sends the first <paramref name="count"/> bytes of the span that <see cref="GetSpan"/> just gave.</summary>
-    public void Advance(int count) => _connection.Output.Commit(count);
+    public void Advance(int count) => _output.Commit(count);
 
     /// <summary>Sends a copy of <paramref name="bytes"/>.</summary>
     public void Write(ReadOnlySpan<byte> bytes) => InOrder.Write(bytes, _connection.Pool);
 
     /// <summary>
-    /// Keeps a place in the output for the result of asynchronous work: whatever is written later waits behind it.
+    /// Keeps a slot in the output for the result of asynchronous work: whatever is written later waits behind it.
     /// Reading pauses at <see cref="ListenerOptions.MaxPendingReplies"/>. A task that fails closes the connection after
     /// the replies before it, and the result for a connection that has gone is dropped.
     /// </summary>
@@ -117,26 +129,26 @@ public readonly ref struct Outbox
 
     /// <summary>Asks for one <see cref="FrameHandler.OnTimer"/> call, never early, in place of any asked for before.</summary>
     public void SetTimer(TimeSpan delay) =>
-        // The turn's own clock may be older than the request.
-        _connection.Deadlines.TimerDue = _connection.Server.ReadClock() + Math.Clamp(delay.Ticks, 0, ServerContext.Never / 2);
+        // The worker's clock may be older than the request.
+        _deadlines.TimerDue = _connection.Server.ReadClock() + Math.Clamp(delay.Ticks, 0, ServerContext.Never / 2);
 
     /// <summary>Withdraws the timer.</summary>
-    public void CancelTimer() => _connection.Deadlines.TimerDue = ServerContext.Never;
+    public void CancelTimer() => _deadlines.TimerDue = ServerContext.Never;
 
     /// <summary>Asks for one <see cref="FrameHandler.OnWritable"/> call.</summary>
-    public void RequestWritable() => _connection.Output.WantsWritable = true;
+    public void RequestWritable() => _output.WantsWritable = true;
 
     /// <summary>Stops <see cref="FrameHandler.OnReceive"/> calls, and reading, until <see cref="ResumeInput"/>.</summary>
-    public void PauseInput() => _connection.Input.IsPaused = true;
+    public void PauseInput() => _input.IsPaused = true;
 
     /// <summary>Undoes <see cref="PauseInput"/>. Input that was left unused is offered again.</summary>
-    public void ResumeInput() => _connection.Input.IsPaused = false;
+    public void ResumeInput() => _input.IsPaused = false;
 
     /// <summary>
     /// Says that the bytes which this <see cref="FrameHandler.OnReceive"/> call uses end in the middle of a frame,
     /// so that the frame time-out keeps running.
     /// </summary>
-    public void ContinueFrame() => _connection.Input.IsInsideFrame = true;
+    public void ContinueFrame() => _input.IsInsideFrame = true;
 
     /// <summary>
     /// Ends the input and closes in order: the peer reads every reply and then the end of the stream,
@@ -154,12 +166,37 @@ public readonly ref struct Outbox
     public void Abort() => _connection.AbortAfterCall(Engine.CloseReason.HandlerClosed);
 
     /// <summary>
-    /// Asks before a small request makes the handler hold much. On false the handler leaves that frame unused, and is
-    /// offered it again when memory allows.
+    /// Asks, in <see cref="FrameHandler.OnReceive"/>, before a small request is given a large reply. It is false while
+    /// <see cref="TcpServerOptions.MaxBufferMb"/> is used up: leave that frame unused, and it is offered again when there is room.
     /// </summary>
-    internal bool TryGrow() => _connection.Account.TryGrow(_connection);
+    public bool TryGrow() => _connection.TryGrow();
+
+    internal void Push(ReadOnlySpan<byte> bytes) => InOrder.Push(bytes, overtakes: false, _connection.Pool);
+
+    /// <summary>The held bytes were no frame, but the handler now reads them in another way.</summary>
+    internal void OfferInputAgain() => _input.BeginOffer();
+
+    /// <summary>Ends the input at once, or the next frame's call would hold the drain too.</summary>
+    internal void ReleaseDrain(bool dropsInput)
+    {
+        // The call has started TLS, and the drain waits for the first request after a handshake.
+        if (!_input.HasEndedFrame) return;
+
+        if (dropsInput) _input.Refuse();
+        _connection.BeginFinishing(Engine.CloseReason.Drain);
+    }
+
+    internal void RestartFrameTimeout() => _deadlines.ResetFrameClock();
+
+    internal void StartTls() => _connection.StartTls();
 
     internal void RefuseInvalidFrame() => _connection.RefuseInput(Engine.CloseReason.InvalidFrame);
 
     internal void RefuseLargeFrame() => _connection.RefuseInput(Engine.CloseReason.FrameTooLarge);
+
+    private void TakeOwnPushes()
+    {
+        _output.HasOwnPush = false;
+        if (!_output.HoldsPushes) _connection.Handle.MovePushedBytesTo(ref _output, overtakes: false);
+    }
 }

@@ -1,11 +1,12 @@
 using System.Diagnostics.Metrics;
 using System.Net;
+using System.Net.Sockets;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Edge;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Models;
 
 namespace TcpKv.Engine;
@@ -16,15 +17,17 @@ namespace TcpKv.Engine;
 /// </summary>
 public sealed class TcpServer : IAsyncDisposable, IDisposable
 {
-    // A reset needs only a turn of the connection's thread, so this runs out only if a handler is stuck.
+    // A reset needs only a moment of the connection's thread, so this runs out only if a handler is stuck.
     private static readonly TimeSpan AbortTimeout = TimeSpan.FromSeconds(2);
     private static readonly TimeSpan CleanupTimeout = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan MaxClosingTime = TimeSpan.FromSeconds(1);
 
     private readonly Lock _gate = new();
     private readonly ServerContext _context;
     private readonly IMeterFactory? _meterFactory;
     private readonly List<Listener> _listeners = [];
     private Running? _running;
+    private Task? _drainDelay;
     private Task? _stopped;
 
     /// <summary>Makes a server that isn't listening yet.</summary>
@@ -36,6 +39,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     {
         ILogger logger = (loggerFactory ?? NullLoggerFactory.Instance).CreateLogger<TcpServer>();
         _context = new ServerContext((options ?? new()).ValidatedCopy(), logger, TimeProvider.System);
+        Edge = new ServerEdge(_context.Options, logger, TimeProvider.System);
         _meterFactory = meterFactory;
     }
 
@@ -43,7 +47,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     public IReadOnlyList<Listener> Listeners => _listeners;
 
     /// <summary>Whether the server has started and hasn't begun to stop: the answer for a readiness probe.</summary>
-    public bool IsAccepting => _running is not null && _context.Phase == ServerPhase.Running;
+    public bool IsAccepting => _running is not null && _drainDelay is null;
 
     /// <summary>False while a loop, or another thread that connections share, is stuck: the answer for a liveness probe.</summary>
     public bool IsHealthy => _running?.Watchdog.IsHealthy ?? true;
@@ -53,19 +57,28 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
 
     internal ServerContext Context => _context;
 
+    internal ServerEdge Edge { get; }
+
     /// <summary>Adds a port.</summary>
     /// <param name="port">The port, or 0 for any free one.</param>
     /// <param name="createHandler">Makes the handler for each new connection. It may be called by several threads at once.</param>
     /// <param name="options">The port's settings, or null for the defaults.</param>
     public Listener Listen(int port, Func<FrameHandler> createHandler, ListenerOptions? options = null) =>
-        Listen(Place.From(port), createHandler, options);
+        Listen(ListenAddress.From(port), createHandler, options);
 
     /// <summary>Adds a port at an address of its own.</summary>
     /// <param name="endPoint">An <see cref="IPEndPoint"/>, a Unix socket, or a <see cref="DnsEndPoint"/> for localhost.</param>
     /// <param name="createHandler">Makes the handler for each new connection. It may be called by several threads at once.</param>
     /// <param name="options">The port's settings, or null for the defaults.</param>
     public Listener Listen(EndPoint endPoint, Func<FrameHandler> createHandler, ListenerOptions? options = null) =>
-        Listen(Place.From(endPoint), createHandler, options);
+        Listen(ListenAddress.From(endPoint), createHandler, options);
+
+    /// <summary>Adds a port on a socket that is bound already, such as one that a parent process keeps open across restarts.</summary>
+    /// <param name="socket">It stays the caller's, to close once the server has stopped. The server makes it non-blocking, and never shuts it down.</param>
+    /// <param name="createHandler">Makes the handler for each new connection. It may be called by several threads at once.</param>
+    /// <param name="options">The port's settings, or null for the defaults.</param>
+    public Listener Listen(Socket socket, Func<FrameHandler> createHandler, ListenerOptions? options = null) =>
+        Listen(ListenAddress.From(socket), createHandler, options);
 
     /// <summary>Binds every port and starts serving.</summary>
     /// <exception cref="TcpServerStartException">A port can't be bound, or this system can't run the model.</exception>
@@ -91,7 +104,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
                 _stopped = Task.CompletedTask;
                 throw;
             }
-            var metrics = new EngineMetrics(_context, model.Loads, CopyListeners, _meterFactory);
+            var metrics = new EngineMetrics(_context, Edge, model.Loads, CopyListeners, _meterFactory);
             _running = new Running(model, new Watchdog(_context, model.Loads), metrics);
             _listeners.ForEach(listener => listener.Announce());
             if (_listeners.Count > 0) StartReport.Started(_context.Options, isTransport: false, _listeners);
@@ -99,13 +112,16 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     }
 
     /// <summary>
-    /// Drains: stops accepting, answers the requests already read, and closes each connection in order.
-    /// The ones that remain after <see cref="TcpServerOptions.DrainTimeoutSeconds"/> are reset.
+    /// Drains: stops accepting, lets what has begun finish (a handshake, a frame, and the first request of a connection
+    /// under 2 s old), and closes each connection in order after its replies. The ones that remain after
+    /// <see cref="TcpServerOptions.DrainTimeoutSeconds"/> are reset.
     /// </summary>
+    /// <remarks>The drain waits for a handler that owes a reply, so for such a caller the task ends as the drain begins.</remarks>
     /// <param name="cancellationToken">Cuts the drain short, as if its time had run out.</param>
     public Task StopAsync(CancellationToken cancellationToken = default)
     {
-        lock (_gate) return _stopped ??= _running is null ? Task.CompletedTask : DrainAsync(_running, cancellationToken);
+        lock (_gate) _stopped ??= _running is null ? Task.CompletedTask : DrainAsync(_running, cancellationToken);
+        return _context.StopCallers.Shorten(_stopped, _context);
     }
 
     /// <inheritdoc cref="Dispose"/>
@@ -114,19 +130,27 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     /// <summary>Stops the server, as <see cref="StopAsync"/> does, and waits for that, unless a handler of its own is the caller.</summary>
     public void Dispose() => StopForDisposal().GetAwaiter().GetResult();
 
-    internal Listener Listen(Place place, Func<FrameHandler> createHandler, ListenerOptions? options)
+    internal Listener Listen(ListenAddress address, Func<FrameHandler> createHandler, ListenerOptions? options)
     {
         ArgumentNullException.ThrowIfNull(createHandler);
         options ??= new ListenerOptions();
         if (_context.Options.Ports.TryGetValue(options.Name, out PortConfiguration? configured))
-            (place, options) = configured.Override(place, options);
+            (address, options) = configured.Override(address, options);
         options.Validate();
+        address = new SocketActivation(Environment.GetEnvironmentVariable).Find(options.Name) ?? address;
         lock (_gate)
         {
             ThrowIfUsed();
-            _listeners.Add(new Listener(_context, place, createHandler, options));
+            _listeners.Add(new Listener(_context, Edge, address, createHandler, options));
             return _listeners[^1];
         }
+    }
+
+    /// <summary>Fails readiness, and waits out <see cref="TcpServerOptions.DrainDelaySeconds"/>, counted from the first call.</summary>
+    internal async Task DelayDrainAsync(CancellationToken cancellationToken)
+    {
+        lock (_gate) _drainDelay ??= Task.Delay(TimeSpan.FromSeconds(_running is null ? 0 : _context.Options.DrainDelaySeconds), CancellationToken.None);
+        await _drainDelay.WaitAsync(cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
 
     /// <summary>Binds one more port of a server that is running.</summary>
@@ -143,19 +167,16 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     }
 
     /// <summary>Frees a port. Its connections go on.</summary>
-    internal void RemoveListener(Listener listener)
+    internal Task RemoveListenerAsync(Listener listener)
     {
-        lock (_gate)
-        {
-            if (_stopped is null) _running?.Model.Remove(listener);
-        }
+        lock (_gate) return _stopped is null && _listeners.Remove(listener) ? _running!.Model.RemoveAsync(listener) : Task.CompletedTask;
     }
 
     // The drain waits for the handler that called, so that handler can't wait for the drain.
     private Task StopForDisposal()
     {
         Task stopped = StopAsync();
-        return _context.Workers.IsInHandlerCall ? Task.CompletedTask : stopped;
+        return _context.Workers.FindCallingConnection() is null ? stopped : Task.CompletedTask;
     }
 
     private List<Listener> CopyListeners()
@@ -165,14 +186,25 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
 
     private async Task DrainAsync(Running running, CancellationToken cancellationToken)
     {
+        // With no port left open, as once Kestrel has unbound its endpoints, there is nothing to wait for.
+        bool hasOpenPort = _listeners.Exists(listener => listener.Sockets.Any(socket => socket.IsAccepting));
+        await DelayDrainAsync(hasOpenPort ? cancellationToken : new CancellationToken(canceled: true)).ConfigureAwait(false);
         _context.Phase = ServerPhase.Draining;
         running.Model.StopAccepting();
         _context.Log.Draining(_context.Admission.Open);
         running.Model.NudgeConnections();
 
         Task empty = _context.Admission.CloseAndWaitUntilEmpty();
-        await empty.WaitAsync(TimeSpan.FromSeconds(_context.Options.DrainTimeoutSeconds), cancellationToken)
-            .ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        TimeSpan limit = TimeSpan.FromSeconds(_context.Options.DrainTimeoutSeconds);
+        TimeSpan closingTime = limit / 4 < MaxClosingTime ? limit / 4 : MaxClosingTime;
+        await empty.WaitAsync(limit - closingTime, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        if (!empty.IsCompleted)
+        {
+            // A peer that has stalled inside a frame still gets its last replies, and an orderly close.
+            _context.Phase = ServerPhase.Finishing;
+            running.Model.NudgeConnections();
+            await empty.WaitAsync(closingTime, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        }
         if (!empty.IsCompleted)
         {
             _context.Log.DrainCutShort(_context.Admission.Open);
@@ -190,7 +222,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     private void Release(Model model)
     {
         model.Dispose();
-        _context.Edge.Dispose();
+        Edge.Dispose();
         _listeners.ForEach(listener => listener.Unbind());
     }
 

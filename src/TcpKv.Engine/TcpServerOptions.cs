@@ -1,8 +1,9 @@
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Models;
 using TcpKv.Engine.Models.IoUring;
+using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine;
 
@@ -28,13 +29,13 @@ public sealed class TcpServerOptions
     public Balancer Balancer { get; set; } = Balancer.LeastLoaded;
 
     /// <summary>
-    /// <see cref="IoModel.MultiLoop"/>, <see cref="IoModel.IoUring"/>: after work, a loop looks for more for this long
+    /// <see cref="IoModel.MultiLoop"/>, <see cref="IoModel.IoUring"/>: after work, a loop polls for more for this long
     /// before it sleeps. It buys latency with CPU.
     /// </summary>
     public int SpinMicroseconds { get; set; }
 
     /// <summary>Where the application's code runs when the engine is Kestrel's transport. A <see cref="FrameHandler"/> ignores it.</summary>
-    public Dispatch Dispatch { get; set; } = Dispatch.ThreadPool;
+    public Dispatch Dispatch { get; set; } = Dispatch.Auto;
 
     /// <summary>
     /// The addresses that a port given by its number listens on, with commas between. <c>localhost</c> is both loopbacks,
@@ -43,7 +44,11 @@ public sealed class TcpServerOptions
     public string Address { get; set; } = "127.0.0.1";
 
     /// <summary>The length of the listen queue.</summary>
-    public int Backlog { get; set; } = 4096;
+    public int Backlog
+    {
+        get;
+        set => (field, HasOwnBacklog) = (value, true);
+    } = 4096;
 
     /// <summary>Past it, a new connection is closed at once. By default, and at most, the open-file limit less a reserve.</summary>
     public int? MaxConnections { get; set; }
@@ -77,17 +82,32 @@ public sealed class TcpServerOptions
 
     /// <summary>
     /// The bound on all connections' buffers together; by default an eighth of the memory available to the runtime.
-    /// When it is reached, large transfers take turns and stalled ones are reset, while small requests go on.
+    /// When it is reached, large transfers wait and stalled ones are reset, while small requests go on.
     /// </summary>
     public int? MaxBufferMb { get; set; }
 
     /// <summary>How long a stop waits for owed replies before it resets the connections that remain.</summary>
     public double DrainTimeoutSeconds { get; set; } = 10;
 
+    /// <summary>
+    /// How long the ports go on serving once a stop has begun and <see cref="TcpServer.IsAccepting"/> is false, so that a
+    /// load balancer notices before they close.
+    /// </summary>
+    public double DrainDelaySeconds { get; set; }
+
     /// <summary>Makes <see cref="IoModel.Kestrel"/>, which the engine doesn't have.</summary>
     internal Func<ServerContext, Model>? CreateKestrelModel { get; set; }
 
-    internal RingSizes RingSizes { get; set; } = RingSizes.Default;
+    internal RingSizes? RingSizes { get; set; }
+
+    /// <summary>How many TLS handshakes may be under way, in place of what the memory allows.</summary>
+    internal int? MaxHandshakes { get; set; }
+
+    /// <summary>Has the loops run calls that may block. Only loops on epoll can, since a ring can't change threads.</summary>
+    internal Func<ICallRunner>? CreateCallRunner { get; set; }
+
+    /// <summary>Whether <see cref="Backlog"/> was given, and so overrides the one in Kestrel's options.</summary>
+    internal bool HasOwnBacklog { get; set; }
 
     /// <summary>What configuration says about each port, by its name.</summary>
     internal Dictionary<string, PortConfiguration> Ports { get; } = new(StringComparer.OrdinalIgnoreCase);
@@ -112,6 +132,7 @@ public sealed class TcpServerOptions
         OptionRange.Seconds.Require(FinishTimeoutSeconds);
         OptionRange.Seconds.Require(HandshakeTimeoutSeconds);
         OptionRange.Seconds.Require(DrainTimeoutSeconds);
+        OptionRange.Seconds.Require(DrainDelaySeconds);
         return (TcpServerOptions)MemberwiseClone();
     }
 }

@@ -12,7 +12,7 @@ public static class CoTcpFrame
     /// <summary>The bytes before a part's payload: id, body length and code.</summary>
     public const int HeaderBytes = CodeOffset + 1;
 
-    /// <summary>The most payload that a sender puts in one part, so that messages can take turns.</summary>
+    /// <summary>The most payload that a sender puts in one part, so that messages can be interleaved.</summary>
     public const int MaxSentPayloadBytes = 16 * 1024;
 
     /// <summary>The longest part that a receiver has to accept, header included.</summary>

@@ -9,9 +9,9 @@ namespace TcpKv.Engine;
 /// before has ended, and input waits meanwhile. An exception closes this connection alone.
 /// </summary>
 /// <remarks>
-/// After an <c>await</c> the code goes on in the connection's own turn, so it never runs on two threads at once, and
+/// After an <c>await</c> the code goes on in the connection's synchronization context, so it never runs on two threads at once, and
 /// must not block: <c>Task.Wait</c> and <c>Result</c> can deadlock. <c>Task.Run</c> and <c>ConfigureAwait(false)</c>
-/// leave the turn, and the <see cref="Session"/> still works from there.
+/// leave that context, and the <see cref="Session"/> still works from there.
 /// </remarks>
 public abstract class AsyncFrameHandler : FrameHandler
 {
@@ -24,7 +24,7 @@ public abstract class AsyncFrameHandler : FrameHandler
     private TaskCompletionSource? _lastCallEnded;
     private bool _isFinishDue;
 
-    /// <summary>Sets how frames are found and made.</summary>
+    /// <summary>Sets how frames are found and made, until <see cref="Session.Framing"/> is set.</summary>
     protected AsyncFrameHandler(Framing framing) => _reader = new FrameReader(framing);
 
     private enum CallState : byte
@@ -38,28 +38,36 @@ public abstract class AsyncFrameHandler : FrameHandler
 
     internal sealed override bool EndsLater => true;
 
+    internal sealed override bool WaitsForInput => _session.Operation is { WaitsForPeer: true };
+
     internal sealed override string BlockingAdvice => "await the slow work, or give it to Task.Run";
 
     /// <inheritdoc/>
     public sealed override void OnConnect(ref Outbox outbox)
     {
         _session = new Session(outbox, _reader.Framing);
-        using (_session.Turns.Enter()) Follow(OnConnectAsync(_session), outbox);
+        StopCallers.Follow(outbox.Core);
+        using (_session.Context.Enter()) Follow(OnConnectAsync(_session), outbox);
     }
 
     /// <inheritdoc/>
     public sealed override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
     {
+        if (_session.Operation is { } operation) return operation.Receive(input, outbox);
+
         // Reading stops only now that more has come: until then the engine can see the peer leave.
         if (_state != CallState.None)
         {
+            if (_session.DrainHold == DrainHold.Held) _session.DrainHold = DrainHold.HeldWithLateInput;
             outbox.PauseInput();
             return 0;
         }
 
+        if (!TryRead(input, outbox, out FrameMatch frame)) return _reader.Reject(frame, input, outbox);
+
         int used = 0;
-        using TurnContext.Scope turn = _session.Turns.Enter();
-        while (_reader.TryRead(input[used..], outbox, out FrameMatch frame))
+        using SessionContext.Scope scope = _session.Context.Enter();
+        do
         {
             Follow(OnFrameAsync(_frame.Fill(frame, input[used..], outbox), _session), outbox);
             used += (int)frame.FrameBytes;
@@ -67,8 +75,9 @@ public abstract class AsyncFrameHandler : FrameHandler
 
             // A call that only yielded can end now, so that pipelined replies share a send.
             if (_state != CallState.None) ContinueCall(outbox);
-            if (_state != CallState.None || !outbox.CanTakeFrames) break;
+            if (_state != CallState.None || _session.Operation is not null || !outbox.CanTakeFrames) break;
         }
+        while (TryRead(input[used..], outbox, out frame));
 
         if (_state == CallState.None) _frame.Release(outbox);
         else _frame.Keep(outbox);
@@ -79,18 +88,19 @@ public abstract class AsyncFrameHandler : FrameHandler
     public sealed override void OnTimer(ref Outbox outbox)
     {
         _session.IsTimerDue = true;
-        using (_session.Turns.Enter()) BeginDueCalls(outbox);
+        using (_session.Context.Enter()) BeginDueCalls(outbox);
     }
 
     /// <inheritdoc/>
     public sealed override void OnFinish(ref Outbox outbox)
     {
         _isFinishDue = true;
-        using (_session.Turns.Enter()) BeginDueCalls(outbox);
+        _session.EndInput();
+        using (_session.Context.Enter()) BeginDueCalls(outbox);
     }
 
     /// <inheritdoc/>
-    public sealed override void OnWritable(ref Outbox outbox) => _session.ReleaseWriters();
+    public sealed override void OnWritable(ref Outbox outbox) => _session.ContinueWriting();
 
     /// <summary>Goes on with a call that waited. To hear from another thread, await a task or a channel.</summary>
     public sealed override void OnWake(ref Outbox outbox) => Resume(ref outbox);
@@ -118,9 +128,29 @@ public abstract class AsyncFrameHandler : FrameHandler
     /// </summary>
     protected virtual ValueTask OnCloseAsync(CloseReason reason, Session session) => default;
 
+    private static void Collect(ValueTaskAwaiter call)
+    {
+        try
+        {
+            call.GetResult();
+        }
+        catch (InputEndedException)
+        {
+            // The connection is closing already, for a reason of its own.
+        }
+    }
+
+    private bool TryRead(ReadOnlySpan<byte> input, in Outbox outbox, out FrameMatch frame)
+    {
+        // An operation has taken the bytes that the reader had searched.
+        if (_session.ClearEndedOperation() || _reader.Framing != _session.Framing) _reader = new FrameReader(_session.Framing);
+        return _reader.TryRead(input, outbox, out frame);
+    }
+
     private void Resume(ref Outbox outbox)
     {
-        using TurnContext.Scope turn = _session.Turns.Enter();
+        using SessionContext.Scope scope = _session.Context.Enter();
+        _session.Operation?.Wake();
         ContinueCall(outbox);
         if (_state != CallState.None) return;
 
@@ -129,11 +159,19 @@ public abstract class AsyncFrameHandler : FrameHandler
         if (outbox.IsWritable) BeginDueCalls(outbox);
     }
 
+    internal sealed override bool TryHoldDrain()
+    {
+        if (_state == CallState.None) return false;
+
+        if (_session.DrainHold == DrainHold.None) _session.DrainHold = DrainHold.Held;
+        return true;
+    }
+
     internal sealed override Task EndAsync(Cleanup cleanup)
     {
         Task ended;
-        using (_session.Turns.Enter()) ended = EndInTurnsAsync(cleanup);
-        _session.Turns.Outlive(cleanup);
+        using (_session.Context.Enter()) ended = EndInContextAsync(cleanup);
+        _session.Context.Outlive(cleanup);
         return ended;
     }
 
@@ -158,7 +196,7 @@ public abstract class AsyncFrameHandler : FrameHandler
         if (awaiter.IsCompleted)
         {
             _session.CatchUp();
-            awaiter.GetResult();
+            Collect(awaiter);
             return;
         }
 
@@ -170,10 +208,10 @@ public abstract class AsyncFrameHandler : FrameHandler
 
     private void NoteCallEnded()
     {
-        // The awaiter was asked to come back in a turn, but a task source of the user's own needn't obey.
-        if (!_session.Turns.IsCurrent)
+        // The awaiter was asked to come back in the context, but a task source of the user's own needn't obey.
+        if (!_session.Context.IsCurrent)
         {
-            _session.Turns.Post(static handler => ((AsyncFrameHandler)handler!).NoteCallEnded(), this);
+            _session.Context.Post(static handler => ((AsyncFrameHandler)handler!).NoteCallEnded(), this);
             return;
         }
 
@@ -183,11 +221,13 @@ public abstract class AsyncFrameHandler : FrameHandler
 
     private void ContinueCall(in Outbox outbox)
     {
-        _session.Turns.RunPosted();
+        _session.Context.RunPosted();
         _session.CatchUp();
         if (_state != CallState.Ended) return;
 
         outbox.OwesReplies = false;
+        if (_session.DrainHold != DrainHold.None) outbox.ReleaseDrain(dropsInput: _session.DrainHold == DrainHold.HeldWithLateInput);
+        _session.DrainHold = DrainHold.None;
         CollectResult();
     }
 
@@ -196,10 +236,10 @@ public abstract class AsyncFrameHandler : FrameHandler
         ValueTaskAwaiter call = _call;
         _call = default;
         _state = CallState.None;
-        call.GetResult();
+        Collect(call);
     }
 
-    private async Task EndInTurnsAsync(Cleanup cleanup)
+    private async Task EndInContextAsync(Cleanup cleanup)
     {
         if (_state != CallState.None) await cleanup.WaitAsync(FinishLastCallAsync());
         await cleanup.WaitAsync(AnnounceCloseAsync());

@@ -12,10 +12,12 @@ namespace TcpKv.Engine;
 public sealed class Session
 {
     private readonly Connection _core;
-    private readonly Framing _framing;
-    private readonly OutsideSteps _outside;
+    private Framing _framing;
+    private SessionQueue? _queue;
+    private InputOperation? _operation;
     private TimeSpan _idleTimeout;
     private int _pushHolds;
+    private bool _hasInputEnded;
     private bool _hasEnded;
 
     internal Session(in Outbox outbox, Framing framing)
@@ -24,8 +26,7 @@ public sealed class Session
         _framing = framing;
         _idleTimeout = outbox.IdleTimeout;
         Connection = outbox.Connection;
-        Turns = new TurnContext(Connection);
-        _outside = new OutsideSteps(Connection);
+        Context = new SessionContext(Connection);
     }
 
     /// <summary>The handle for pushes and groups, which also has the byte counts and the local address.</summary>
@@ -40,11 +41,26 @@ public sealed class Session
     /// <inheritdoc cref="ConnectionHandle.Tls"/>
     public TlsInfo? Tls => Connection.Tls;
 
+    /// <summary>Whether the port has <see cref="ListenerOptions.DeferTls"/> and a certificate, and this connection is in plain text.</summary>
+    public bool CanStartTls => Tls is null && _core.Listener.Options is { DeferTls: true, Tls: not null };
+
+    /// <summary>How the next frame is found, though its bytes may have arrived already, and how frames are written from now on.</summary>
+    public Framing Framing
+    {
+        get => _framing;
+        set
+        {
+            ArgumentNullException.ThrowIfNull(value);
+            _framing = value;
+            Do(0, static (session, _) => session.Outbox.OfferInputAgain());
+        }
+    }
+
     /// <inheritdoc cref="ConnectionHandle.Closed"/>
     public CancellationToken Closed => Connection.Closed;
 
     /// <inheritdoc cref="Outbox.CloseReason"/>
-    public CloseReason? CloseReason => Outbox.CloseReason;
+    public CloseReason? CloseReason => Outbox.CloseReason ?? (DrainHold == DrainHold.None ? null : Engine.CloseReason.Drain);
 
     /// <inheritdoc cref="Outbox.IdleTimeout"/>
     public TimeSpan IdleTimeout
@@ -58,32 +74,40 @@ public sealed class Session
         }
     }
 
-    internal TurnContext Turns { get; }
+    internal SessionContext Context { get; }
 
     /// <summary>Whether the timer has rung, and its call waits for another to end.</summary>
     internal bool IsTimerDue { get; set; }
 
-    private Outbox Outbox => new(_core);
+    internal DrainHold DrainHold { get; set; }
+
+    /// <summary>What takes the input in place of the framing, if anything does.</summary>
+    internal InputOperation? Operation => _operation is { IsDone: false } operation ? operation : null;
+
+    internal Outbox Outbox => _core.Outbox;
+
+    // Made on demand, since most sessions never leave their context or wait for room.
+    private SessionQueue Queue => _queue ?? Interlocked.CompareExchange(ref _queue, new SessionQueue(Connection), null) ?? _queue;
 
     /// <summary>Whether this thread may touch the connection itself.</summary>
-    private bool IsInTurn => Turns.IsCurrent && !_hasEnded;
+    private bool IsInContext => Context.IsCurrent && !_hasEnded;
 
     /// <summary>
     /// Sends a copy of <paramref name="bytes"/>, without waiting. What a call writes before it waits or ends leaves in
-    /// one send. Outside the connection's turn, a peer that is <see cref="ListenerOptions.MaxPushBytes"/> behind is
+    /// one send. From another thread, a peer that is <see cref="ListenerOptions.MaxPushBytes"/> behind is
     /// disconnected.
     /// </summary>
     public void Write(ReadOnlySpan<byte> bytes)
     {
-        if (!IsInTurn) _outside.Write(bytes.ToArray());
-        else if (PrepareToWrite()) Outbox.Write(bytes);
+        if (!MayActNow()) Queue.Write(bytes.ToArray());
+        else if (Outbox.IsWritable) Outbox.Write(bytes);
     }
 
-    /// <summary>Like <see cref="Write"/>, with the handler's framing around <paramref name="payload"/>.</summary>
+    /// <summary>Like <see cref="Write"/>, with the <see cref="Framing"/> around <paramref name="payload"/>.</summary>
     public void WriteFrame(ReadOnlySpan<byte> payload)
     {
-        if (!IsInTurn) _outside.Write(_framing.ToFrame(payload));
-        else if (PrepareToWrite()) _framing.Write(payload, Outbox);
+        if (!MayActNow()) Queue.Write(_framing.ToFrame(payload));
+        else if (Outbox.IsWritable) _framing.Write(payload, Outbox);
     }
 
     /// <summary>
@@ -97,13 +121,71 @@ public sealed class Session
         return WaitForRoomAsync();
     }
 
-    /// <summary>Like <see cref="WriteAsync"/>, with the handler's framing around <paramref name="payload"/>.</summary>
+    /// <summary>Like <see cref="WriteAsync"/>, with the <see cref="Framing"/> around <paramref name="payload"/>.</summary>
     /// <inheritdoc cref="WriteAsync" path="/exception"/>
     public ValueTask WriteFrameAsync(ReadOnlySpan<byte> payload)
     {
         WriteFrame(payload);
         return WaitForRoomAsync();
     }
+
+    /// <summary>
+    /// Sends <paramref name="bytes"/> a slice at a time, as the peer takes them, where <see cref="WriteAsync"/> would copy
+    /// them whole. No push or other write lands among them. They must not change until the task has ended.
+    /// </summary>
+    /// <inheritdoc cref="WriteAsync" path="/exception"/>
+    public async ValueTask WriteLargeAsync(ReadOnlyMemory<byte> bytes)
+    {
+        var write = new LargeWrite(this, bytes);
+        Do(write, static (session, write) => session.Queue.Begin(write, session.Outbox));
+        using (CancelOnClose(write.Written)) await write.Written.Task;
+    }
+
+    /// <summary>
+    /// Copies the next <paramref name="count"/> bytes of input to a stream, reading no faster than it takes them. Each 64 KiB
+    /// must arrive within the frame time-out. If the stream throws, so does this, and the connection closes in order.
+    /// </summary>
+    /// <exception cref="OperationCanceledException">
+    /// The input ended first, and <see cref="CloseReason"/> says why. A handler needn't catch it.
+    /// </exception>
+    /// <exception cref="InvalidOperationException">Another copy, or a handshake, is under way.</exception>
+    public async ValueTask CopyToAsync(Stream destination, long count)
+    {
+        ArgumentNullException.ThrowIfNull(destination);
+        ArgumentOutOfRangeException.ThrowIfNegative(count);
+        if (count > 0) await Begin(new StreamCopy(this, new CopyBoundary(count))).RunAsync(destination);
+    }
+
+    /// <summary>Like <see cref="CopyToAsync"/>, up to a delimiter, which is dropped. Returns the bytes copied.</summary>
+    /// <param name="destination">Where they go.</param>
+    /// <param name="delimiter">What ends them.</param>
+    /// <param name="maxBytes">Past this many, the input ends with <see cref="Engine.CloseReason.FrameTooLarge"/>.</param>
+    /// <param name="overlap">
+    /// How many of the delimiter's first bytes may be left out when there is no data, because the last frame ended in them.
+    /// For SMTP's CRLF.CRLF it is 2.
+    /// </param>
+    /// <inheritdoc cref="CopyToAsync" path="/exception"/>
+    public ValueTask<long> CopyUntilAsync(Stream destination, ReadOnlySpan<byte> delimiter, long maxBytes, int overlap = 0)
+    {
+        ArgumentNullException.ThrowIfNull(destination);
+        ArgumentOutOfRangeException.ThrowIfZero(delimiter.Length);
+        ArgumentOutOfRangeException.ThrowIfNegative(maxBytes);
+        ArgumentOutOfRangeException.ThrowIfNegative(overlap);
+        ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(overlap, delimiter.Length);
+        return Begin(new StreamCopy(this, new CopyBoundary(maxBytes, delimiter.ToArray(), overlap))).RunAsync(destination);
+    }
+
+    /// <summary>
+    /// Shakes hands with the port's <see cref="ListenerOptions.Tls"/>. What was written before leaves in plain text, and all
+    /// else through TLS. Input behind the current frame goes to the handshake, so plain text there makes it fail.
+    /// </summary>
+    /// <exception cref="OperationCanceledException">
+    /// The handshake failed or ran out of time, and the connection is closing. A handler needn't catch it.
+    /// </exception>
+    /// <exception cref="InvalidOperationException"><see cref="CanStartTls"/> is false, or a copy is under way.</exception>
+    public ValueTask StartTlsAsync() => CanStartTls
+        ? Begin(new TlsUpgrade(this)).RunAsync()
+        : throw new InvalidOperationException("TLS has started already, or the port lacks DeferTls or a certificate.");
 
     /// <summary>
     /// Keeps pushes back until the result is disposed, so that none lands inside a reply that is written in parts.
@@ -130,55 +212,101 @@ public sealed class Session
     /// <inheritdoc cref="ConnectionHandle.Abort"/>
     public void Abort() => Connection.Abort();
 
-    /// <summary>Does what other threads have asked for, so that it comes before whatever this turn does next.</summary>
+    /// <summary>Does what other threads have asked for, so that it comes before whatever this thread does next.</summary>
     internal void CatchUp()
     {
-        if (_outside.IsAnyWaiting) _outside.Run(Outbox);
+        if (_queue is { IsAnyWaiting: true } queue) queue.Run(Outbox);
     }
 
-    internal void ReleaseWriters() => _outside.ReleaseWriters();
+    /// <summary>The socket has taken the earlier output.</summary>
+    internal void ContinueWriting()
+    {
+        CatchUp();
+        if (_queue is { IsBlocked: false } queue) queue.ReleaseWriters();
+    }
+
+    /// <summary>Whether an operation has ended since this was last asked.</summary>
+    internal bool ClearEndedOperation()
+    {
+        if (_operation is not { IsDone: true } ended) return false;
+
+        // Another thread may be beginning the next.
+        Interlocked.CompareExchange(ref _operation, null, ended);
+        return true;
+    }
+
+    internal void EndInput()
+    {
+        _hasInputEnded = true;
+        Operation?.End(CloseReason);
+    }
 
     internal void End()
     {
         _hasEnded = true;
-        _outside.End();
+        Queue.End();
     }
 
-    private bool PrepareToWrite()
+    internal CancellationTokenRegistration CancelOnClose<T>(TaskCompletionSource<T> wait) =>
+        Closed.UnsafeRegister(static (wait, token) => ((TaskCompletionSource<T>)wait!).TrySetCanceled(token), wait);
+
+    internal void CountPushHolds(int change)
     {
+        _pushHolds += change;
+        Outbox outbox = Outbox;
+        outbox.HoldsPushes = _pushHolds > 0;
+    }
+
+    /// <summary>Has the connection's own thread do a step, after whatever was asked for before.</summary>
+    internal void Do<T>(T argument, Action<Session, T> step)
+    {
+        if (MayActNow()) step(this, argument);
+        else DoLater(argument, step);
+    }
+
+    private bool MayActNow()
+    {
+        if (!IsInContext) return false;
+
         CatchUp();
-        return Outbox.IsWritable;
+        return _queue is not { IsBlocked: true };
+    }
+
+    private T Begin<T>(T operation) where T : InputOperation
+    {
+        if (Operation is not null) throw new InvalidOperationException("A copy or a handshake is under way. Await it first.");
+
+        _operation = operation;
+        Do(0, static (session, _) =>
+        {
+            session.Outbox.RestartFrameTimeout();
+            if (session._hasInputEnded) session.EndInput();
+        });
+        return operation;
     }
 
     private ValueTask WaitForRoomAsync()
     {
-        if (IsInTurn && Outbox.IsWritable && !Outbox.IsFull) return default;
+        if (IsInContext && Outbox.IsWritable && !Outbox.IsFull) return default;
 
-        Task room = _outside.WaitForRoom();
-        Do(0, static (session, _) => session.LookForRoom());
+        Task room = Queue.WaitForRoom();
+        Do(0, static (session, _) => session.CheckForRoom());
         return new ValueTask(room);
     }
 
-    private void LookForRoom()
+    private void CheckForRoom()
     {
         // A connection that takes no more output is about to close, which ends the wait.
         if (!Outbox.IsWritable) return;
 
         if (Outbox.IsFull) Outbox.RequestWritable();
-        else ReleaseWriters();
+        else Queue.ReleaseWriters();
     }
 
     private void SetIdleTimeout(TimeSpan timeout)
     {
         Outbox outbox = Outbox;
         outbox.IdleTimeout = timeout;
-    }
-
-    private void CountPushHolds(int change)
-    {
-        _pushHolds += change;
-        Outbox outbox = Outbox;
-        outbox.HoldsPushes = _pushHolds > 0;
     }
 
     private void ChangeTimer(TimeSpan? delay)
@@ -188,21 +316,8 @@ public sealed class Session
         else Outbox.SetTimer(delay.Value);
     }
 
-    private void Do<T>(T argument, Action<Session, T> step)
-    {
-        if (IsInTurn)
-        {
-            CatchUp();
-            step(this, argument);
-        }
-        else
-        {
-            DoLater(argument, step);
-        }
-    }
-
     // A method of its own, so that only this path makes a closure.
-    private void DoLater<T>(T argument, Action<Session, T> step) => _outside.Add(() => step(this, argument));
+    private void DoLater<T>(T argument, Action<Session, T> step) => Queue.Add(() => step(this, argument));
 
     private sealed class PushHold(Session session) : IDisposable
     {

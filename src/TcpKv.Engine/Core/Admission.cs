@@ -1,4 +1,3 @@
-using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Core;

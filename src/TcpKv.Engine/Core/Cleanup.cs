@@ -1,7 +1,7 @@
 namespace TcpKv.Engine.Core;
 
 /// <summary>
-/// The end of a handler that can't end in its connection's last turn: its tasks are waited for, and then it and its
+/// The end of a handler that can't end in its connection's last run: its tasks are waited for, and then it and its
 /// services are disposed. Each wait is bounded, so a task that never ends leaks nothing.
 /// </summary>
 internal sealed class Cleanup(Listener listener, ConnectionHandle connection, FrameHandler handler, Task? pendingReplies)

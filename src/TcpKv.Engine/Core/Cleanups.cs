@@ -9,7 +9,7 @@ internal sealed class Cleanups(TimeProvider time)
 
     public TimeProvider Time => time;
 
-    /// <summary>Runs the work of a connection that has closed, and so has no turns. A test runs it on its own thread.</summary>
+    /// <summary>Runs the work of a connection that has closed, and so no longer runs. A test runs it on its own thread.</summary>
     public Action<IThreadPoolWorkItem> Queue { get; init; } = work => ThreadPool.UnsafeQueueUserWorkItem(work, preferLocal: false);
 
     public void Begin()

@@ -1,8 +1,6 @@
 using System.Buffers;
 using System.Diagnostics;
 using System.Net;
-using TcpKv.Engine.Diagnostics;
-using Mail = TcpKv.Engine.ConnectionHandle.Mail;
 
 namespace TcpKv.Engine.Core;
 
@@ -10,23 +8,24 @@ namespace TcpKv.Engine.Core;
 /// The life cycle that every model runs, which joins a connection's parts. It has no socket and no clock of its own.
 /// A model derives from it, reports what happened (<see cref="Receive"/>, <see cref="ReceiveEnd"/>,
 /// <see cref="SendCompleted"/>, <see cref="Abort(Worker, CloseReason)"/>), then calls <see cref="Advance"/>. Those calls
-/// come from one thread at a time; only <see cref="RequestTurn"/> is thread-safe.
+/// come from one thread at a time; only <see cref="Schedule"/> is thread-safe.
 /// </summary>
 internal abstract class Connection(Listener listener)
 {
-    // The parts are structs in fields, so that an idle connection is one small object.
-    public Input Input;
-    public Output Output = new();
-    public Deadlines Deadlines = new();
-    public HandlerSeat Handler;
-    public BufferAccount Account;
+    // The parts are structs in fields, so that an idle connection is one small object. A helper is lent those that it needs.
+    private Input _input;
+    private Output _output = new();
+    private Deadlines _deadlines = new();
+    private HandlerInvoker _handler;
+    private BufferAccount _account;
 
     private ConnectionHandle? _handle;
-    private int _turnRequested;
+    private int _isScheduled;
     private volatile bool _isWakeWaiting;
     private bool _isAbortWaiting;
     private bool _skipsLinger;
     private bool _isCountedAsPaused;
+    private byte _reason;
 
     public Listener Listener { get; } = listener;
 
@@ -45,9 +44,9 @@ internal abstract class Connection(Listener listener)
 
     public ConnectionState State { get; private set; }
 
-    public CloseReason Reason { get; private set; }
+    public CloseReason Reason { get => (CloseReason)_reason; private set => _reason = (byte)value; }
 
-    /// <summary>This connection's place in its model's <see cref="DeadlineHeap"/>.</summary>
+    /// <summary>This connection's index in its model's <see cref="DeadlineHeap"/>.</summary>
     public int HeapIndex { get; set; } = DeadlineHeap.Absent;
 
     public virtual ISocketProbe Probe => NoProbe.Instance;
@@ -66,57 +65,91 @@ internal abstract class Connection(Listener listener)
     public virtual IPEndPoint? LocalEndPoint => Listener.FindLocalEndPoint(SocketHandle);
 
     /// <summary>Whether the calling thread is inside a call to this connection's handler.</summary>
-    public bool IsInCallOnThisThread => Worker.IsInCallOnThisThread && Worker.Serving == this;
+    public bool IsInCallOnThisThread => Worker.IsCalling(this);
+
+    /// <summary>What the handler may do during a call.</summary>
+    public Outbox Outbox => new(this, ref _input, ref _output, ref _handler, ref _deadlines);
+
+    /// <summary>Whether the peer's FIN has been read.</summary>
+    public bool HasInputEnded => _input.HasEnded;
+
+    /// <summary>Whether the peer's FIN has been read, and the handler has seen all that came before it.</summary>
+    public bool IsInputSpent => _input.HasEnded && !_input.IsUnanswered;
+
+    /// <summary>When a stage's handshake runs out of time. The stage stops this clock while the delay is its own.</summary>
+    public long HandshakeDue
+    {
+        get => _deadlines.PhaseDue;
+        set => _deadlines.PhaseDue = value;
+    }
+
+    public bool IsHandshaking => !_handler.HasStarted || (State == ConnectionState.Open && Stage is { IsUpgrading: true });
+
+    /// <summary>Whether reading has paused only because the peer doesn't take its pushes.</summary>
+    public bool IsHeldUpByPushes => State == ConnectionState.Open && _output.IsFull && _output.HasOnlyPushes
+        && !_input.IsPaused && !_input.IsUnanswered && !_account.IsWaitingToRead;
+
+    /// <summary>The most that the next read should take.</summary>
+    public int ReceiveLimit => _account.ReceiveLimit;
+
+    /// <summary>Whether the handler has more of a long reply to write.</summary>
+    public bool IsStreaming => _output.WantsWritable;
+
+    public StreamStage? ActiveStage => Stage is { IsTransparent: false } stage ? stage : null;
 
     /// <summary>What other threads have left with the handle. The handle books it.</summary>
     public long BytesWithHandle => _handle?.HeldBytes ?? 0;
 
     /// <summary>
-    /// Whether the model should read, up to <see cref="BufferAccount.ReceiveLimit"/>. A closing connection reads too, and
+    /// Whether the model should read, up to <see cref="ReceiveLimit"/>. A closing connection reads too, and
     /// drops what it gets: a peer that writes everything before it reads would otherwise never see its replies.
     /// </summary>
-    public bool WantsInput => State != ConnectionState.Closed && !Input.HasEnded
-        && (State != ConnectionState.Open || (CanTakeFrames && !Input.IsUnanswered && !Account.IsWaiting && CanStageTakeInput));
+    public bool WantsInput => State != ConnectionState.Closed && !_input.HasEnded
+        && (State != ConnectionState.Open || (HasUseForInput && !_account.IsWaitingToRead));
+
+    public bool HasUseForInput => CanTakeFrames && !_input.IsUnanswered && CanStageTakeInput;
 
     public bool CanTakeFrames =>
-        !Input.IsRefused && !Input.IsPaused && !Output.IsFull && !Account.WantsTurn
-        && Output.PendingReplies < Listener.Options.MaxPendingReplies;
+        !_input.IsRefused && !_input.IsPaused && !_output.IsFull && !_account.IsWaitingToGrow
+        && _output.PendingReplies < Listener.Options.MaxPendingReplies;
 
-    public bool HasPartOfFrame => Input.HasPartOfFrame || ActiveStage is { HasPartOfRecord: true };
+    public bool HasPartOfFrame => _input.HasPartOfFrame || ActiveStage is { HasPartOfRecord: true };
 
-    public bool IsReplyOwed => Output.PendingReplies > 0 || (Handler.IsActive && (Handler.OwesReplies || Output.WantsWritable));
+    public bool IsReplyOwed => _output.PendingReplies > 0 || (_handler.IsActive && (_handler.OwesReplies || _output.WantsWritable));
 
     /// <summary>Whether the end of the send in flight would let anything else happen.</summary>
-    public bool IsWaitingOnSend => State != ConnectionState.Open || Output.HasWritten || Output.WantsWritable || Output.IsFull
-        || Account.IsRationed || Stage is { Wire.IsEmpty: false };
+    public bool IsWaitingOnSend => State != ConnectionState.Open || _output.HasWritten || _output.WantsWritable || _output.IsFull
+        || _account.IsShort || Stage is { Wire.IsEmpty: false };
 
     /// <summary>Whether the model may still hold bytes after it has said that they were sent.</summary>
     protected virtual bool BuffersOutput => false;
 
-    private StreamStage? ActiveStage => Stage is { IsTransparent: false } stage ? stage : null;
+    protected bool HandlerWaitsForInput => _handler.Current is { WaitsForInput: true };
+
+    private BufferLimiter Limiter => new(this, ref _account, in _input, ref _output, in _handler);
+
+    private FrameFeed Feed => new(this, ref _input, ref _handler, ref _deadlines);
+
+    private Sender Sender => new(this, ref _output, ref _deadlines);
+
+    private Timekeeper Timekeeper => new(this, ref _deadlines, in _handler, in _output);
 
     // A stage can answer the peer by itself, and a peer that reads none of that is paused like any other.
-    private bool CanStageTakeInput => ActiveStage is not { } stage || (stage.WantsInput && stage.Wire.Length < Output.Bound);
+    private bool CanStageTakeInput => ActiveStage is not { } stage || (stage.WantsInput && stage.Wire.Length < _output.Bound);
 
-    private bool CanCallWritable => Output.CanCallWritable && Handler.IsActive && Account.MayStream;
+    private bool CanCallWritable => _output.CanCallWritable && _handler.IsActive && !_account.IsWaitingToStream;
 
-    private bool CanOfferHeldInput => Input.IsUnanswered && CanTakeFrames;
-
-    private bool CanTakePushes =>
-        !Output.HoldsPushes && !(Listener.Options.PushesOvertakePendingReplies ? Output.IsSocketBehind : Output.IsFull);
-
-    private bool CanCollectMail => _handle is { Waiting: var mail and not Mail.None } && State < ConnectionState.Flushing
-        && (((mail & Mail.Bytes) != 0 && CanTakePushes) || ((mail & Mail.Wake) != 0 && !Output.IsSocketBehind));
+    private bool CanOfferHeldInput => _input.IsUnanswered && CanTakeFrames;
 
     /// <summary>The first call, once the model has a slot from <see cref="Admission"/>. The connection gives the slot back.</summary>
     public void Start(Worker worker)
     {
         Enter(worker);
-        Account.Ration(this);
+        if (Server.Budget.IsShort) Limiter.BeginRun();
         try
         {
             Traffic.Accepted++;
-            Stage ??= Listener.Edge.CreateStage(this);
+            Stage ??= Listener.CreateStage(this);
         }
         catch (OutOfMemoryException)
         {
@@ -124,8 +157,9 @@ internal abstract class Connection(Listener listener)
         }
         if (State != ConnectionState.Open) return;
 
+        _deadlines.NoteActivity(Now);
         if (ActiveStage is null) Establish();
-        else if (Timeouts.HandshakeTicks > 0) Deadlines.PhaseDue = Now + Timeouts.HandshakeTicks;
+        else if (Timeouts.HandshakeTicks > 0) _deadlines.PhaseDue = Now + Timeouts.HandshakeTicks;
     }
 
     /// <summary>Bytes that arrive after <see cref="WantsInput"/> turned false are kept, so a model need not cancel a read.</summary>
@@ -133,12 +167,20 @@ internal abstract class Connection(Listener listener)
     {
         Enter(worker);
         _handle?.BytesReceived += bytes.Length;
-        Account.CountReceived(bytes.Length);
+        _account.NoteReceived();
         try
         {
             Traffic.BytesReceived += bytes.Length;
-            if (State == ConnectionState.Open && ActiveStage is { } stage) stage.Receive(this, bytes);
-            else Deliver(bytes);
+            if (State == ConnectionState.Open && ActiveStage is { } stage)
+            {
+                if (stage.IsUpgrading) new StageUpgrade(this, stage, ref _input).PassHeldInput();
+                stage.HasBegun = true;
+                stage.Receive(this, bytes);
+            }
+            else
+            {
+                Deliver(bytes);
+            }
         }
         catch (OutOfMemoryException)
         {
@@ -149,13 +191,13 @@ internal abstract class Connection(Listener listener)
     /// <summary>Shows the handler bytes that <see cref="Receive"/> is about to get.</summary>
     public void Prefetch(ReadOnlySpan<byte> bytes, int pass)
     {
-        if (State == ConnectionState.Open && ActiveStage is null) FrameFeed.Prefetch(this, bytes, pass);
+        if (State == ConnectionState.Open && ActiveStage is null) Feed.Prefetch(bytes, pass);
     }
 
     /// <summary>The peer's FIN.</summary>
     public void ReceiveEnd()
     {
-        Input.End();
+        _input.End();
         if (ActiveStage is null) DeliverEnd();
     }
 
@@ -163,31 +205,29 @@ internal abstract class Connection(Listener listener)
     public void SendCompleted(Worker worker, int count)
     {
         Enter(worker);
-        Output.EndSend();
-        if (State == ConnectionState.Closed) Output.Clear(Pool);
-        else CountSent(count);
-        Account.Book(this);
+        Sender.Complete(count);
+        Limiter.Book();
     }
 
     /// <summary>
     /// Does one bounded round of whatever is possible now. Each step has its own condition, and whatever a later one makes
-    /// possible gets another turn, so the order saves time but decides nothing, and one connection can't hold its thread.
+    /// possible gets another run, so the order saves time but decides nothing, and one connection can't hold its thread.
     /// </summary>
     public void Advance(Worker worker)
     {
         if (State == ConnectionState.Closed) return;
 
         Enter(worker);
-        Output.HasOwnPush = false;
+        _output.HasOwnPush = false;
         try
         {
             HearFromOutside();
             if (State < ConnectionState.Flushing) RunHandler();
             if (_isAbortWaiting) Abort(Reason);
-            if (State < ConnectionState.Lingering) SendOutput();
+            if (State < ConnectionState.Lingering) Sender.Flush();
             if (State >= ConnectionState.Flushing) ContinueClosing();
-            if (State != ConnectionState.Closed) Account.Settle(this);
-            if (State != ConnectionState.Closed) PlanNextTurn();
+            if (State != ConnectionState.Closed) Limiter.EndRun(ref _deadlines);
+            if (State != ConnectionState.Closed) PlanNextRun();
         }
         catch (OutOfMemoryException)
         {
@@ -196,23 +236,23 @@ internal abstract class Connection(Listener listener)
     }
 
     /// <summary>Has <see cref="Advance"/> called soon. Any thread may ask.</summary>
-    public void RequestTurn()
+    public void Schedule()
     {
-        if (Interlocked.Exchange(ref _turnRequested, 1) == 0) ScheduleTurn();
+        if (Interlocked.Exchange(ref _isScheduled, 1) == 0) Enqueue();
     }
 
-    /// <summary>Like <see cref="RequestTurn"/>, but leaves the waking of a sleeping loop to the caller, who may have more to queue.</summary>
-    public IWakeable? QueueTurn() => Interlocked.Exchange(ref _turnRequested, 1) == 0 ? ScheduleTurnQuietly() : null;
+    /// <summary>Like <see cref="Schedule"/>, but leaves the waking of a sleeping loop to the caller, who may have more to queue.</summary>
+    public IWakeable? ScheduleWithoutWake() => Interlocked.Exchange(ref _isScheduled, 1) == 0 ? EnqueueWithoutWake() : null;
 
     /// <summary>Has <see cref="FrameHandler.OnWake"/> called soon, even if the output is full. Any thread may ask.</summary>
     public void Wake()
     {
         _isWakeWaiting = true;
-        RequestTurn();
+        Schedule();
     }
 
-    /// <summary>The model calls this as it begins the turn that <see cref="ScheduleTurn"/> asked for.</summary>
-    public void BeginRequestedTurn() => Interlocked.Exchange(ref _turnRequested, 0);
+    /// <summary>The model calls this as it begins the run that <see cref="Enqueue"/> asked for.</summary>
+    public void BeginScheduledRun() => Interlocked.Exchange(ref _isScheduled, 0);
 
     public void Abort(Worker worker, CloseReason reason)
     {
@@ -238,20 +278,27 @@ internal abstract class Connection(Listener listener)
 
         RefuseInput(reason);
         Reason = reason;
-        Handler.End();
+        _handler.End();
         _isAbortWaiting = true;
     }
 
-    /// <summary>Makes the handler and greets it: at once, or when the stage's handshake is over.</summary>
+    public void StartTls() => new StageUpgrade(this, CreateTlsStage(), ref _input).Begin(ref _output);
+
+    /// <summary>Makes the handler and greets it: at once, or when the stage's handshake is over. After an upgrade, wakes it.</summary>
     public void Establish()
     {
         Debug.Assert(State == ConnectionState.Open, "A connection that is closing gets no handler.");
-        Deadlines.PhaseDue = ServerContext.Never;
-        Deadlines.NoteActivity(Now);
+        _deadlines.PhaseDue = ServerContext.Never;
+        _deadlines.NoteActivity(Now);
+        if (Stage is { IsUpgrading: true } stage)
+        {
+            new StageUpgrade(this, stage, ref _input).End();
+            return;
+        }
         try
         {
             Listener.Options.Group?.Add(Handle);
-            Handler.Create(this, Worker);
+            _handler.Create(this, Worker);
         }
         catch (Exception error)
         {
@@ -269,23 +316,36 @@ internal abstract class Connection(Listener listener)
         }
         else if (!bytes.IsEmpty)
         {
-            Deadlines.NoteActivity(Now);
-            FrameFeed.Deliver(this, bytes);
+            _deadlines.NoteActivity(Now);
+            Feed.Deliver(bytes);
         }
     }
 
     public void DeliverEnd() => BeginFinishing(CloseReason.PeerClosed);
 
+    /// <summary>Begins an orderly close. The input already read is still handled.</summary>
+    public void BeginFinishing(CloseReason reason)
+    {
+        if (State != ConnectionState.Open) return;
+
+        State = ConnectionState.Finishing;
+        Reason = reason;
+        if (Stage is not { IsUpgrading: true }) return;
+
+        _input.Refuse();
+        _deadlines.PhaseDue = ServerContext.Never;
+    }
+
     /// <summary>Begins an orderly close in which even the input already read is dropped.</summary>
     public void RefuseInput(CloseReason reason)
     {
-        Input.Refuse();
+        _input.Refuse();
         BeginFinishing(reason);
     }
 
     public void CloseWithoutLinger()
     {
-        // A stage's peer may have a farewell of its own on the way.
+        // A stage's peer may have a close_notify of its own on the way.
         _skipsLinger = State == ConnectionState.Open && ActiveStage is null;
         RefuseInput(CloseReason.HandlerClosed);
     }
@@ -299,7 +359,7 @@ internal abstract class Connection(Listener listener)
     {
         try
         {
-            if (Handler.IsActive) Handler.Call(callback, this, Worker);
+            if (_handler.IsActive) _handler.Call(callback, this, Worker);
         }
         catch (Exception error)
         {
@@ -314,20 +374,35 @@ internal abstract class Connection(Listener listener)
             Server.Log.HandlerFailed(Listener.Options.Name, Handle, error);
         RefuseInput(CloseReason.HandlerFailed);
         Reason = error is OutOfMemoryException ? CloseReason.OutOfResources : CloseReason.HandlerFailed;
-        Handler.End();
+        _handler.End();
         _skipsLinger = false;
     }
 
-    /// <summary>Puts what the running call pushed to its own connection ahead of what it is about to write.</summary>
-    public void TakeOwnPushes()
+    /// <summary>A push from inside a call to this connection's own handler must go before what that call writes next.</summary>
+    public void NotePush()
     {
-        Output.HasOwnPush = false;
-        if (!Output.HoldsPushes) _handle!.MovePushedBytesTo(this, overtakes: false);
+        if (IsInCallOnThisThread) _output.HasOwnPush = true;
     }
+
+    public void CountOutgoing(int bytes)
+    {
+        Traffic.BytesSent += bytes;
+        _handle?.BytesSent += bytes;
+    }
+
+    public void NoteSent() => _account.Holder?.NoteProgress();
+
+    public bool TryGrow() => Limiter.TryGrow();
+
+    /// <summary>Tells the budget what the kernel knows of the output.</summary>
+    public void CheckProgress(Delivery? delivery) => Limiter.CheckProgress(delivery);
+
+    /// <inheritdoc cref="Send"/>
+    public bool SendToSocket(ArraySegment<byte> bytes, bool isLast, out int sent) => Send(bytes, isLast, out sent);
 
     public void Arm(long due)
     {
-        Deadlines.Armed = due;
+        _deadlines.Armed = due;
         ArmDeadline(due);
     }
 
@@ -344,13 +419,13 @@ internal abstract class Connection(Listener listener)
     /// <summary>Called once. A send in flight must still be reported to <see cref="SendCompleted"/>, which frees its buffer.</summary>
     protected abstract void CloseSocket(bool reset);
 
-    /// <summary>Arranges for <see cref="BeginRequestedTurn"/> and <see cref="Advance"/> to be called. Any thread may call it.</summary>
-    protected abstract void ScheduleTurn();
+    /// <summary>Arranges for <see cref="BeginScheduledRun"/> and <see cref="Advance"/> to be called. Any thread may call it.</summary>
+    protected abstract void Enqueue();
 
     /// <summary>The same, but may return what must still be woken.</summary>
-    protected virtual IWakeable? ScheduleTurnQuietly()
+    protected virtual IWakeable? EnqueueWithoutWake()
     {
-        ScheduleTurn();
+        Enqueue();
         return null;
     }
 
@@ -358,6 +433,8 @@ internal abstract class Connection(Listener listener)
     protected abstract void ArmDeadline(long due);
 
     protected abstract IPEndPoint? FindRemoteEndPoint();
+
+    protected virtual StreamStage CreateTlsStage() => Listener.CreateDeferredTlsStage(this);
 
     private void Enter(Worker worker)
     {
@@ -367,144 +444,88 @@ internal abstract class Connection(Listener listener)
 
     private void HearFromOutside()
     {
-        if (Account.IsRationed) Account.HearFromQueue(this);
+        if (_account.IsShort) Limiter.BeginRun();
         if (Server.Phase == ServerPhase.Aborting) Abort(CloseReason.DrainTimeout);
-        else if (Server.Phase == ServerPhase.Draining) BeginFinishing(CloseReason.Drain);
-        if (State == ConnectionState.Open) ActiveStage?.Advance(this);
-        if (Now >= Deadlines.Armed) Timekeeper.Expire(this);
-        if (_handle is { Waiting: not Mail.None }) CollectMail(_handle);
-        if (_isWakeWaiting && Interlocked.Exchange(ref _isWakeWaiting, false)) Call(Callback.Wake);
-    }
-
-    private void CollectMail(ConnectionHandle handle)
-    {
-        Mail mail = handle.Waiting;
-        if ((mail & Mail.Abort) != 0) Abort(CloseReason.HandlerClosed);
-        if (State >= ConnectionState.Flushing) return;
-
-        if ((mail & Mail.Overflow) != 0)
+        if (State == ConnectionState.Open && ActiveStage is { } stage)
         {
-            Abort(CloseReason.SlowReceiver);
-            return;
+            if (stage.IsUpgrading) new StageUpgrade(this, stage, ref _input).PassHeldInput();
+            if (State == ConnectionState.Open) stage.Advance(this);
         }
-        if (!Output.IsSocketBehind && handle.Take(Mail.Wake) != 0) Call(Callback.Wake);
-        if ((mail & Mail.Bytes) != 0 && CanTakePushes) handle.MovePushedBytesTo(this, Listener.Options.PushesOvertakePendingReplies);
-        // The notice stays set, which is what makes the handle refuse later pushes.
-        if ((mail & Mail.Close) != 0) RefuseInput(CloseReason.HandlerClosed);
+        if (Now >= _deadlines.Armed) Timekeeper.Expire();
+        if (_handle is { Pending: not Commands.None }) new Inbox(this, _handle, ref _output).Process();
+        if (_isWakeWaiting && Interlocked.Exchange(ref _isWakeWaiting, false)) Call(Callback.Wake);
     }
 
     private void RunHandler()
     {
-        if (Output.CanReleaseReply) ReleaseReadyReplies();
+        if (_output.CanReleaseReply) ReleaseReadyReplies();
         if (CanCallWritable)
         {
-            Output.WantsWritable = false;
+            _output.WantsWritable = false;
             Call(Callback.Writable);
         }
-        if (CanOfferHeldInput) FrameFeed.OfferHeld(this);
+        if (CanOfferHeldInput) Feed.OfferHeld();
+        if (Server.Phase >= ServerPhase.Draining) ContinueDraining();
         if (State == ConnectionState.Finishing) ContinueFinishing();
+    }
+
+    private void ContinueDraining()
+    {
+        if (IsReplyOwed) Server.StopCallers.Release(this);
+        if (State != ConnectionState.Open) return;
+
+        if (Server.Phase != ServerPhase.Draining || !new Drain(this, _handler.Current, ref _input, ref _deadlines).KeepsReading())
+            BeginFinishing(CloseReason.Drain);
     }
 
     private void ReleaseReadyReplies()
     {
         try
         {
-            Output.ReleaseReadyReplies(Pool);
+            _output.ReleaseReadyReplies(Pool);
         }
         catch (Exception error)
         {
             // Later replies can't follow a gap: the peer would take them for answers to the wrong requests.
-            Output.DropPendingReplies(Pool);
+            _output.DropPendingReplies(Pool);
             Fail(error);
         }
     }
 
-    private void SendOutput()
+    private void PlanNextRun()
     {
-        while (!Output.IsSendInFlight && (Output.HasBatch || TryBeginBatch()))
-        {
-            bool isLast = State == ConnectionState.Flushing && !Output.HasWritten && ActiveStage is null or { HasFinished: true };
-            if (Send(Output.BeginSend(), isLast, out int sent)) Output.EndSend();
-            CountSent(sent);
-        }
-        // A handler may have asked for room and written nothing.
-        if (!Output.HasWritten) Output.DropWritten(Pool);
-    }
-
-    private bool TryBeginBatch()
-    {
-        if (ActiveStage is { } stage)
-        {
-            if (Output.HasWritten) stage.Encode(this, Output.Written);
-            Output.DropWritten(Pool);
-            if (State == ConnectionState.Flushing) stage.Finish(this);
-            if (State == ConnectionState.Closed || stage.Wire.IsEmpty) return false;
-
-            Output.BeginBatch(ref stage.Wire);
-        }
-        else
-        {
-            if (!Output.HasWritten) return false;
-
-            Output.BeginBatch();
-        }
-        Traffic.BytesSent += Output.UnsentBytes;
-        _handle?.BytesSent += Output.UnsentBytes;
-        Deadlines.NoteSendProgress(Now);
-        return true;
-    }
-
-    private void CountSent(int count)
-    {
-        if (count == 0) return;
-
-        Output.CountSent(count, Pool);
-        Account.CountSent(count);
-        Deadlines.NoteSendProgress(Now);
-        PeerWatch.NoteOutput(this);
-    }
-
-    private void PlanNextTurn()
-    {
-        if (Output.CanReleaseReply || CanCallWritable || CanOfferHeldInput || CanCollectMail) RequestTurn();
-        SetCountedAsPaused(State == ConnectionState.Open && (!CanTakeFrames || Account.IsWaiting));
-        if (State == ConnectionState.Finishing && Input.HasEnded) Timekeeper.NotePeerFinished(this);
-        Timekeeper.Plan(this);
-    }
-
-    private void BeginFinishing(CloseReason reason)
-    {
-        if (State != ConnectionState.Open) return;
-
-        State = ConnectionState.Finishing;
-        Reason = reason;
+        bool hasCommands = _handle is { Pending: not Commands.None } && new Inbox(this, _handle, ref _output).HasWork;
+        if (_output.CanReleaseReply || CanCallWritable || CanOfferHeldInput || hasCommands) Schedule();
+        SetCountedAsPaused(State == ConnectionState.Open && (!CanTakeFrames || _account.IsWaitingToRead));
+        if (State == ConnectionState.Finishing && _input.HasEnded) Timekeeper.NotePeerFinished();
+        Timekeeper.Plan();
     }
 
     private void ContinueFinishing()
     {
-        if (Input.IsUnanswered) return;
+        if (_input.IsUnanswered) return;
 
-        Input.Clear(Pool);
-        if (Handler.IsServing)
+        _input.Clear(Pool);
+        if (_handler.IsServing)
         {
-            Handler.BeginFinishing();
+            _handler.BeginFinishing();
             Call(Callback.Finish);
         }
         if (IsReplyOwed) return;
 
         // Detached first, so that every push that was accepted is among the bytes moved.
         _handle?.Detach();
-        _handle?.MovePushedBytesTo(this, overtakes: false);
-        Handler.End();
+        _handle?.MovePushedBytesTo(ref _output, overtakes: false);
+        _handler.End();
         State = ConnectionState.Flushing;
     }
 
     private void ContinueClosing()
     {
-        bool needsNoLinger = Input.HasEnded || _skipsLinger;
-        if (State == ConnectionState.Flushing && !Output.IsSendInFlight)
+        bool needsNoLinger = _input.HasEnded || _skipsLinger;
+        if (State == ConnectionState.Flushing && !_output.IsSendInFlight)
         {
-            Debug.Assert(Output.UnsentBytes == 0, "The FIN would overtake output.");
+            Debug.Assert(_output.UnsentBytes == 0, "The FIN would overtake output.");
             if (needsNoLinger && !BuffersOutput) Close(reset: false);
             else SendFin();
         }
@@ -517,12 +538,12 @@ internal abstract class Connection(Listener listener)
         {
             // Closing with unread input makes the kernel send RST, which discards the replies still queued.
             State = ConnectionState.Lingering;
-            Deadlines.PhaseDue = Now + Timekeeper.LingerTicks;
+            _deadlines.PhaseDue = Now + Timekeeper.LingerTicks;
         }
         else
         {
-            Output.BeginSend();
-            Deadlines.NoteSendProgress(Now);
+            _output.BeginSend();
+            _deadlines.NoteSendProgress(Now);
         }
     }
 
@@ -530,18 +551,18 @@ internal abstract class Connection(Listener listener)
     {
         Debug.Assert(State != ConnectionState.Closed, "A connection closes once.");
         State = ConnectionState.Closed;
-        Handler.End();
+        _handler.End();
         _handle?.AnnounceClose();
         _handle?.DropHeldBytes();
-        Input.Clear(Pool);
-        Output.Clear(Pool);
-        if (Deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
+        _input.Clear(Pool);
+        _output.Clear(Pool);
+        if (_deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
         SetCountedAsPaused(false);
         Server.Closes.Count(Reason);
         Traffic.Closed++;
         try
         {
-            Handler.AnnounceClose(this, Worker);
+            _handler.AnnounceClose(this, _output.AbandonedReplies);
         }
         catch (Exception error)
         {
@@ -549,7 +570,7 @@ internal abstract class Connection(Listener listener)
         }
         if (_handle?.Activity is { } activity) ConnectionActivity.End(activity, Reason);
         Stage?.Close(this);
-        Account.Close(this);
+        Limiter.Close();
 
         // The slot is free before the peer can see the close, so that its next connection finds room.
         Server.Admission.Release();

@@ -1,7 +1,7 @@
 namespace TcpKv.Engine.Core;
 
 /// <summary>
-/// Connections by their next deadline. Each is in it at most once, and knows its place, so that a close can take it out.
+/// Connections by their next deadline. Each is in it at most once, and knows its index, so that a close can take it out.
 /// Not thread-safe.
 /// </summary>
 internal sealed class DeadlineHeap
@@ -42,18 +42,18 @@ internal sealed class DeadlineHeap
     private void Settle((long Due, Connection Connection) entry, int hole)
     {
         for (int parent; hole > 0 && _entries[parent = (hole - 1) / 2].Due > entry.Due; hole = parent)
-            Place(_entries[parent], hole);
+            Store(_entries[parent], hole);
 
         for (int child; (child = 2 * hole + 1) < _entries.Count; hole = child)
         {
             if (child + 1 < _entries.Count && _entries[child + 1].Due < _entries[child].Due) child++;
             if (_entries[child].Due >= entry.Due) break;
-            Place(_entries[child], hole);
+            Store(_entries[child], hole);
         }
-        Place(entry, hole);
+        Store(entry, hole);
     }
 
-    private void Place((long Due, Connection Connection) entry, int index)
+    private void Store((long Due, Connection Connection) entry, int index)
     {
         _entries[index] = entry;
         entry.Connection.HeapIndex = index;

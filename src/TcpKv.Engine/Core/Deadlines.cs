@@ -17,7 +17,7 @@ internal struct Deadlines()
     private bool _isFrameClockRunning;
     private bool _wasBusy;
 
-    /// <summary>When the model will next give the connection a turn for the sake of time.</summary>
+    /// <summary>When the model will next run the connection for the sake of time.</summary>
     public long Armed { get; set; } = Never;
 
     public long TimerDue { get; set; } = Never;
@@ -26,13 +26,17 @@ internal struct Deadlines()
     public long PhaseDue { get; set; } = Never;
 
     /// <summary>When <see cref="PeerWatch"/> next asks the kernel about the peer.</summary>
-    public long LookDue { get; private set; } = Never;
+    public long CheckDue { get; private set; } = Never;
 
     /// <summary>Whether the kernel has been given output that the peer isn't known to have acknowledged.</summary>
     public bool HasUnconfirmedOutput { get; set; }
 
     /// <summary>Whether the last time-out was put off because the server was late.</summary>
     public bool WasExcused { get; set; }
+
+    public readonly long ActiveAt => _activeAt;
+
+    public readonly long SendProgressAt => _sendProgressAt;
 
     public readonly long FrameDue => _isFrameClockRunning ? _frameTicks : Never;
 
@@ -47,16 +51,16 @@ internal struct Deadlines()
 
     public void NoteSendProgress(long at) => _sendProgressAt = Math.Max(_sendProgressAt, at);
 
-    /// <summary>The idle time counts from the end of the last turn that found the connection busy.</summary>
+    /// <summary>The idle time counts from the end of the last run that found the connection busy.</summary>
     public void NoteBusy(bool isBusy, long now)
     {
         if (isBusy || _wasBusy) _activeAt = now;
         _wasBusy = isBusy;
     }
 
-    public void LookBy(long due) => LookDue = Math.Min(LookDue, due);
+    public void CheckBy(long due) => CheckDue = Math.Min(CheckDue, due);
 
-    public void EndLook() => LookDue = Never;
+    public void EndCheck() => CheckDue = Never;
 
     public void ResetFrameClock()
     {

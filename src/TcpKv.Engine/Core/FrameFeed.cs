@@ -1,105 +1,110 @@
 namespace TcpKv.Engine.Core;
 
 /// <summary>Lends input to the handler straight from the model's buffer. Only what it leaves is copied aside.</summary>
-internal static class FrameFeed
+internal readonly ref struct FrameFeed(Connection connection, ref Input input, ref HandlerInvoker handler, ref Deadlines deadlines)
 {
     private const int BridgeBytes = 1024;
 
-    public static void Deliver(Connection connection, ReadOnlySpan<byte> bytes)
-    {
-        ref Input input = ref connection.Input;
-        if (!input.IsEmpty && input.NeedsMore && input.Held.Length < BridgeBytes && bytes.Length > 2 * BridgeBytes)
-            bytes = Bridge(connection, bytes);
+    private readonly ref Input _input = ref input;
+    private readonly ref HandlerInvoker _handler = ref handler;
+    private readonly ref Deadlines _deadlines = ref deadlines;
 
-        if (input.IsEmpty)
+    public void Deliver(ReadOnlySpan<byte> bytes)
+    {
+        if (!_input.IsEmpty && _input.NeedsMore && _input.Held.Length < BridgeBytes && bytes.Length > 2 * BridgeBytes)
+            bytes = Bridge(bytes);
+
+        if (_input.IsEmpty)
         {
-            int used = Offer(connection, bytes);
-            if (used < bytes.Length) input.Keep(bytes[used..], connection.Pool);
+            int used = Offer(bytes);
+            if (used < bytes.Length) _input.Keep(bytes[used..], connection.Pool);
         }
         else
         {
-            input.Keep(bytes, connection.Pool);
-            OfferHeld(connection);
+            _input.Keep(bytes, connection.Pool);
+            OfferHeld();
         }
     }
 
-    public static void OfferHeld(Connection connection)
+    public void OfferHeld()
     {
-        int used = Offer(connection, connection.Input.Held);
-        connection.Input.Consume(used, connection.Pool);
+        int used = Offer(_input.Held);
+        _input.Consume(used, connection.Pool);
     }
 
     /// <summary>Shows the handler bytes that are about to be delivered.</summary>
-    public static void Prefetch(Connection connection, ReadOnlySpan<byte> bytes, int pass)
+    public void Prefetch(ReadOnlySpan<byte> bytes, int pass)
     {
-        ExecutionContext? outer = connection.Handler.Enter(connection);
+        ExecutionContext? outer = _handler.Enter(connection);
         try
         {
-            connection.Handler.Current!.Prefetch(bytes, pass);
+            _handler.Current!.Prefetch(bytes, pass);
         }
         catch (Exception error)
         {
             connection.Fail(error);
         }
-        connection.Handler.Leave(connection.Worker, outer);
+        _handler.Leave(connection.Worker, outer);
     }
 
     /// <summary>Finishes a small held frame from the start of a large receive, so that the rest needs no copy. Returns the rest.</summary>
-    private static ReadOnlySpan<byte> Bridge(Connection connection, ReadOnlySpan<byte> bytes)
+    private ReadOnlySpan<byte> Bridge(ReadOnlySpan<byte> bytes)
     {
-        ref Input input = ref connection.Input;
-        input.Keep(bytes[..BridgeBytes], connection.Pool);
-        OfferHeld(connection);
-        int left = input.Held.Length;
+        _input.Keep(bytes[..BridgeBytes], connection.Pool);
+        OfferHeld();
+        int left = _input.Held.Length;
         if (left > BridgeBytes) return bytes[BridgeBytes..];
 
-        input.Clear(connection.Pool);
+        _input.Clear(connection.Pool);
         return bytes[(BridgeBytes - left)..];
     }
 
-    private static int Offer(Connection connection, ReadOnlySpan<byte> bytes)
+    private int Offer(ReadOnlySpan<byte> bytes)
     {
-        connection.Input.BeginOffer();
+        _input.BeginOffer();
         int used = 0;
-        ExecutionContext? outer = connection.Handler.Enter(connection);
+        ExecutionContext? outer = _handler.Enter(connection);
         try
         {
-            if (connection.CanTakeFrames) used = OfferFrames(connection, bytes);
+            if (connection.CanTakeFrames) used = OfferFrames(bytes);
         }
         catch (Exception error)
         {
             connection.Fail(error);
         }
-        connection.Handler.Leave(connection.Worker, outer);
+        _handler.Leave(connection.Worker, outer);
         if (used == bytes.Length) return used;
 
         connection.NoteSpareInput();
-        if (connection.Input.NeedsMore && bytes.Length - used >= connection.Listener.Options.MaxFrameBytes)
+        if (_input.NeedsMore && bytes.Length - used >= connection.Listener.Options.MaxFrameBytes)
             connection.RefuseInput(CloseReason.FrameTooLarge);
         return used;
     }
 
-    private static int OfferFrames(Connection connection, ReadOnlySpan<byte> bytes)
+    private int OfferFrames(ReadOnlySpan<byte> bytes)
     {
-        ref Input input = ref connection.Input;
-        FrameHandler handler = connection.Handler.Current!;
-        var outbox = new Outbox(connection);
+        FrameHandler current = _handler.Current!;
+        Outbox outbox = connection.Outbox;
         ReadOnlySpan<byte> rest = bytes;
         do
         {
-            bool wasInsideFrame = input.IsInsideFrame;
-            input.IsInsideFrame = false;
-            int used = handler.OnReceive(rest, ref outbox);
+            bool wasInsideFrame = _input.IsInsideFrame;
+            _input.IsInsideFrame = false;
+            int used = current.OnReceive(rest, ref outbox);
             if ((uint)used > (uint)rest.Length) ThrowBadCount(used, rest.Length);
             if (used == 0)
             {
-                input.IsInsideFrame |= wasInsideFrame;
+                _input.IsInsideFrame |= wasInsideFrame;
                 // A handler that paused, or filled the outbox, gets the same bytes again without waiting for more.
-                if (connection.CanTakeFrames) input.AskForMore();
+                if (connection.CanTakeFrames) _input.AskForMore();
                 break;
             }
 
-            if (!input.IsInsideFrame) connection.Deadlines.ResetFrameClock();
+            if (!_input.IsInsideFrame)
+            {
+                _input.HasEndedFrame = true;
+                _deadlines.ResetFrameClock();
+            }
             rest = rest[used..];
         }
         while (!rest.IsEmpty && connection.CanTakeFrames);

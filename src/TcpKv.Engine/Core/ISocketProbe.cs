@@ -1,3 +1,5 @@
+using TcpKv.Engine.Interop;
+
 namespace TcpKv.Engine.Core;
 
 /// <summary>What the kernel knows of a connection beyond its bytes. None of these blocks or throws.</summary>
@@ -34,6 +36,10 @@ internal readonly record struct Delivery(bool IsOutstanding, bool HasPeerVanishe
 {
     /// <summary>As long as keep-alive takes over a quiet connection.</summary>
     public static TimeSpan SilenceOfTheVanished => TimeSpan.FromMinutes(2);
+
+    public static Delivery? From(TcpInfo? info) => info is { } known
+        ? new Delivery(known.IsOutstanding, known.Silence >= SilenceOfTheVanished, known.AcknowledgedBytes, known.TimeSincePeerRead)
+        : null;
 }
 
 /// <summary>For a connection with no socket.</summary>

@@ -1,6 +1,6 @@
 namespace TcpKv.Engine.Core;
 
-/// <summary>A loop that has turns queued, and may be asleep.</summary>
+/// <summary>A loop that has connections queued, and may be asleep.</summary>
 internal interface IWakeable
 {
     void Wake();

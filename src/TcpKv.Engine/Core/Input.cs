@@ -26,6 +26,12 @@ internal struct Input
     /// <summary>Whether the handler has used the start of a frame, and not yet its end.</summary>
     public bool IsInsideFrame { get; set; }
 
+    /// <summary>Whether a frame has ended since the last handshake, or since a <see cref="Drain"/> began to wait for one.</summary>
+    public bool HasEndedFrame { get; set; }
+
+    /// <summary>Whether a <see cref="Drain"/> has settled what it waits for.</summary>
+    public bool IsDraining { get; set; }
+
     /// <summary>Whether the peer's FIN has been read.</summary>
     public bool HasEnded { get; private set; }
 

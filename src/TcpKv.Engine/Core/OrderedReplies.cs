@@ -59,7 +59,7 @@ internal sealed class OrderedReplies(Connection owner)
     private void CountFinished(int bytes)
     {
         Interlocked.Add(ref _finishedBytes, bytes);
-        owner.RequestTurn();
+        owner.Schedule();
     }
 
     private sealed class Slot(OrderedReplies replies, Task<byte[]> reply)

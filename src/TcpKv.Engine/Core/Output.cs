@@ -16,6 +16,9 @@ internal struct Output()
     private ByteQueue _sending;
     private OrderedReplies? _replies;
 
+    // How many of the last bytes written are pushes. Some of them may have left.
+    private int _trailingPushBytes;
+
     /// <summary>With this many bytes unsent, reading pauses. It is lower while memory is short.</summary>
     public int Bound { get; set; } = UsualBound;
 
@@ -32,6 +35,9 @@ internal struct Output()
 
     public readonly int UnsentBytes => _filling.Length + _sending.Length;
 
+    /// <summary>Whether no reply is among the unsent bytes.</summary>
+    public readonly bool HasOnlyPushes => UnsentBytes <= _trailingPushBytes;
+
     public readonly long Capacity => (long)_filling.Capacity + _sending.Capacity + (_replies?.WaitingBytes ?? 0);
 
     public readonly bool IsFull => UnsentBytes + (_replies?.WaitingBytes ?? 0) >= Bound;
@@ -45,7 +51,7 @@ internal struct Output()
 
     public readonly bool CanReleaseReply => _replies is { IsOldestReady: true } && !IsSocketBehind;
 
-    // Not after a short send: the handler would add a turn's worth each time, until the outbox filled and reading stopped.
+    // Not after a short send: the handler would add another part each time, until the outbox filled and reading stopped.
     public readonly bool CanCallWritable => WantsWritable && !IsSendInFlight && _sending.IsEmpty && !IsFull;
 
     /// <summary>What has been written since the last batch was made.</summary>
@@ -62,6 +68,7 @@ internal struct Output()
 
     public void Commit(int count)
     {
+        _trailingPushBytes = 0;
         if (PendingReplies > 0) _replies!.Tail.Commit(count);
         else _filling.Commit(count);
     }
@@ -74,8 +81,17 @@ internal struct Output()
         Commit(bytes.Length);
     }
 
-    /// <summary>Writes ahead of the replies that are still being computed.</summary>
-    public void Overtake(ReadOnlySpan<byte> bytes, ArrayPool<byte> pool) => _filling.Append(bytes, pool);
+    /// <summary>Writes bytes that answer no request: behind the replies that are still being computed, or ahead of them.</summary>
+    public void Push(ReadOnlySpan<byte> bytes, bool overtakes, ArrayPool<byte> pool)
+    {
+        if (PendingReplies > 0 && !overtakes)
+        {
+            Write(bytes, pool);
+            return;
+        }
+        _trailingPushBytes = Math.Min(_trailingPushBytes, UnsentBytes) + bytes.Length;
+        _filling.Append(bytes, pool);
+    }
 
     public void WriteWhenReady(Task<byte[]> reply, Connection owner)
     {
@@ -86,12 +102,20 @@ internal struct Output()
     /// <summary>Throws what a reply's task threw.</summary>
     public void ReleaseReadyReplies(ArrayPool<byte> pool)
     {
+        _trailingPushBytes = 0;
         while (CanReleaseReply) _replies!.ReleaseOldest(ref _filling, pool);
     }
 
     public readonly void DropPendingReplies(ArrayPool<byte> pool) => _replies?.Clear(pool);
 
     public void DropWritten(ArrayPool<byte> pool) => _filling.Clear(pool);
+
+    /// <summary>A stage has made <paramref name="wireBytes"/> of what was written, and has perhaps added some of its own.</summary>
+    public void EndEncoding(int wireBytes, ArrayPool<byte> pool)
+    {
+        if (HasOnlyPushes) _trailingPushBytes = wireBytes;
+        DropWritten(pool);
+    }
 
     /// <summary>Makes what has been written the next batch.</summary>
     public void BeginBatch() => BeginBatch(ref _filling);
@@ -105,12 +129,15 @@ internal struct Output()
         bytes = default;
     }
 
-    /// <summary>The rest of the batch, which stays in place until <see cref="EndSend"/>. It is empty for a FIN that waits.</summary>
+    /// <summary>The next bytes of the batch, which stay in place until <see cref="EndSend"/>. There are none for a FIN that waits.</summary>
     public ArraySegment<byte> BeginSend()
     {
         Debug.Assert(!IsSendInFlight, "Two sends at once could change places.");
         IsSendInFlight = true;
-        return _sending.Segment;
+
+        // Some models report only whole sends, so a reply goes apart from the many pushes that may get stuck behind it.
+        int replyBytes = _trailingPushBytes >= Bound ? UnsentBytes - _trailingPushBytes : 0;
+        return replyBytes > 0 && replyBytes < _sending.Length ? _sending.Segment[..replyBytes] : _sending.Segment;
     }
 
     public void CountSent(int count, ArrayPool<byte> pool)

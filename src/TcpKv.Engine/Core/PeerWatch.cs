@@ -12,34 +12,33 @@ internal static class PeerWatch
     /// Keep-alive doesn't run while output is unacknowledged, and Linux then tries for a quarter of an hour.
     /// <c>TCP_USER_TIMEOUT</c> would shorten that, but it also closes a live peer that has stopped reading.
     /// </summary>
-    public static void NoteOutput(Connection connection)
+    public static void NoteOutput(ref Deadlines deadlines, long now)
     {
-        if (connection.Deadlines.HasUnconfirmedOutput) return;
+        if (deadlines.HasUnconfirmedOutput) return;
 
-        connection.Deadlines.HasUnconfirmedOutput = true;
-        connection.Deadlines.LookBy(connection.Now + Delivery.SilenceOfTheVanished.Ticks);
+        deadlines.HasUnconfirmedOutput = true;
+        deadlines.CheckBy(now + Delivery.SilenceOfTheVanished.Ticks);
     }
 
-    public static void Look(Connection connection)
+    /// <summary>Aborts a connection whose peer has gone. Returns whether the peer is still sending, has finished, or is lost.</summary>
+    public static PeerState Check(Connection connection, ref Deadlines deadlines, bool isSending)
     {
-        ref Deadlines deadlines = ref connection.Deadlines;
-        deadlines.EndLook();
+        deadlines.EndCheck();
         PeerState peer = connection.WantsInput ? PeerState.Open : connection.Probe.ReadPeerState();
-        Delivery? delivery = deadlines.HasUnconfirmedOutput ? connection.Probe.ReadDelivery() : null;
+        Delivery? delivery = isSending || deadlines.HasUnconfirmedOutput ? connection.Probe.ReadDelivery() : null;
 
         // On TCP that is a reset whose error somebody else has read. On a Unix socket, one that only closed may
         // have left requests behind that are still to be served.
-        bool hasLeft = peer == PeerState.Closed
-            && (!connection.Listener.IsUnixSocket || (connection.Input.HasEnded && !connection.Input.IsUnanswered));
+        bool hasLeft = peer == PeerState.Closed && (!connection.Listener.IsUnixSocket || connection.IsInputSpent);
         if (peer == PeerState.Reset || hasLeft || delivery is { HasPeerVanished: true })
         {
             connection.Abort(CloseReason.ConnectionLost);
-            return;
+            return PeerState.Reset;
         }
 
-        if (peer != PeerState.Open) Timekeeper.NotePeerFinished(connection);
         deadlines.HasUnconfirmedOutput = delivery is { IsOutstanding: true };
-        if (deadlines.HasUnconfirmedOutput) deadlines.LookBy(connection.Now + WhileUnconfirmedTicks);
-        connection.Account.Look(connection, delivery);
+        if (deadlines.HasUnconfirmedOutput) deadlines.CheckBy(connection.Now + WhileUnconfirmedTicks);
+        connection.CheckProgress(delivery);
+        return peer == PeerState.Open ? PeerState.Open : PeerState.Finished;
     }
 }

@@ -49,11 +49,11 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
         DropBytes();
     }
 
-    // A push can't wait for a turn, so when memory is short it is refused.
+    // A push can't wait for a permit, so when memory is short it is refused.
     private readonly bool HasRoomFor(int bytes)
     {
         long total = (long)_bytes.Length + bytes;
-        long usedByOthers = budget.IsShort ? budget.Transfers.UsedWithoutOverdraft - _bookedBytes : 0;
+        long usedByOthers = budget.IsShort ? budget.Used - _bookedBytes : 0;
         if (usedByOthers > budget.Ceiling) return total <= BufferBudget.SmallBytes;
 
         return _bytes.IsEmpty || total <= (usedByOthers >= budget.Limit ? Math.Min(maxBytes, Output.UsualBound) : maxBytes);
@@ -63,6 +63,6 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
     {
         long change = _bytes.Capacity + _chargedBytes - _bookedBytes;
         Volatile.Write(ref _bookedBytes, _bookedBytes + change);
-        if (change != 0) budget.Book(change);
+        if (change != 0) budget.Add(change);
     }
 }

@@ -1,13 +1,16 @@
 using Microsoft.Extensions.Logging;
-using TcpKv.Engine.Diagnostics;
-using TcpKv.Engine.Edge;
 
 namespace TcpKv.Engine.Core;
 
 internal enum ServerPhase
 {
     Running,
+
+    /// <summary>What peers have begun may still arrive.</summary>
     Draining,
+
+    /// <summary>The drain's time is nearly over, so nothing more is read.</summary>
+    Finishing,
     Aborting,
 }
 
@@ -21,16 +24,15 @@ internal sealed class ServerContext
 
     private readonly TimeProvider _time;
     private readonly long _startTimestamp;
+    private readonly List<string> _portNames = [];
     private volatile ServerPhase _phase;
     private long _lastConnectionId;
-    private int _ports;
 
     public ServerContext(TcpServerOptions options, ILogger logger, TimeProvider time)
     {
         (Options, _time, _startTimestamp) = (options, time, time.GetTimestamp());
         Log = new EngineLog(logger, time);
         Admission = new Admission(options, Log);
-        Edge = new ServerEdge(options, logger, time);
         Cleanups = new Cleanups(time);
         Workers = new WorkerRegistry(this);
         Budget = new BufferBudget(options.MaxBufferMb, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
@@ -42,13 +44,13 @@ internal sealed class ServerContext
 
     public Admission Admission { get; }
 
-    public ServerEdge Edge { get; }
-
     public Cleanups Cleanups { get; init; }
 
     public WorkerRegistry Workers { get; }
 
     public BufferBudget Budget { get; init; }
+
+    public StopCallers StopCallers { get; } = new();
 
     public CloseCounts Closes { get; } = new();
 
@@ -56,9 +58,9 @@ internal sealed class ServerContext
     public ProcessPause LastPause { get; set; } = new(EndedAt: 0, Ticks: 0);
 
     /// <summary>All connections' buffers, to the byte.</summary>
-    public long BufferedBytes => Budget.Used + Workers.Sum().UnbookedBytes;
+    public long BufferedBytes => Budget.ExactlyUsed + Workers.Sum().UnbookedBytes;
 
-    /// <summary>Each connection acts on it at its next turn, so one accepted during a stop isn't missed.</summary>
+    /// <summary>Each connection acts on it at its next run, so one accepted during a stop isn't missed.</summary>
     public ServerPhase Phase
     {
         get => _phase;
@@ -67,7 +69,15 @@ internal sealed class ServerContext
 
     public long NextConnectionId() => Interlocked.Increment(ref _lastConnectionId);
 
-    public int NextPortIndex() => Interlocked.Increment(ref _ports) - 1;
+    /// <summary>Ports that share a name share their counters, so ones that come and go leave nothing behind.</summary>
+    public int PortIndexOf(string name)
+    {
+        lock (_portNames)
+        {
+            if (!_portNames.Contains(name)) _portNames.Add(name);
+            return _portNames.IndexOf(name);
+        }
+    }
 
     public long ReadClock() => _time.GetElapsedTime(_startTimestamp).Ticks;
 }

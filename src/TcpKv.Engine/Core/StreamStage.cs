@@ -1,5 +1,4 @@
 using System.Net;
-using TcpKv.Engine.Edge;
 
 namespace TcpKv.Engine.Core;
 
@@ -11,12 +10,18 @@ namespace TcpKv.Engine.Core;
 /// A stage calls back on the <see cref="Connection"/>, from inside these calls only: <see cref="Connection.Establish"/>
 /// once its handshake is over, then <see cref="Connection.Deliver"/> and <see cref="Connection.DeliverEnd"/>.
 /// <see cref="Connection.RefuseInput"/> ends the connection after <see cref="Wire"/> has left, and
-/// <see cref="Connection.Abort(CloseReason)"/> at once. Work on another thread ends with <see cref="Connection.RequestTurn"/>.
+/// <see cref="Connection.Abort(CloseReason)"/> at once. Work on another thread ends with <see cref="Connection.Schedule"/>.
 /// </remarks>
 internal abstract class StreamStage
 {
     /// <summary>Bytes for the socket. Its buffers come from <see cref="Connection.Pool"/>.</summary>
     public ByteQueue Wire;
+
+    /// <summary>Whether the peer has sent it anything.</summary>
+    public bool HasBegun { get; set; }
+
+    /// <summary>Whether it came in mid-stream and its handshake hasn't succeeded, so that the handler's bytes can't pass.</summary>
+    public bool IsUpgrading { get; set; }
 
     public bool HasFinished { get; private set; }
 
@@ -26,8 +31,11 @@ internal abstract class StreamStage
     /// <summary>The client's address, where that isn't the socket's peer.</summary>
     public IPEndPoint? RemoteEndPoint { get; init; }
 
-    /// <summary>The limit under which <see cref="RemoteEndPoint"/> has a place, which the close gives back.</summary>
-    public AddressLimit? CountedIn { get; init; }
+    /// <summary>What the connection's PROXY header said, if it had one.</summary>
+    public ProxyInfo? Proxy { get; init; }
+
+    /// <summary>The limit under which <see cref="RemoteEndPoint"/> is counted until the close.</summary>
+    public IAddressLimit? CountedIn { get; init; }
 
     public virtual TlsInfo? Tls => null;
 
@@ -44,7 +52,7 @@ internal abstract class StreamStage
     public abstract void Receive(Connection connection, ReadOnlySpan<byte> bytes);
 
     /// <summary>
-    /// Called on each turn while the connection is open. When <see cref="Input.HasEnded"/> says that the socket has no
+    /// Called on each run while the connection is open. When <see cref="Connection.HasInputEnded"/> says that the socket has no
     /// more, the stage delivers what it still has, and then the end.
     /// </summary>
     public abstract void Advance(Connection connection);
@@ -57,7 +65,7 @@ internal abstract class StreamStage
         if (HasFinished) return;
 
         HasFinished = true;
-        WriteFarewell(connection);
+        WriteShutdown(connection);
     }
 
     /// <summary>Called once, last, however the connection ended, and for a transparent stage too.</summary>
@@ -68,5 +76,5 @@ internal abstract class StreamStage
     }
 
     /// <summary>Adds the last bytes before an orderly close to <see cref="Wire"/>. The handshake may never have ended.</summary>
-    protected virtual void WriteFarewell(Connection connection) { }
+    protected virtual void WriteShutdown(Connection connection) { }
 }

@@ -3,123 +3,142 @@ using static TcpKv.Engine.Core.ServerContext;
 namespace TcpKv.Engine.Core;
 
 /// <summary>The rules of time: which of a connection's <see cref="Deadlines"/> count now, and what happens when one passes.</summary>
-internal static class Timekeeper
+internal readonly ref struct Timekeeper(Connection connection, ref Deadlines deadlines, in HandlerInvoker handler, in Output output)
 {
     public const long LingerTicks = 3 * TimeSpan.TicksPerSecond;
 
     // Time-outs are rounded up to about 50 ms, so that those of many connections share one wake-up.
     private const long Rounding = (1 << 19) - 1;
 
+    private const long StuckPushTicks = TimeSpan.TicksPerSecond;
     private const long LateTicks = 100 * TimeSpan.TicksPerMillisecond;
     private const long GraceTicks = 300 * TimeSpan.TicksPerMillisecond;
 
-    /// <summary>Brings the clocks up to date with what the turn has done, and arms the earliest.</summary>
-    public static void Plan(Connection connection)
+    private readonly ref Deadlines _deadlines = ref deadlines;
+    private readonly ref readonly HandlerInvoker _handler = ref handler;
+    private readonly ref readonly Output _output = ref output;
+
+    /// <summary>Brings the clocks up to date with what the run has done, and arms the earliest.</summary>
+    public void Plan()
     {
-        ref Deadlines deadlines = ref connection.Deadlines;
         Timeouts timeouts = connection.Timeouts;
         long now = connection.Now;
         bool wantsInput = connection.WantsInput;
-        bool isReading = wantsInput && connection.State == ConnectionState.Open && connection.Handler.HasStarted;
-        if (timeouts.IdleTicks > 0) deadlines.NoteBusy(!isReading || connection.IsReplyOwed, now);
-        deadlines.RunFrameClock(isReading && connection.HasPartOfFrame, now, timeouts);
-        if (!wantsInput) deadlines.LookBy(now + PeerWatch.WhileNotReadingTicks);
+        bool isReading = wantsInput && connection.State == ConnectionState.Open && _handler.HasStarted;
+        if (timeouts.IdleTicks > 0) _deadlines.NoteBusy(!(isReading || connection.IsHeldUpByPushes) || connection.IsReplyOwed, now);
+        _deadlines.RunFrameClock(isReading && connection.HasPartOfFrame, now, timeouts);
+        if (!wantsInput) _deadlines.CheckBy(now + PeerWatch.WhileNotReadingTicks);
 
-        long timeout = Math.Min(deadlines.IdleDue(timeouts), deadlines.FrameDue);
-        timeout = Math.Min(timeout, Math.Min(SendDue(connection), PhaseDue(connection)));
-        timeout = Math.Min(timeout, deadlines.LookDue);
-        long due = Math.Min(TimerDue(connection), timeout | Rounding);
-        if (due < deadlines.Armed) connection.Arm(due);
+        long timeout = Math.Min(_deadlines.IdleDue(timeouts), _deadlines.FrameDue);
+        timeout = Math.Min(timeout, Math.Min(SendDue(), PhaseDue()));
+        timeout = Math.Min(timeout, _deadlines.CheckDue);
+        long due = Math.Min(TimerDue(), timeout | Rounding);
+        if (due < _deadlines.Armed) connection.Arm(due);
     }
 
     /// <summary>Acts on whatever has come due. The armed deadline has passed.</summary>
-    public static void Expire(Connection connection)
+    public void Expire()
     {
-        ref Deadlines deadlines = ref connection.Deadlines;
         long now = connection.Now;
-        long lateTicks = now - deadlines.Armed;
+        long lateTicks = now - _deadlines.Armed;
         connection.Arm(Never);
 
         if (connection.State == ConnectionState.Lingering)
         {
-            if (now >= deadlines.PhaseDue) connection.EndLingering();
-            else if (now >= deadlines.LookDue) deadlines.EndLook();
+            if (now >= _deadlines.PhaseDue) connection.EndLingering();
+            else if (now >= _deadlines.CheckDue) _deadlines.EndCheck();
             return;
         }
-        if (now >= deadlines.LookDue) PeerWatch.Look(connection);
-        if (now >= TimerDue(connection))
+        if (now >= _deadlines.CheckDue && PeerWatch.Check(connection, ref _deadlines, _output.IsSendInFlight) == PeerState.Finished)
+            NotePeerFinished();
+        if (now >= TimerDue())
         {
-            deadlines.TimerDue = Never;
+            _deadlines.TimerDue = Never;
             connection.Call(Callback.Timer);
         }
         if (connection.State == ConnectionState.Closed) return;
 
-        if (FindTimeout(connection, now) is not (CloseReason reason, long allowedTicks)) deadlines.WasExcused = false;
-        else if (!TryExcuse(connection, reason, allowedTicks, lateTicks)) Enforce(connection, reason);
+        if (FindTimeout(now) is not (CloseReason reason, long allowedTicks)) _deadlines.WasExcused = false;
+        else if (!TryExcuse(reason, allowedTicks, lateTicks)) Enforce(reason);
     }
 
     /// <summary>The peer has sent its FIN, whether or not that has been read.</summary>
-    public static void NotePeerFinished(Connection connection)
+    public void NotePeerFinished()
     {
         long finishTicks = connection.Timeouts.FinishTicks;
-        if (finishTicks > 0 && connection.Deadlines.PhaseDue == Never && connection.Handler.HasStarted)
-            connection.Deadlines.PhaseDue = connection.Now + finishTicks;
+        if (finishTicks > 0 && _deadlines.PhaseDue == Never && _handler.HasStarted)
+            _deadlines.PhaseDue = connection.Now + finishTicks;
     }
 
-    private static long TimerDue(Connection connection) =>
-        connection.Deadlines.TimerDue == Never || !connection.Handler.IsActive || connection.Output.IsSocketBehind
+    private long TimerDue() =>
+        _deadlines.TimerDue == Never || !_handler.IsActive || _output.IsSocketBehind
             ? Never
-            : connection.Deadlines.TimerDue;
+            : _deadlines.TimerDue;
 
-    private static long SendDue(Connection connection) =>
-        connection.Output.IsSendInFlight ? connection.Deadlines.SendDue(connection.Timeouts) : Never;
+    private long SendDue() =>
+        _output.IsSendInFlight ? _deadlines.SendDue(connection.Timeouts) : Never;
 
-    private static long PhaseDue(Connection connection)
+    private long PhaseDue()
     {
-        long due = connection.Deadlines.PhaseDue;
-        if (due == Never || connection.State == ConnectionState.Lingering || !connection.Handler.HasStarted) return due;
+        long due = _deadlines.PhaseDue;
+        if (due == Never || connection.State == ConnectionState.Lingering || connection.IsHandshaking) return due;
 
-        return connection.IsReplyOwed ? connection.Deadlines.FinishDue(connection.Timeouts) : Never;
+        return connection.IsReplyOwed ? _deadlines.FinishDue(connection.Timeouts) : Never;
     }
 
-    private static (CloseReason Reason, long AllowedTicks)? FindTimeout(Connection connection, long now)
+    private (CloseReason Reason, long AllowedTicks)? FindTimeout(long now)
     {
-        ref Deadlines deadlines = ref connection.Deadlines;
         Timeouts timeouts = connection.Timeouts;
 
-        // The kernel reports a socket writable only once a third of its buffer is free, which can take a slow reader
-        // longer than the time-out.
-        if (now >= SendDue(connection) && connection.Probe.ReadDelivery() is { } delivery)
-            deadlines.NoteSendProgress(now - delivery.TimeSincePeerRead.Ticks);
-        if (now >= SendDue(connection)) return (CloseReason.SendTimeout, timeouts.SendTicks);
+        if (now >= SendDue()) RefreshSendProgress(now);
+        if (now >= SendDue()) return (CloseReason.SendTimeout, timeouts.SendTicks);
 
-        if (now >= PhaseDue(connection))
+        if (now >= PhaseDue())
         {
-            if (!connection.Handler.HasStarted) return (CloseReason.HandshakeTimeout, timeouts.HandshakeTicks);
-            if (!connection.Output.IsSendInFlight) return (CloseReason.FinishTimeout, timeouts.FinishTicks);
+            if (connection.IsHandshaking) return (CloseReason.HandshakeTimeout, timeouts.HandshakeTicks);
+            if (!_output.IsSendInFlight) return (CloseReason.FinishTimeout, timeouts.FinishTicks);
 
             // A reply is leaving, and that has the send time-out.
-            deadlines.PhaseDue = now + timeouts.FinishTicks;
+            _deadlines.PhaseDue = now + timeouts.FinishTicks;
         }
         if (connection.State != ConnectionState.Open) return null;
-        if (now >= deadlines.FrameDue) return (CloseReason.FrameTimeout, timeouts.FrameTicks);
-        if (now < deadlines.IdleDue(timeouts)) return null;
-        if (!connection.Output.IsSendInFlight && !connection.IsReplyOwed) return (CloseReason.IdleTimeout, timeouts.IdleTicks);
+        if (now >= _deadlines.FrameDue) return (CloseReason.FrameTimeout, timeouts.FrameTicks);
+        if (now < _deadlines.IdleDue(timeouts)) return null;
 
-        deadlines.NoteActivity(now);
+        long idleAt = FindIdleTime(now, timeouts.IdleTicks);
+        if (now >= idleAt) return (CloseReason.IdleTimeout, timeouts.IdleTicks);
+
+        _deadlines.NoteActivity(idleAt - timeouts.IdleTicks);
         return null;
     }
 
-    /// <summary>Puts a time-out off if the delay may be the server's own: it was paused, it is late, or it has yet to read.</summary>
-    private static bool TryExcuse(Connection connection, CloseReason reason, long allowedTicks, long lateTicks)
+    /// <summary>When a peer that has been silent for long enough can next count as idle.</summary>
+    private long FindIdleTime(long now, long idleTicks)
     {
-        ref Deadlines deadlines = ref connection.Deadlines;
+        if (connection.IsReplyOwed) return now + idleTicks;
+        if (!_output.IsSendInFlight) return now;
+        if (!_output.HasOnlyPushes || connection.Probe.HasUnreadInput()) return now + idleTicks;
+
+        RefreshSendProgress(now);
+        return _deadlines.SendProgressAt + Math.Min(idleTicks, StuckPushTicks);
+    }
+
+    // The kernel reports a socket writable only once a third of its buffer is free, which can take a slow reader
+    // longer than the time-out.
+    private void RefreshSendProgress(long now)
+    {
+        if (connection.Probe.ReadDelivery() is { } delivery) _deadlines.NoteSendProgress(now - delivery.TimeSincePeerRead.Ticks);
+    }
+
+    /// <summary>Puts a time-out off if the delay may be the server's own: it was paused, it is late, or it has yet to read.</summary>
+    private bool TryExcuse(CloseReason reason, long allowedTicks, long lateTicks)
+    {
         long now = connection.Now;
         ProcessPause pause = connection.Server.LastPause;
         long until = pause.EndedAt + Math.Min(pause.Ticks, allowedTicks);
 
         // Lateness counts once, or a server that is always behind would never close anyone.
-        if (lateTicks > LateTicks && !deadlines.WasExcused)
+        if (lateTicks > LateTicks && !_deadlines.WasExcused)
             until = Math.Max(until, now + Math.Max(GraceTicks, Math.Min(lateTicks, allowedTicks)));
 
         bool awaitsInput = reason is not (CloseReason.SendTimeout or CloseReason.FinishTimeout);
@@ -127,14 +146,16 @@ internal static class Timekeeper
             until = now + GraceTicks;
         if (until <= now) return false;
 
-        deadlines.WasExcused = true;
-        deadlines.Postpone(until, connection.Timeouts);
+        _deadlines.WasExcused = true;
+        _deadlines.Postpone(until, connection.Timeouts);
         return true;
     }
 
-    private static void Enforce(Connection connection, CloseReason reason)
+    private void Enforce(CloseReason reason)
     {
-        if (reason is CloseReason.SendTimeout or CloseReason.FinishTimeout) connection.Abort(reason);
+        // An orderly close would wait behind the pushes that are stuck.
+        bool isStuck = reason == CloseReason.IdleTimeout && _output.IsSendInFlight;
+        if (isStuck || reason is CloseReason.SendTimeout or CloseReason.FinishTimeout) connection.Abort(reason);
         else connection.RefuseInput(reason);
     }
 }

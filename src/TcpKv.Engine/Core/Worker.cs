@@ -1,5 +1,4 @@
 using System.Buffers;
-using TcpKv.Engine.Diagnostics;
 
 namespace TcpKv.Engine.Core;
 
@@ -18,9 +17,10 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
     /// <summary>Whether other connections wait while a handler runs here.</summary>
     public bool IsShared { get; } = isShared;
 
-    public Thread Thread { get; } = Thread.CurrentThread;
+    /// <summary>It changes when a loop is taken over.</summary>
+    public Thread Thread { get; set; } = Thread.CurrentThread;
 
-    /// <summary>The clock, as read at the start of this turn.</summary>
+    /// <summary>The clock, as read at the start of this round.</summary>
     public long Now { get; set; }
 
     /// <summary>The handler being called. With <see cref="Calls"/>, it lets the watchdog name one that blocks.</summary>
@@ -32,6 +32,8 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
 
     /// <summary>The connection that <see cref="Running"/> is called for. Several may share one handler.</summary>
     public Connection? Serving { get; private set; }
+
+    public bool IsCalling(Connection connection) => IsInCallOnThisThread && Serving == connection;
 
     public void EndCall()
     {
@@ -57,6 +59,6 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
     {
         long change = Counters.UnbookedBytes;
         Counters.UnbookedBytes = 0;
-        budget.Book(change);
+        budget.Add(change);
     }
 }

@@ -1,5 +1,4 @@
 using System.Buffers;
-using TcpKv.Engine.Diagnostics;
 
 namespace TcpKv.Engine.Core;
 
@@ -17,19 +16,19 @@ internal sealed class WorkerRegistry(ServerContext server)
     private Counters _retired;
     private TrafficTable _retiredTraffic = new();
 
-    /// <summary>Whether the calling thread is inside one of this server's handlers.</summary>
-    public bool IsInHandlerCall
+    /// <summary>The connection whose handler the calling thread is inside, if it is one of this server's.</summary>
+    public Connection? FindCallingConnection()
     {
-        get
-        {
-            lock (_gate) return _shared.Concat(_dedicated).Any(worker => worker.IsInCallOnThisThread);
-        }
+        lock (_gate) return _shared.Concat(_dedicated).FirstOrDefault(worker => worker.IsInCallOnThisThread)?.Serving;
     }
 
-    /// <summary>The worker for a thread that the engine only borrows, such as one of the pool's, with a fresh clock.</summary>
+    /// <summary>The worker for a thread that the engine only borrows, such as one of the pool's.</summary>
+    public Worker OfCurrentThread => _threadsRegistry == this ? _threadsWorker! : Borrow();
+
+    /// <summary><see cref="OfCurrentThread"/>, with a fresh clock.</summary>
     public Worker ForCurrentThread()
     {
-        Worker worker = _threadsRegistry == this ? _threadsWorker! : Borrow();
+        Worker worker = OfCurrentThread;
         worker.Now = server.ReadClock();
         return worker;
     }

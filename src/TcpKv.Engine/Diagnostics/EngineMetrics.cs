@@ -12,7 +12,8 @@ internal sealed class EngineMetrics : IDisposable
 
     private readonly Meter? _ownMeter;
 
-    public EngineMetrics(ServerContext server, IReadOnlyList<LoopLoad> loads, Func<IReadOnlyList<Listener>> ports, IMeterFactory? factory)
+    public EngineMetrics(
+        ServerContext server, ServerEdge edge, IReadOnlyList<LoopLoad> loads, Func<IReadOnlyList<Listener>> ports, IMeterFactory? factory)
     {
         Meter meter = factory?.Create(MeterName) ?? (_ownMeter = new Meter(MeterName));
         WorkerRegistry workers = server.Workers;
@@ -28,10 +29,10 @@ internal sealed class EngineMetrics : IDisposable
         meter.CreateObservableCounter("tcpkv.sent", () => workers.SumTraffic().Total.BytesSent, "By", "Bytes given to sockets to send.");
         meter.CreateObservableUpDownCounter("tcpkv.buffers.used", () => server.BufferedBytes, "By", "Memory that connections hold, which counts against MaxBufferMb.");
         meter.CreateObservableUpDownCounter("tcpkv.buffers.limit", () => server.Budget.Limit, "By", "MaxBufferMb in force.");
-        meter.CreateObservableUpDownCounter("tcpkv.buffers.waiting", () => server.Budget.Transfers.Waiting, "{connection}", "Large transfers that wait for their turn.");
+        meter.CreateObservableUpDownCounter("tcpkv.buffers.waiting", () => server.Budget.Waiting, "{connection}", "Large transfers that wait for memory.");
         meter.CreateObservableUpDownCounter("tcpkv.loop.connections", () => ByLoop(loads, load => load.Connections), "{connection}", "Connections on each loop.");
         meter.CreateObservableGauge("tcpkv.loop.busy", () => ByLoop(loads, load => load.Busy), null, "The share of time, from 0 to 1, that each loop has lately been busy.");
-        meter.CreateObservableCounter("tcpkv.handshakes.failed", () => ByCause(server.Edge), "{connection}", "PROXY headers and TLS handshakes that failed, by cause.");
+        meter.CreateObservableCounter("tcpkv.handshakes.failed", () => ByCause(edge), "{connection}", "PROXY headers and TLS handshakes that failed, by cause.");
 
         meter.CreateObservableUpDownCounter("tcpkv.port.connections.open", () => ByPort(port => port.Accepted - port.Closed), "{connection}", "Open connections of each port.");
         meter.CreateObservableCounter("tcpkv.port.connections.accepted", () => ByPort(port => port.Accepted), "{connection}", "Connections that each port accepted.");
@@ -43,8 +44,7 @@ internal sealed class EngineMetrics : IDisposable
         IEnumerable<Measurement<long>> ByPort(Func<Traffic, long> read)
         {
             TrafficTable traffic = workers.SumTraffic();
-            return ports().GroupBy(port => port.Options.Name)
-                .Select(named => Tagged(named.Sum(port => read(traffic.Read(port.Index))), "port", named.Key));
+            return ports().DistinctBy(port => port.Index).Select(port => Tagged(read(traffic.Read(port.Index)), "port", port.Options.Name));
         }
     }
 

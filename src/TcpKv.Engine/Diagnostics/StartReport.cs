@@ -1,5 +1,4 @@
 using System.Buffers;
-using System.Diagnostics;
 using System.Net;
 using System.Runtime;
 using System.Text.Json;
@@ -13,13 +12,9 @@ namespace TcpKv.Engine.Diagnostics;
 internal static class StartReport
 {
     public const string FileVariable = "TCPKVTOOL_REPORT_FILE";
-
-    /// <summary>The tool's process id. A program that reports to the tool ends with it, even if the tool is killed.</summary>
-    public const string ToolVariable = "TCPKVTOOL_PROCESS_ID";
     public const int Version = 1;
 
     private static readonly Lock Gate = new();
-    private static bool _watchesTool;
 
     public static void Started(TcpServerOptions options, bool isTransport, IEnumerable<Listener> ports) =>
         Started(options, isTransport, ports.SelectMany(port => port.EndPoints.Select(endPoint => (port.Options.Name, endPoint))));
@@ -67,23 +62,6 @@ internal static class StartReport
         {
             using var file = new FileStream(path, FileMode.Append, FileAccess.Write, FileShare.ReadWrite);
             file.Write(line.WrittenSpan);
-            if (!_watchesTool && int.TryParse(Environment.GetEnvironmentVariable(ToolVariable), out int toolId))
-                new Thread(() => EndWith(toolId)) { Name = "TcpKv tool watch", IsBackground = true }.UnsafeStart();
-            _watchesTool = true;
         }
-    }
-
-    private static void EndWith(int toolId)
-    {
-        try
-        {
-            using var tool = Process.GetProcessById(toolId);
-            while (!tool.HasExited) Thread.Sleep(TimeSpan.FromSeconds(1));
-        }
-        catch (ArgumentException)
-        {
-            // It has gone already.
-        }
-        Environment.Exit(1);
     }
 }

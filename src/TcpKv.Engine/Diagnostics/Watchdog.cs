@@ -3,8 +3,8 @@ using TcpKv.Engine.Core;
 namespace TcpKv.Engine.Diagnostics;
 
 /// <summary>
-/// Looks at the shared threads a few times a second: it names a handler that blocks one, and samples each loop's load.
-/// It also notices a pause of the whole process, and looks after the memory budget.
+/// Checks the shared threads a few times a second: it names a handler that blocks one, and samples each loop's load.
+/// It also notices a pause of the whole process, and sweeps the memory budget.
 /// It has its own thread, because the thread pool may be the very thing that is stuck.
 /// </summary>
 internal sealed class Watchdog : IDisposable
@@ -12,16 +12,16 @@ internal sealed class Watchdog : IDisposable
     private static readonly TimeSpan Period = TimeSpan.FromMilliseconds(250);
     private static readonly TimeSpan ShortestPause = 3 * Period;
 
-    // Counted in looks, not in time, so that a process that was suspended isn't taken for a blocked one.
-    private const int LooksUntilWarning = 2;
-    private const int LooksUntilUnhealthy = 20;
+    // Counted in checks, not in time, so that a process that was suspended isn't taken for a blocked one.
+    private const int ChecksUntilWarning = 2;
+    private const int ChecksUntilUnhealthy = 20;
 
     private readonly ServerContext _server;
     private readonly IReadOnlyList<LoopLoad> _loads;
     private readonly TaskCompletionSource _stopped = new();
     private readonly List<Worker> _workers = [];
-    private Dictionary<Worker, (long Call, int Looks)> _inCall = [];
-    private Dictionary<Worker, (long Call, int Looks)> _wasInCall = [];
+    private Dictionary<Worker, (long Call, int Checks)> _inCall = [];
+    private Dictionary<Worker, (long Call, int Checks)> _wasInCall = [];
     private volatile bool _isHealthy = true;
 
     public Watchdog(ServerContext server, IReadOnlyList<LoopLoad> loads)
@@ -36,7 +36,6 @@ internal sealed class Watchdog : IDisposable
 
     private void Run()
     {
-        var memoryReturn = new MemoryReturn(_server.Budget, MemoryReturn.CollectEverything);
         for (long before = _server.ReadClock(); !_stopped.Task.Wait(Period);)
         {
             long now = _server.ReadClock();
@@ -44,19 +43,18 @@ internal sealed class Watchdog : IDisposable
             {
                 if (now - before > ShortestPause.Ticks) _server.LastPause = new ProcessPause(now, now - before);
                 for (int loop = 0; loop < _loads.Count; loop++) _loads[loop].Sample(now);
-                _isHealthy = LookForLongestCall() < LooksUntilUnhealthy;
+                _isHealthy = FindLongestCall() < ChecksUntilUnhealthy;
                 _server.Budget.Sweep();
-                memoryReturn.Consider(now);
             }
             catch (OutOfMemoryException)
             {
-                // Connections that fail to allocate are closing, so the next look may fare better.
+                // Connections that fail to allocate are closing, so the next check may fare better.
             }
             before = now;
         }
     }
 
-    private int LookForLongestCall()
+    private int FindLongestCall()
     {
         (_wasInCall, _inCall) = (_inCall, _wasInCall);
         _inCall.Clear();
@@ -68,10 +66,10 @@ internal sealed class Watchdog : IDisposable
             long call = worker.Calls;
             if (worker.Running is not { } handler) continue;
 
-            int looks = _wasInCall.TryGetValue(worker, out var before) && before.Call == call ? before.Looks + 1 : 0;
-            _inCall[worker] = (call, looks);
-            longest = Math.Max(longest, looks);
-            if (looks == LooksUntilWarning) _server.Log.HandlerBlocks(handler, worker.Thread.Name, Period * looks);
+            int checks = _wasInCall.TryGetValue(worker, out var before) && before.Call == call ? before.Checks + 1 : 0;
+            _inCall[worker] = (call, checks);
+            longest = Math.Max(longest, checks);
+            if (checks == ChecksUntilWarning) _server.Log.HandlerBlocks(handler, worker.Thread.Name, Period * checks);
         }
         return longest;
     }

@@ -2,7 +2,8 @@ using System.Buffers.Binary;
 using System.Net;
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Edge;
 
@@ -10,7 +11,7 @@ namespace TcpKv.Engine.Edge;
 /// Counts connections against <see cref="TcpServerOptions.MaxConnectionsPerAddress"/>. An address has an entry only while
 /// it has a connection, so MaxConnections bounds the table. Any thread may call it.
 /// </summary>
-internal sealed class AddressLimit(int maxConnections)
+internal sealed class AddressLimit(int maxConnections) : IAddressLimit
 {
     private const int SmallTable = 1024;
 
@@ -25,7 +26,7 @@ internal sealed class AddressLimit(int maxConnections)
         }
     }
 
-    /// <summary>Takes a place for a connection. After true, and only then, call <see cref="Leave"/> when it closes.</summary>
+    /// <summary>Counts a connection. After true, and only then, call <see cref="Leave"/> when it closes.</summary>
     public bool TryEnter(IPAddress client)
     {
         var key = Key.Of(client);

@@ -4,7 +4,7 @@ using Microsoft.Extensions.Logging;
 
 namespace TcpKv.Engine.Edge;
 
-/// <summary>What the engine logs about places, certificates and handshakes.</summary>
+/// <summary>What the engine logs about listening sockets, certificates and handshakes.</summary>
 internal sealed partial class EdgeLog(ILogger logger)
 {
     private readonly ILogger _logger = logger;
@@ -36,6 +36,9 @@ internal sealed partial class EdgeLog(ILogger logger)
 
     [LoggerMessage(106, LogLevel.Warning, "A handshake on {Name} with {Peer} failed: {Cause} ({Skipped} more since the last such message)")]
     public partial void HandshakeFailed(string name, IPEndPoint? peer, string cause, long skipped);
+
+    [LoggerMessage(107, LogLevel.Warning, "{Problem}")]
+    public partial void CertificateWarning(string problem);
 
     [LoggerMessage(102, LogLevel.Warning, "This system refuses the socket option {Option}, so its own setting stays: {Cause}")]
     private partial void LogTuningRefused(string option, string cause);

@@ -1,5 +1,5 @@
 using Microsoft.Extensions.Configuration;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Edge;
 
@@ -13,6 +13,8 @@ internal sealed class PortConfiguration
     public TlsConfiguration? Tls { get; set; }
 
     public string? TrustedProxies { get; set; }
+
+    public int? MaxConnectionsPerAddress { get; set; }
 
     public double? IdleTimeoutSeconds { get; set; }
 
@@ -43,7 +45,7 @@ internal sealed class PortConfiguration
     }
 
     /// <exception cref="TcpServerStartException">A value is wrong, or a file that it names can't be used.</exception>
-    public (Place Place, ListenerOptions Options) Override(Place place, ListenerOptions options)
+    public (ListenAddress Address, ListenerOptions Options) Override(ListenAddress address, ListenerOptions options)
     {
         try
         {
@@ -51,6 +53,7 @@ internal sealed class PortConfiguration
             {
                 Tls = Tls?.Override(options.Tls) ?? options.Tls,
                 TrustedProxies = TrustedProxies ?? options.TrustedProxies,
+                MaxConnectionsPerAddress = MaxConnectionsPerAddress ?? options.MaxConnectionsPerAddress,
                 IdleTimeoutSeconds = IdleTimeoutSeconds ?? options.IdleTimeoutSeconds,
                 FrameTimeoutSeconds = FrameTimeoutSeconds ?? options.FrameTimeoutSeconds,
                 SendTimeoutSeconds = SendTimeoutSeconds ?? options.SendTimeoutSeconds,
@@ -61,7 +64,7 @@ internal sealed class PortConfiguration
                 MaxPushBytes = MaxPushBytes ?? options.MaxPushBytes,
             };
             merged.Validate();
-            return (string.IsNullOrEmpty(EndPoint) ? place : Place.Parse(EndPoint), merged);
+            return (string.IsNullOrEmpty(EndPoint) ? address : ListenAddress.Parse(EndPoint), merged);
         }
         catch (Exception error) when (error is ArgumentException or IOException or FormatException)
         {

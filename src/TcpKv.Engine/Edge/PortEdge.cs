@@ -9,11 +9,19 @@ namespace TcpKv.Engine.Edge;
 internal sealed class PortEdge(Listener listener)
 {
     private readonly TrustedProxies _proxies = TrustedProxies.Parse(listener.Options.TrustedProxies ?? listener.Server.Options.TrustedProxies);
-    private readonly ServerEdge _server = listener.Server.Edge;
+    private readonly ServerEdge _server = listener.ServerEdge;
+    private readonly AddressLimit? _addressLimit = listener.Options.MaxConnectionsPerAddress switch
+    {
+        null => listener.ServerEdge.AddressLimit,
+        0 => null,
+        int own => new AddressLimit(own),
+    };
 
-    public TlsPort? Tls { get; } = listener.Options.Tls is { } tls ? new TlsPort(tls, listener.Server.Edge.Log) : null;
+    public TlsPort? Tls { get; } = listener.Options.Tls is { } tls ? new TlsPort(tls, listener.ServerEdge.Log) : null;
 
-    public bool IsPlain => Tls is null && _server.AddressLimit is null && !_proxies.TrustsAnyAddress && !_proxies.TrustsUnixSockets;
+    public bool BeginsWithTls => Tls is not null && !listener.Options.DeferTls;
+
+    public bool IsPlain => !BeginsWithTls && _addressLimit is null && !_proxies.TrustsAnyAddress && !_proxies.TrustsUnixSockets;
 
     public bool ExpectsProxyHeader(IPEndPoint? peer) => listener.IsUnixSocket ? _proxies.TrustsUnixSockets : _proxies.Trusts(peer?.Address);
 
@@ -27,23 +35,31 @@ internal sealed class PortEdge(Listener listener)
     }
 
     /// <summary>The stage for a client whose address is known. Null if that address has too many: the connection is then closed.</summary>
-    public StreamStage? Admit(Connection connection, IPEndPoint? client)
+    public StreamStage? Admit(Connection connection, IPEndPoint? client, ProxyInfo? proxy = null)
     {
         if (TryEnter(client, out AddressLimit? limit))
         {
-            return Tls is null
-                ? new PlainStage { RemoteEndPoint = client, CountedIn = limit }
-                : new TlsStage(Tls, connection) { RemoteEndPoint = client, CountedIn = limit };
+            return !BeginsWithTls
+                ? new PlainStage { RemoteEndPoint = client, Proxy = proxy, CountedIn = limit }
+                : new TlsStage(Tls!, connection) { RemoteEndPoint = client, Proxy = proxy, CountedIn = limit };
         }
         connection.Abort(CloseReason.AddressLimit);
         return null;
     }
 
+    /// <summary>The stage that takes the place of a plain connection's, if it has one.</summary>
+    public StreamStage CreateDeferredTlsStage(Connection connection) => new TlsStage(Tls!, connection)
+    {
+        RemoteEndPoint = connection.RemoteEndPoint,
+        Proxy = connection.Stage?.Proxy,
+        CountedIn = connection.Stage?.CountedIn,
+    };
+
     /// <param name="client">Null, as on a Unix socket, has no limit.</param>
     /// <param name="limit">What the client must leave when it closes, if anything.</param>
     public bool TryEnter(IPEndPoint? client, out AddressLimit? limit)
     {
-        limit = client is null ? null : _server.AddressLimit;
+        limit = client is null ? null : _addressLimit;
         if (limit is null || limit.TryEnter(client!.Address)) return true;
 
         limit = null;

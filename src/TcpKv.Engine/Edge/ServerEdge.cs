@@ -1,6 +1,6 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
-using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge.Tls;
 
 namespace TcpKv.Engine.Edge;
@@ -8,10 +8,12 @@ namespace TcpKv.Engine.Edge;
 /// <summary>What all of one server's ports share at the network's edge. Any thread may call it.</summary>
 internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeProvider time) : IDisposable
 {
+    private const int MaxDetailLength = 400;
+
     private static readonly TimeSpan RenewalPeriod = TimeSpan.FromSeconds(2);
 
     private readonly long[] _failedHandshakes = new long[Enum.GetValues<HandshakeFault>().Length];
-    private readonly Throttle _failureLines = new(time);
+    private readonly Throttle[] _failureLines = [.. Enum.GetValues<HandshakeFault>().Select(_ => new Throttle(time))];
     private readonly List<ITimer> _renewals = [];
 
     public EdgeLog Log { get; } = new(logger);
@@ -21,6 +23,8 @@ internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeP
 
     public HandshakeThreads Handshakes { get; } = new();
 
+    public HandshakeLimiter HandshakeLimiter { get; } = new(options.MaxHandshakes ?? HandshakeLimiter.PermitsFor(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes), time);
+
     public long FailedHandshakes(HandshakeFault fault) => Volatile.Read(ref _failedHandshakes[(int)fault]);
 
     public void NoteFailedHandshake(string port, IPEndPoint? peer, HandshakeFault fault, string? detail = null)
@@ -28,11 +32,11 @@ internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeP
         Interlocked.Increment(ref _failedHandshakes[(int)fault]);
 
         // A load balancer's health check connects and leaves, all day long.
-        if (fault != HandshakeFault.Abandoned && _failureLines.TryPass(out long skipped))
-            Log.HandshakeFailed(port, peer, detail is null ? $"{fault}" : $"{fault}: {detail}", skipped);
+        if (fault != HandshakeFault.Abandoned && _failureLines[(int)fault].TryPass(out long skipped))
+            Log.HandshakeFailed(port, peer, detail is null ? $"{fault}" : $"{fault}: {Printable(detail)}", skipped);
     }
 
-    /// <summary>Has the port's files looked at until the server stops.</summary>
+    /// <summary>Has the port's files checked until the server stops.</summary>
     public void KeepFresh(TlsPort port)
     {
         lock (_renewals) _renewals.Add(time.CreateTimer(_ => port.Refresh(), null, RenewalPeriod, RenewalPeriod));
@@ -42,5 +46,10 @@ internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeP
     {
         lock (_renewals) _renewals.ForEach(timer => timer.Dispose());
         Handshakes.Stop();
+        HandshakeLimiter.Dispose();
     }
+
+    // The names in a certificate are the peer's words.
+    private static string Printable(string text) =>
+        string.Concat(text.Take(MaxDetailLength).Select(letter => char.IsControl(letter) || letter is '\u2028' or '\u2029' ? '?' : letter));
 }

@@ -16,7 +16,7 @@ public abstract class FramedHandler : FrameHandler
     /// <inheritdoc/>
     public sealed override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
     {
-        if (!_reader.TryRead(input, outbox, out FrameMatch frame)) return 0;
+        if (!_reader.TryRead(input, outbox, out FrameMatch frame)) return _reader.Reject(frame, input, outbox);
 
         if (frame.IsPayloadInOnePiece) OnFrame(frame.Body(input), ref outbox);
         else HandleJoined(frame, input, ref outbox);

@@ -10,6 +10,12 @@ public abstract class Framing
     /// <summary>Lines that end in LF or CRLF. Replies end in LF.</summary>
     public static Framing Lines { get; } = new DelimiterFraming("\n"u8, dropsCarriageReturn: true);
 
+    /// <summary>How many bytes that are no frame may come before each frame.</summary>
+    internal int MaxNoiseBytes { get; private set; }
+
+    /// <summary>The bytes that every frame begins with, if there are any.</summary>
+    internal virtual ReadOnlySpan<byte> Header => default;
+
     /// <summary>Frames that end in exactly these bytes.</summary>
     public static Framing Delimited(ReadOnlySpan<byte> delimiter) =>
         new DelimiterFraming(delimiter, dropsCarriageReturn: false);
@@ -46,6 +52,22 @@ public abstract class Framing
     /// <param name="offset">How many bytes come before the length.</param>
     /// <param name="maxLengthBytes">The longest length that is valid, from 1 to 5 bytes.</param>
     public static Framing Varint(int offset = 0, int maxLengthBytes = 5) => new VarintFraming(offset, maxLengthBytes);
+
+    /// <summary>
+    /// A framing like this one that drops noise up to the next header, as a serial link needs. A frame with a wrong
+    /// trailer, or a length over <see cref="ListenerOptions.MaxFrameBytes"/>, is noise too.
+    /// </summary>
+    /// <param name="maxBytes">With more noise than this since the last frame, the connection closes.</param>
+    /// <exception cref="InvalidOperationException">This isn't a <see cref="LengthField"/> with a header.</exception>
+    public Framing SkipNoise(int maxBytes)
+    {
+        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(maxBytes);
+        if (Header.IsEmpty) throw new InvalidOperationException("Only a framing with a header can tell where noise ends.");
+
+        var copy = (Framing)MemberwiseClone();
+        copy.MaxNoiseBytes = maxBytes;
+        return copy;
+    }
 
     /// <summary>Measures the frame at the start of <paramref name="input"/>.</summary>
     /// <param name="input">The unused input. It is never empty, and may hold part of a frame, or several.</param>

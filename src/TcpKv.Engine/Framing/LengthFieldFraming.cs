@@ -29,6 +29,8 @@ internal sealed class LengthFieldFraming : Framing
         _bodyStart = checked(_lengthStart + lengthBytes);
     }
 
+    internal override ReadOnlySpan<byte> Header => _header;
+
     public override FrameMatch Find(ReadOnlySpan<byte> input, int seenBytes)
     {
         if (_header.Length > 0 && input.CommonPrefixLength(_header) < Math.Min(input.Length, _header.Length))

@@ -1,7 +1,8 @@
 using System.Diagnostics.CodeAnalysis;
 using System.Net;
+using System.Net.Sockets;
 using Microsoft.Extensions.DependencyInjection;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Hosting;
 
 namespace TcpKv.Engine;
@@ -21,14 +22,21 @@ public sealed class TcpServerBuilder
     /// <param name="options">The port's settings; by default it is named after the handler.</param>
     public TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
         int port, ListenerOptions? options = null)
-        where THandler : FrameHandler => Listen<THandler>(Place.From(port), options);
+        where THandler : FrameHandler => Listen<THandler>(ListenAddress.From(port), options);
 
     /// <inheritdoc cref="Listen{THandler}(int, ListenerOptions?)" path="/summary"/>
     /// <param name="endPoint">An <see cref="IPEndPoint"/>, a Unix socket, or a <see cref="DnsEndPoint"/> for localhost.</param>
     /// <param name="options">The port's settings; by default it is named after the handler.</param>
     public TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
         EndPoint endPoint, ListenerOptions? options = null)
-        where THandler : FrameHandler => Listen<THandler>(Place.From(endPoint), options);
+        where THandler : FrameHandler => Listen<THandler>(ListenAddress.From(endPoint), options);
+
+    /// <inheritdoc cref="Listen{THandler}(int, ListenerOptions?)" path="/summary"/>
+    /// <param name="socket">A socket that is bound already. It stays the caller's, to close once the host has stopped.</param>
+    /// <param name="options">The port's settings; by default it is named after the handler.</param>
+    public TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
+        Socket socket, ListenerOptions? options = null)
+        where THandler : FrameHandler => Listen<THandler>(ListenAddress.From(socket), options);
 
     /// <summary>Serves a port with the handlers that <paramref name="createHandler"/> makes, one per connection.</summary>
     /// <param name="port">The port, or 0 for any free one.</param>
@@ -50,6 +58,16 @@ public sealed class TcpServerBuilder
         return Add((server, provider) => server.Listen(endPoint, () => createHandler(provider), options));
     }
 
+    /// <inheritdoc cref="Listen(int, Func{IServiceProvider, FrameHandler}, ListenerOptions?)" path="/summary"/>
+    /// <param name="socket">A socket that is bound already. It stays the caller's, to close once the host has stopped.</param>
+    /// <param name="createHandler">It gets the root provider, and may be called by several threads at once.</param>
+    /// <param name="options">The port's settings, or null for the defaults.</param>
+    public TcpServerBuilder Listen(Socket socket, Func<IServiceProvider, FrameHandler> createHandler, ListenerOptions? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(createHandler);
+        return Add((server, provider) => server.Listen(socket, () => createHandler(provider), options));
+    }
+
     /// <summary>Has <paramref name="listen"/> called as the host starts.</summary>
     private TcpServerBuilder Add(Action<TcpServer, IServiceProvider> listen)
     {
@@ -58,7 +76,7 @@ public sealed class TcpServerBuilder
     }
 
     private TcpServerBuilder Listen<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicConstructors)] THandler>(
-        Place place, ListenerOptions? options)
+        ListenAddress address, ListenerOptions? options)
         where THandler : FrameHandler
     {
         ObjectFactory<THandler> create = ActivatorUtilities.CreateFactory<THandler>([]);
@@ -66,7 +84,7 @@ public sealed class TcpServerBuilder
         {
             new DependencyCheck(Services, provider).Require(typeof(THandler));
             IServiceScopeFactory scopes = provider.GetRequiredService<IServiceScopeFactory>();
-            server.Listen(place, () => CreateInScope(create, scopes.CreateAsyncScope()), options ?? new() { Name = typeof(THandler).Name });
+            server.Listen(address, () => CreateInScope(create, scopes.CreateAsyncScope()), options ?? new() { Name = typeof(THandler).Name });
         });
     }
 

@@ -8,7 +8,7 @@ public static class TcpServerHealthChecksBuilderExtensions
 {
     /// <summary>
     /// Adds two checks. <c>tcp-live</c>, tagged <c>live</c>, fails while a handler has a shared thread stuck.
-    /// <c>tcp-ready</c>, tagged <c>ready</c>, fails before the start and from the beginning of the drain.
+    /// <c>tcp-ready</c>, tagged <c>ready</c>, fails before the start and from the beginning of a stop.
     /// </summary>
     public static IHealthChecksBuilder AddTcpServerChecks(this IHealthChecksBuilder builder)
     {

@@ -30,7 +30,10 @@ internal sealed class TcpServerSection(IConfiguration? configuration = null) : I
         RefuseUnknownKeys(section);
         try
         {
+            // The binder also writes back the values that it didn't find.
+            bool hasOwnBacklog = options.HasOwnBacklog || !string.IsNullOrEmpty(section[nameof(options.Backlog)]);
             section.Bind(options);
+            options.HasOwnBacklog = hasOwnBacklog;
             foreach (IConfigurationSection port in section.GetSection(PortConfiguration.SectionName).GetChildren())
                 options.Ports[port.Key] = PortConfiguration.Read(port);
         }

@@ -10,6 +10,9 @@ internal static unsafe partial class Libc
     public const int NonBlocking = 0x800;
 
     private const int ClockMonotonic = 1;
+    private const int SetDescriptorFlags = 2;
+    private const int DescriptorCloseOnExec = 1;
+    private const int DuplicateClosedOnExec = 1030;
     private const nuint MacOsOpenMax = 10_240;
 
     public static bool IsSupportedLinux =>
@@ -33,6 +36,10 @@ internal static unsafe partial class Libc
 
     public static void Close(int descriptor) => _ = close(descriptor);
 
+    public static void KeepFromChildren(int descriptor) => _ = fcntl(descriptor, SetDescriptorFlags, DescriptorCloseOnExec);
+
+    public static int Duplicate(int descriptor) => Errno.Or(fcntl(descriptor, DuplicateClosedOnExec, 0));
+
     public static int CreateEvent() => Errno.ThrowIfFailed(Errno.Or(eventfd(0, CloseOnExec | NonBlocking)), "eventfd");
 
     public static void Signal(int eventDescriptor) => _ = eventfd_write(eventDescriptor, 1);
@@ -46,6 +53,12 @@ internal static unsafe partial class Libc
         (long seconds, long ticks) = Math.DivRem(Math.Max(delayTicks, 1), TimeSpan.TicksPerSecond);
         long* intervalThenDelay = stackalloc long[] { 0, 0, seconds, ticks * TimeSpan.NanosecondsPerTick };
         Errno.ThrowIfFailed(Errno.Or(timerfd_settime(timer, 0, intervalThenDelay, null)), "timerfd_settime");
+    }
+
+    public static void CancelTimer(int timer)
+    {
+        long* never = stackalloc long[] { 0, 0, 0, 0 };
+        Errno.ThrowIfFailed(Errno.Or(timerfd_settime(timer, 0, never, null)), "timerfd_settime");
     }
 
     /// <summary>A clock of the calling thread's CPU time, which any thread may give to <see cref="ReadClockTicks"/>.</summary>
@@ -70,6 +83,9 @@ internal static unsafe partial class Libc
 
     [LibraryImport(Library)]
     private static partial int close(int descriptor);
+
+    [LibraryImport(Library, SetLastError = true)]
+    private static partial int fcntl(int descriptor, int command, nint argument);
 
     [LibraryImport(Library, SetLastError = true)]
     private static partial int eventfd(uint initial, int flags);

@@ -1,9 +1,11 @@
 using System.Buffers.Binary;
 using System.Net;
 using System.Runtime.InteropServices;
-using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Interop;
+
+/// <summary>One piece of a vectored send, in memory that doesn't move.</summary>
+internal readonly record struct IoVector(nint Address, nint Length);
 
 /// <summary>Socket calls on a bare descriptor, none of which blocks. Errors return as <see cref="Errno"/>.</summary>
 internal static unsafe partial class LinuxSocket
@@ -18,6 +20,7 @@ internal static unsafe partial class LinuxSocket
     private const int PeerName = 28;
     private const int FamilyIPv4 = 2;
     private const int FamilyIPv6 = 10;
+    private const int AddressBytes = 28;
     private const int ShutRead = 0;
     private const int ShutWrite = 1;
 
@@ -34,6 +37,16 @@ internal static unsafe partial class LinuxSocket
         fixed (byte* bytes = buffer) return Errno.Or(send(socket, bytes, (nuint)buffer.Length, DontWait | NoSignal | (isLast ? More : 0)));
     }
 
+    public static int Send(int socket, ReadOnlySpan<IoVector> pieces)
+    {
+        fixed (IoVector* vectors = pieces)
+        {
+            // struct msghdr: an address and its length, the pieces and their count, control data and its length, flags.
+            nint* message = stackalloc nint[] { 0, 0, (nint)vectors, pieces.Length, 0, 0, 0 };
+            return Errno.Or(sendmsg(socket, message, DontWait | NoSignal));
+        }
+    }
+
     public static void ShutdownSend(int socket) => _ = shutdown(socket, ShutWrite);
 
     /// <summary>Frees the port at once, while the descriptor stays valid for the loops that still watch it.</summary>
@@ -47,26 +60,17 @@ internal static unsafe partial class LinuxSocket
 
     public static bool HasUnreadInput(int socket) => (Poll(socket) & EpollEvents.In) != 0;
 
-    /// <summary>For a socket whose own sending side is still open.</summary>
-    public static PeerState ReadPeerState(int socket) => Poll(socket) switch
-    {
-        var events when (events & EpollEvents.Error) != 0 => PeerState.Reset,
-        var events when (events & EpollEvents.HangUp) != 0 => PeerState.Closed,
-        var events when (events & EpollEvents.PeerHangUp) != 0 => PeerState.Finished,
-        _ => PeerState.Open,
-    };
-
     public static IPEndPoint? RemoteEndPoint(int socket)
     {
-        Span<byte> address = stackalloc byte[28];
-        if (!TryGetPeer(socket, address)) return null;
+        Span<byte> address = stackalloc byte[AddressBytes];
+        return TryGetPeer(socket, address) ? ToEndPoint(address) : null;
+    }
 
-        int family = MemoryMarshal.Read<ushort>(address);
-        bool isV4 = family == FamilyIPv4;
-        if (!isV4 && family != FamilyIPv6) return null;
-
-        IPAddress host = isV4 ? new IPAddress(address[4..8]) : new IPAddress(address[8..24], MemoryMarshal.Read<uint>(address[24..]));
-        return new IPEndPoint(host, BinaryPrimitives.ReadUInt16BigEndian(address[2..]));
+    public static IPEndPoint? LocalEndPoint(int socket)
+    {
+        byte* address = stackalloc byte[AddressBytes];
+        int length = AddressBytes;
+        return getsockname(socket, address, &length) == 0 ? ToEndPoint(new Span<byte>(address, AddressBytes)) : null;
     }
 
     /// <summary>True if the kernel filled all of <paramref name="value"/>.</summary>
@@ -74,6 +78,16 @@ internal static unsafe partial class LinuxSocket
     {
         int length = value.Length;
         fixed (byte* bytes = value) return getsockopt(socket, level, name, bytes, &length) == 0 && length == value.Length;
+    }
+
+    private static IPEndPoint? ToEndPoint(ReadOnlySpan<byte> address)
+    {
+        int family = MemoryMarshal.Read<ushort>(address);
+        bool isV4 = family == FamilyIPv4;
+        if (!isV4 && family != FamilyIPv6) return null;
+
+        IPAddress host = isV4 ? new IPAddress(address[4..8]) : new IPAddress(address[8..24], MemoryMarshal.Read<uint>(address[24..]));
+        return new IPEndPoint(host, BinaryPrimitives.ReadUInt16BigEndian(address[2..]));
     }
 
     // Only SO_PEERNAME still answers after a reset, but emulators lack it. It refuses a buffer that is larger than the address.
@@ -88,7 +102,7 @@ internal static unsafe partial class LinuxSocket
     }
 
     // poll's flags have the same values as epoll's.
-    private static EpollEvents Poll(int socket)
+    public static EpollEvents Poll(int socket)
     {
         var entry = new PollEntry { Descriptor = socket, Wanted = (ushort)(EpollEvents.In | EpollEvents.PeerHangUp) };
         return poll(&entry, 1, 0) > 0 ? (EpollEvents)entry.Found : 0;
@@ -106,6 +120,9 @@ internal static unsafe partial class LinuxSocket
     [LibraryImport(Libc.Library, SetLastError = true)]
     private static partial nint send(int socket, byte* bytes, nuint length, int flags);
 
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial nint sendmsg(int socket, nint* message, int flags);
+
     [LibraryImport(Libc.Library)]
     private static partial int shutdown(int socket, int how);
 
@@ -117,6 +134,9 @@ internal static unsafe partial class LinuxSocket
 
     [LibraryImport(Libc.Library)]
     private static partial int getpeername(int socket, void* address, int* length);
+
+    [LibraryImport(Libc.Library)]
+    private static partial int getsockname(int socket, void* address, int* length);
 
     [StructLayout(LayoutKind.Sequential)]
     private struct PollEntry

@@ -1,6 +1,5 @@
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
-using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Interop;
 
@@ -23,12 +22,15 @@ internal struct TcpInfo
     [FieldOffset(200)] private readonly long _sentBytes;
     [FieldOffset(208)] private readonly long _resentBytes;
 
-    public readonly Delivery Delivery => new(
-        IsOutstanding: _unacknowledgedSegments > 0 || _unsentBytes > 0,
-        HasPeerVanished: _lastAckReceivedMs >= Delivery.SilenceOfTheVanished.TotalMilliseconds && IsUnanswered,
-        _acknowledgedBytes,
-        // A peer with a full window still acknowledges probes, and one that vanished is still sent to, so both must be recent.
-        TimeSincePeerRead: TimeSpan.FromMilliseconds(Math.Max(_lastDataSentMs, _lastAckReceivedMs)));
+    public readonly bool IsOutstanding => _unacknowledgedSegments > 0 || _unsentBytes > 0;
+
+    public readonly long AcknowledgedBytes => _acknowledgedBytes;
+
+    /// <summary>For how long the peer has left the kernel's questions unanswered.</summary>
+    public readonly TimeSpan Silence => TimeSpan.FromMilliseconds(IsUnanswered ? _lastAckReceivedMs : 0);
+
+    // A peer with a full window still acknowledges probes, and one that vanished is still sent to, so both must be recent.
+    public readonly TimeSpan TimeSincePeerRead => TimeSpan.FromMilliseconds(Math.Max(_lastDataSentMs, _lastAckReceivedMs));
 
     /// <summary>How many bytes the kernel has been given for this connection.</summary>
     public readonly long BytesTaken => _sentBytes - _resentBytes + _unsentBytes;

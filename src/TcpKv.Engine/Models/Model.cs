@@ -1,6 +1,6 @@
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Models;
 
@@ -31,9 +31,11 @@ internal abstract class Model(ServerContext server) : IDisposable
     }
 
     /// <summary>Frees a port. Its connections go on.</summary>
-    public void Remove(Listener listener)
+    public Task RemoveAsync(Listener listener)
     {
+        Sockets = [.. Sockets.Except(listener.Sockets)];
         foreach (ListenSocket socket in listener.Sockets) Remove(socket);
+        return Task.WhenAll(listener.Sockets.Select(ReleaseAsync));
     }
 
     /// <summary>Frees the ports.</summary>
@@ -42,7 +44,7 @@ internal abstract class Model(ServerContext server) : IDisposable
         foreach (ListenSocket socket in Sockets) Remove(socket);
     }
 
-    /// <summary>Gives every connection a turn, in which it sees the server's new phase.</summary>
+    /// <summary>Schedules every connection, so that it sees the server's new phase.</summary>
     public abstract void NudgeConnections();
 
     /// <summary>Ends the model's threads, once its connections have closed.</summary>
@@ -51,6 +53,9 @@ internal abstract class Model(ServerContext server) : IDisposable
     protected abstract void StartAccepting(ListenSocket port);
 
     protected virtual void StopAccepting(ListenSocket port) => port.Close();
+
+    /// <summary>Closes a socket that <see cref="StopAccepting(ListenSocket)"/> had to leave open.</summary>
+    protected virtual Task ReleaseAsync(ListenSocket port) => Task.CompletedTask;
 
     private void Remove(ListenSocket socket)
     {

@@ -1,7 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models;
@@ -9,6 +9,9 @@ namespace TcpKv.Engine.Models;
 /// <summary>What the models on <see cref="Socket"/> all do to one. A socket that was reset makes none of these throw.</summary>
 internal static class SocketCalls
 {
+    // Nothing can interrupt a wait on a socket that mustn't be shut down, so the wait is short.
+    private static readonly TimeSpan InheritedSocketWait = TimeSpan.FromMilliseconds(100);
+
     /// <summary>Whether an error from accept is about that one connection, so that the next can be tried at once.</summary>
     public static bool IsPeersFault(this SocketError error) => error is SocketError.ConnectionReset or SocketError.ConnectionAborted;
 
@@ -26,12 +29,14 @@ internal static class SocketCalls
     {
         try
         {
+            if (port.IsInherited) return AcceptInherited(port);
+
             Socket socket = port.Socket.Accept();
             return socket.TryAdmit(port.Listener.Server) ? socket : null;
         }
         catch (Exception error) when (error is SocketException or ObjectDisposedException)
         {
-            if (!port.IsAccepting || (error is SocketException failure && failure.SocketErrorCode.IsPeersFault()))
+            if (!port.IsAccepting || (error is SocketException failure && (failure.SocketErrorCode.IsPeersFault() || failure.SocketErrorCode == SocketError.WouldBlock)))
                 return null;
 
             port.Listener.Server.Log.AcceptFailed(error.Message);
@@ -97,7 +102,7 @@ internal static class SocketCalls
     public static PeerState ReadPeerState(this Socket socket, bool isReceiving)
     {
         if (socket.SafeHandle.IsClosed) return PeerState.Reset;
-        if (OperatingSystem.IsLinux()) return LinuxSocket.ReadPeerState((int)socket.SafeHandle.DangerousGetHandle());
+        if (OperatingSystem.IsLinux()) return ReadPeerState((int)socket.SafeHandle.DangerousGetHandle());
         if (isReceiving || !socket.HasUnreadInput()) return PeerState.Open;
 
         int count = socket.Receive(stackalloc byte[1], SocketFlags.Peek, out SocketError error);
@@ -108,4 +113,27 @@ internal static class SocketCalls
             _ => PeerState.Reset,
         };
     }
+
+    private static Socket? AcceptInherited(ListenSocket port)
+    {
+        if (!port.Socket.Poll(InheritedSocketWait, SelectMode.SelectRead)) return null;
+
+        lock (port.AcceptGate)
+        {
+            if (!port.IsAccepting) return null;
+
+            Socket socket = port.Socket.Accept();
+            socket.Blocking = true;
+            return socket.TryAdmit(port.Listener.Server) ? socket : null;
+        }
+    }
+
+    /// <summary>For a Linux socket whose own sending side is still open.</summary>
+    public static PeerState ReadPeerState(int socket) => LinuxSocket.Poll(socket) switch
+    {
+        var events when (events & EpollEvents.Error) != 0 => PeerState.Reset,
+        var events when (events & EpollEvents.HangUp) != 0 => PeerState.Closed,
+        var events when (events & EpollEvents.PeerHangUp) != 0 => PeerState.Finished,
+        _ => PeerState.Open,
+    };
 }

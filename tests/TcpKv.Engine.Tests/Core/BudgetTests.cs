@@ -1,4 +1,5 @@
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Models.IoUring;
 
 namespace TcpKv.Engine.Tests.Core;
 
@@ -20,12 +21,12 @@ public sealed class BudgetTests
             server.Wait(SimulatedServer.Tick);
             most = Math.Max(most, server.Context.BufferedBytes);
         }
-        // Each may make one full read before it hears that memory is short, and one may overdraw.
+        // Each may make one full read before it hears that memory is short, and one may go beyond the limit.
         Assert.InRange(most, 4 * Megabyte, 8 * Megabyte + crowd.Length * Letters.Length + 2 * Megabyte);
     }
 
     [Fact]
-    public void Holders_are_left_alone_while_nobody_waits_and_then_closed_largest_first()
+    public void Holders_are_left_alone_below_the_limit_and_then_closed_largest_first()
     {
         var server = new SimulatedServer(new() { MaxBufferMb = 8 });
         SimulatedConnection[] clients = Connect(server, 4);
@@ -55,7 +56,7 @@ public sealed class BudgetTests
     }
 
     [Fact]
-    public void Large_replies_that_cannot_wait_for_a_turn_stop_at_the_ceiling()
+    public void Large_replies_that_cannot_wait_stop_at_the_ceiling()
     {
         var server = new SimulatedServer(new() { MaxBufferMb = 4 }, availableBytes: 32 * Megabyte);
         foreach (SimulatedConnection client in Connect(server, 50))
@@ -83,23 +84,159 @@ public sealed class BudgetTests
     }
 
     [Fact]
-    public void Garbage_is_collected_once_a_crowd_has_been_gone_for_a_while()
+    public void Readers_that_the_kernel_sees_moving_stay_while_a_stalled_one_is_closed()
     {
-        var budget = new BufferBudget(maxBufferMb: null, availableBytes: 1L << 40);
-        int collections = 0;
-        var memoryReturn = new MemoryReturn(budget, collect: () => collections++);
-        long second = 0;
-        int CollectionsAfter(int seconds)
+        var server = new SimulatedServer(new() { MaxBufferMb = 1 });
+        SimulatedConnection[] readers = Connect(server, 5);
+        foreach (SimulatedConnection reader in readers)
         {
-            for (int passed = 0; passed < seconds; passed++) memoryReturn.Consider(++second * TimeSpan.TicksPerSecond);
-            return collections;
+            reader.AllowOutput(0);
+            reader.Arrive("fill 1000000\n"u8);
         }
 
-        budget.Book(100 * Megabyte);
-        Assert.Equal(0, CollectionsAfter(seconds: 60));
-        budget.Book(-100 * Megabyte);
-        Assert.Equal(1, CollectionsAfter(seconds: 15));
-        Assert.Equal(1, CollectionsAfter(seconds: 600));
+        // The window of a slow reader opens only now and then.
+        for (int step = 1; step <= 4; step++)
+        {
+            server.Wait(TimeSpan.FromSeconds(6));
+            foreach (SimulatedConnection reader in readers[1..]) reader.Delivery = new Delivery(true, false, step, TimeSpan.Zero);
+        }
+        Assert.Equal([true, false, false, false, false], readers.Select(reader => reader.IsClosed));
+        Assert.Equal(CloseReason.BufferLimit, readers[0].Reason);
+    }
+
+    [Fact]
+    public void A_sender_of_a_byte_a_second_stays_and_so_does_one_that_is_kept_waiting()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 1, FrameTimeoutSeconds = 0 });
+        SimulatedConnection[] clients = Connect(server, 2);
+        SendLetters(clients[0], 2 * Megabyte);
+        server.Run();
+        Assert.InRange(SendLetters(clients[1], Megabyte), 1, 4 * BufferBudget.SmallBytes);
+        for (int second = 0; second < 30; second++)
+        {
+            Assert.Equal(1, SendLetters(clients[0], 1));
+            server.Wait(TimeSpan.FromSeconds(1));
+        }
+        Assert.Equal(1, server.Context.Budget.Waiting);
+
+        clients[0].Arrive("\n"u8);
+        server.Run();
+        Assert.Equal(Megabyte, SendLetters(clients[1], Megabyte));
+    }
+
+    [Fact]
+    public void Handlers_that_await_with_their_frames_starve_no_request_and_no_close()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 2 });
+        var never = new TaskCompletionSource();
+        SimulatedConnection[] holders = [.. Enumerable.Range(0, 6).Select(_ => server.Connect(new AwaitingEcho(() => never.Task)))];
+        foreach (SimulatedConnection holder in holders) SendLine(server, holder, Megabyte - 1);
+        Assert.True(server.Context.Budget.IsFull);
+
+        SimulatedConnection other = Connect(server, 1)[0];
+        other.Arrive("hello\n"u8);
+        Assert.Equal("hello\n"u8, other.Sent.WrittenSpan);
+        SendLine(server, other, Megabyte);
+        Assert.Equal(6 + Megabyte + 1, other.Sent.WrittenCount);
+
+        server.Wait(TimeSpan.FromSeconds(20));
+        Assert.All(holders, holder => Assert.True(holder.WantsInput, "It was closed, or its peer's close would go unseen."));
+    }
+
+    [Fact]
+    public void Frames_that_handlers_keep_slow_to_a_trickle_at_the_ceiling_and_cost_no_connection()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 2 }, availableBytes: 8 * Megabyte);
+        var never = new TaskCompletionSource();
+        SimulatedConnection[] clients = [.. Enumerable.Range(0, 20).Select(_ => server.Connect(new AwaitingEcho(() => never.Task)))];
+        int[] left = [.. clients.Select(_ => Megabyte - 1)];
+        SendFor(100 * SimulatedServer.Tick);
+        long held = server.Context.BufferedBytes;
+        Assert.InRange(held, 6 * Megabyte, 8 * Megabyte);
+
+        SendFor(TimeSpan.FromSeconds(31));
+        Assert.InRange(server.Context.BufferedBytes - held, Megabyte / 2, 2 * Megabyte);
+        Assert.DoesNotContain(clients, client => client.IsClosed);
+
+        void SendFor(TimeSpan time)
+        {
+            for (; time > TimeSpan.Zero; time -= SimulatedServer.Tick)
+            {
+                for (int index = 0; index < clients.Length; index++)
+                {
+                    if (left[index] > 0 && (left[index] -= SendLetters(clients[index], left[index])) == 0) clients[index].Arrive("\n"u8);
+                }
+                server.Wait(SimulatedServer.Tick);
+            }
+        }
+    }
+
+    [Fact]
+    public void Frames_that_begin_beyond_the_ceiling_wait_and_cost_no_connection()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 2 }, availableBytes: 8 * Megabyte);
+        server.Context.Budget.Add(8 * Megabyte);
+        SimulatedConnection[] clients = Connect(server, 2);
+        Assert.Equal(100_000, SendLetters(clients[0], 100_000));
+        int sent = SendLetters(clients[1], 100_000);
+        Assert.InRange(sent, 1, 4 * BufferBudget.SmallBytes);
+
+        clients[0].Arrive("\n"u8);
+        server.Run();
+        SendLine(server, clients[1], 100_000 - sent);
+        Assert.All(clients, client => Assert.Equal(100_001, client.Sent.WrittenCount));
+    }
+
+    [Fact]
+    public void A_holder_that_slowly_reads_what_the_kernel_has_stays_until_it_stops()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 1, FrameTimeoutSeconds = 0 });
+        SimulatedConnection client = Connect(server, 1)[0];
+        client.Arrive("hello\n"u8);
+        SendLetters(client, 2 * Megabyte);
+        for (int step = 1; step <= 3; step++)
+        {
+            client.Delivery = new Delivery(true, false, step, TimeSpan.Zero);
+            server.Wait(TimeSpan.FromSeconds(6));
+        }
+        Assert.False(client.IsClosed);
+
+        server.Wait(TimeSpan.FromSeconds(10));
+        Assert.Equal(CloseReason.BufferLimit, client.Reason);
+    }
+
+    [Fact]
+    public void What_many_threads_add_is_counted_to_the_byte()
+    {
+        var budget = new BufferBudget(maxBufferMb: 8, availableBytes: 1L << 30);
+        Parallel.For(0, 10_000, _ => budget.Add(1000));
+        Assert.Equal((10_000_000, true), (budget.ExactlyUsed, budget.IsShort));
+        Assert.InRange(budget.Used, 10_000_000 - Megabyte, 10_000_000);
+
+        Parallel.For(0, 10_000, _ => budget.Add(-1000));
+        for (int sweep = 0; sweep < 8; sweep++) budget.Sweep();
+        Assert.Equal((0, false), (budget.ExactlyUsed, budget.IsShort));
+    }
+
+    [Theory]
+    [InlineData(16384, 2, 256, 65536)]
+    [InlineData(384, 2, 128, 65536)]
+    [InlineData(384, 64, 32, 8192)]
+    [InlineData(64, 256, 32, 4096)]
+    public void A_rings_buffers_are_sized_from_the_memory_available(long availableMb, int loops, int buffers, int bufferBytes)
+    {
+        var sizes = RingSizes.For(availableMb * Megabyte, loops);
+        Assert.Equal((buffers, bufferBytes), (sizes.Buffers, sizes.BufferBytes));
+    }
+
+    private static void SendLine(SimulatedServer server, SimulatedConnection client, int letters)
+    {
+        for (int tick = 0; (letters -= SendLetters(client, letters)) > 0 || !client.WantsInput; tick++)
+        {
+            Assert.True(tick < 4, "A large frame waited for more than a second.");
+            server.Wait(SimulatedServer.Tick);
+        }
+        client.Arrive("\n"u8);
     }
 
     private static SimulatedConnection[] Connect(SimulatedServer server, int count) =>
@@ -111,7 +248,7 @@ public sealed class BudgetTests
         int sent = 0;
         while (sent < count && client.WantsInput)
         {
-            int part = Math.Min(Math.Min(count - sent, Letters.Length), client.Account.ReceiveLimit);
+            int part = Math.Min(Math.Min(count - sent, Letters.Length), client.ReceiveLimit);
             client.Arrive(Letters.AsSpan(0, part));
             sent += part;
         }

@@ -35,6 +35,33 @@ public sealed class CrowdSimulationTests
         Assert.Superset(new HashSet<CloseReason> { CloseReason.PeerClosed, CloseReason.BufferLimit, CloseReason.OutOfResources }, seen);
     }
 
+    /// <summary>An upload keeps its slot until its last frame, and those that queue for one hold their first frames meanwhile.</summary>
+    [Fact]
+    public void Uploads_that_queue_behind_a_concurrency_limit_all_finish()
+    {
+        for (int seed = 0; seed < 6; seed++)
+        {
+            var random = new Random(seed);
+            var server = new SimulatedServer(new() { MaxBufferMb = BudgetBytes >> 20, FrameTimeoutSeconds = 0, SendTimeoutSeconds = 0 });
+            int slots = random.Next(1, 4);
+            Upload[] uploads = [.. Enumerable.Range(0, random.Next(6, 16)).Select(_ => new Upload(server, random))];
+            for (int tick = 0; uploads.Any(upload => !upload.IsDone); tick++)
+            {
+                Assert.True(tick < MostTicks, $"Seed {seed}: the uploads are deadlocked.");
+                for (int step = 0; step < 64; step++)
+                {
+                    random.Shuffle(uploads);
+                    if (uploads.Count(upload => upload.HasSlot) < slots) uploads.FirstOrDefault(upload => upload.IsQueued)?.Admit();
+                    foreach (Upload upload in uploads) upload.Step();
+                    server.Run();
+                }
+                server.Wait(SimulatedServer.Tick);
+            }
+            Assert.All(uploads, upload => upload.Check());
+            Assert.Equal((0L, 0), (server.Context.BufferedBytes, server.Context.Budget.Waiting));
+        }
+    }
+
     private static List<CloseReason> Simulate(Random random)
     {
         // With no time-outs, only the budget can end a stall.
@@ -60,8 +87,48 @@ public sealed class CrowdSimulationTests
         List<CloseReason> reasons = [.. clients.Select(client => client.Connection.Reason)];
         Assert.InRange(reasons.Count(reason => reason == CloseReason.OutOfResources), 0, failures);
         Assert.Equal((0, 0, 0L), (server.Pool.LentBytes, server.Pool.StrayReturns, server.Context.BufferedBytes));
-        Assert.Equal((0, 0, 0L), (server.Context.Admission.Open, server.Context.Budget.Transfers.Waiting, server.Context.Workers.Sum().Paused));
+        Assert.Equal((0, 0, 0L), (server.Context.Admission.Open, server.Context.Budget.Waiting, server.Context.Workers.Sum().Paused));
         return reasons;
+    }
+
+    private sealed class Upload
+    {
+        private readonly TaskCompletionSource _slot = new();
+        private readonly SimulatedConnection _connection;
+        private readonly Random _random;
+        private readonly byte[] _bytes;
+        private bool _hasAsked;
+        private int _delivered;
+
+        public Upload(SimulatedServer server, Random random)
+        {
+            _random = random;
+            _bytes = Encoding.ASCII.GetBytes(string.Concat("abc".Select(letter => new string(letter, random.Next(LargestMessage)) + "\n")));
+            _connection = server.Connect(new AwaitingEcho(() =>
+            {
+                _hasAsked = true;
+                return _slot.Task;
+            }));
+        }
+
+        public bool IsDone => _connection.IsClosed || _connection.Sent.WrittenCount == _bytes.Length;
+
+        public bool IsQueued => _hasAsked && !_slot.Task.IsCompleted;
+
+        public bool HasSlot => _slot.Task.IsCompleted && !IsDone;
+
+        public void Admit() => _slot.SetResult();
+
+        public void Step()
+        {
+            int count = Math.Min(_random.Next(1, LargestReceive), Math.Min(_connection.ReceiveLimit, _bytes.Length - _delivered));
+            if (count == 0 || !_connection.WantsInput) return;
+
+            _delivered += count;
+            _connection.Arrive(_bytes.AsSpan(_delivered - count, count));
+        }
+
+        public void Check() => Assert.True(_connection.Sent.WrittenSpan.SequenceEqual(_bytes), $"It ended as {_connection.Reason}.");
     }
 
     private sealed class Client
@@ -106,7 +173,7 @@ public sealed class CrowdSimulationTests
         public void Leave()
         {
             Connection.Abort(_server.Worker, CloseReason.ConnectionLost);
-            Connection.TakeTurn();
+            Connection.Run();
         }
 
         public void Check()
@@ -143,7 +210,7 @@ public sealed class CrowdSimulationTests
 
         private void Send()
         {
-            int count = Math.Min(_random.Next(8 * 1024, LargestReceive), Math.Min(Connection.Account.ReceiveLimit, _requests.Length - _delivered));
+            int count = Math.Min(_random.Next(8 * 1024, LargestReceive), Math.Min(Connection.ReceiveLimit, _requests.Length - _delivered));
             _delivered += count;
             if (count > 0) Connection.Arrive(_requests.AsSpan(_delivered - count, count));
             else Connection.ArriveAtEnd();

@@ -144,7 +144,7 @@ public sealed class LifeCycleTests
         public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox) => input.Length + 1;
     }
 
-    private sealed class Hasty : DelimitedHandler
+    private sealed class Hasty() : FramedHandler(Framing.Lines)
     {
         public override void Prefetch(ReadOnlySpan<byte> input, int pass) => throw new InvalidOperationException($"Pass {pass}.");
 

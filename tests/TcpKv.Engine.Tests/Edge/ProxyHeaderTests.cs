@@ -52,6 +52,53 @@ public sealed class ProxyHeaderTests
         Assert.Equal(OperationStatus.InvalidData, Read(bytes, 1).Status);
     }
 
+    [Theory]
+    [InlineData("PROXY TCP6 2001:db8::1 192.0.2.9 4000 443\r\n", "[2001:db8::1]:4000", "192.0.2.9:443")]
+    [InlineData("PROXY TCP4 192.0.2.1 2001:db8::9 4000 443\r\n", "192.0.2.1:4000", "[2001:db8::9]:443")]
+    [InlineData("PROXY TCP4 192.0.2.1 unix:/run/front.sock 4000 0\r\n", "192.0.2.1:4000", null)]
+    [InlineData("PROXY TCP6 ::ffff:192.0.2.1 ::ffff:192.0.2.9 4000 443\r\n", "192.0.2.1:4000", "192.0.2.9:443")]
+    [InlineData("PROXY TCP6 192.0.2.1 ::1 0 443\r\n", "192.0.2.1:0", "[::1]:443")]
+    public void A_line_that_mixes_families_as_real_proxies_do_is_read(string line, string client, string? destination)
+    {
+        var header = new ProxyHeader();
+        foreach (byte one in Encoding.ASCII.GetBytes(line[..^1])) Assert.Equal(OperationStatus.NeedMoreData, header.Read([one], out _));
+
+        Assert.Equal(OperationStatus.Done, header.Read("\n"u8, out _));
+        Assert.Equal((client, destination), (header.Info!.Client?.ToString(), header.Info.Destination?.ToString()));
+    }
+
+    [Theory, InlineData(1), InlineData(7), InlineData(100_000)]
+    public void Fields_are_kept_within_their_bounds_and_without_padding(int cut)
+    {
+        byte[] fields =
+        [
+            .. ProxyHeaders.Field(0x04, new byte[20_000]),
+            .. ProxyHeaders.Field(0x02, [.. "example.org"u8]),
+            .. ProxyHeaders.Field(0x20, new byte[ProxyFieldReader.MaxValueBytes]),
+            .. Enumerable.Repeat(ProxyHeaders.Field(0xEA, []), 100).SelectMany(field => field),
+            0x05, 0, 9, 1,
+        ];
+        var header = new ProxyHeader();
+        foreach (byte[] piece in ProxyHeaders.Binary(IPEndPoint.Parse("[2001:db8::1]:4000"), fields).Chunk(cut)) header.Read(piece, out _);
+
+        Assert.Equal(
+            ["2 example.org", .. Enumerable.Repeat("234 ", ProxyFieldReader.MaxFields - 1)],
+            header.Info!.Fields.Select(field => $"{field.Type} {Encoding.ASCII.GetString(field.Value.Span)}"));
+    }
+
+    [Theory, EveryContender]
+    public void A_handler_gets_the_destination_and_the_fields(string model)
+    {
+        using var server = new ScriptServer(model, options => options.TrustedProxies = "127.0.0.1");
+        Peer proxy = server.Connect();
+        proxy.Send(ProxyHeaders.Binary(IPEndPoint.Parse("192.0.2.1:4000"), ProxyHeaders.Field(0xEA, [1, 2])));
+        proxy.Ask("subscribe");
+
+        ConnectionHandle handle = server.Stage.Handles.Single();
+        ProxyField field = Assert.Single(handle.ProxyFields);
+        Assert.Equal(("0.0.0.0:7000", 0xEA, "0102"), (handle.LocalEndPoint?.ToString(), field.Type, Convert.ToHexString(field.Value.Span)));
+    }
+
     [Theory, InlineData("PROXY UNKNOWN anything\r\n"), InlineData("\r\n\r\n\0\r\nQUIT\n\u0020\0\0\0")]
     public void Local_and_unknown_name_no_client(string text) =>
         Assert.Equal((OperationStatus.Done, text.Length, null), Read(Encoding.ASCII.GetBytes(text), 5));
@@ -64,7 +111,7 @@ public sealed class ProxyHeaderTests
         {
             OperationStatus status = header.Read(piece, out int used);
             total += used;
-            if (status != OperationStatus.NeedMoreData) return (status, total, header.Client);
+            if (status != OperationStatus.NeedMoreData) return (status, total, header.Info?.Client);
         }
         return (OperationStatus.NeedMoreData, total, null);
     }

@@ -4,6 +4,7 @@ using System.Net.Sockets;
 using System.Security.Authentication;
 using System.Text;
 using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Tls;
 
 namespace TcpKv.Engine.Tests.Edge;
 
@@ -32,16 +33,40 @@ public sealed class TlsTests
     }
 
     [Theory, EveryContender]
-    public void A_client_with_no_certificate_or_a_strangers_never_reaches_a_handler(string model)
+    public void A_hello_that_no_client_sends_is_refused(string model)
     {
-        using var server = new ScriptServer(model, listener: new() { Tls = Tls with { ClientAuthorities = new TlsAuthorities(Authority.Root) } });
+        using var server = new ScriptServer(model, options => options.MaxHandshakes = 1, new() { Tls = Tls });
+        BeginHandshake(server);
 
-        foreach (SslClientAuthenticationOptions client in new[] { Authority.ClientOptions(), Authority.ClientOptions(own: new TestAuthority("Other").Issue("x")) })
-            Assert.NotNull(Record.Exception(() => server.Connect().StartTls(client).Ask("hello")));
+        server.Connect().Send([.. Enumerable.Repeat<byte[]>([0x16, 3, 1, 0x40, 0, .. new byte[0x4000]], 3).SelectMany(record => record)]);
 
-        WaitForFailures(server, HandshakeFault.ClientCertificate, 2);
-        Assert.Empty(server.Stage.Closes);
-        Assert.Equal(1, server.Log.Count("A handshake on"));
+        WaitForFailures(server, HandshakeFault.HelloTooLarge, 1);
+    }
+
+    [Theory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
+    public void A_later_record_that_begins_like_a_hello_does_not_choose_the_settings_again(string model)
+    {
+        int choices = 0;
+        using var server = new ScriptServer(model, listener: new() { Tls = new() { SelectCertificate = _ => Interlocked.Increment(ref choices) > 0 ? Tls.Certificate : null } });
+
+        BeginHandshake(server).Send([0x16, 3, 3, 0, 4, 1, 0, 0, 0]);
+
+        WaitForFailures(server, HandshakeFault.Negotiation, 1);
+        Assert.Equal(1, choices);
+    }
+
+    [Theory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
+    public void A_client_that_waits_for_a_stalled_handshakes_memory_gets_it(string model)
+    {
+        using var server = new ScriptServer(model, options => options.MaxHandshakes = 1, new() { Tls = Tls });
+        Peer stalled = BeginHandshake(server);
+
+        Assert.Equal("hello", server.Connect().StartTls(Authority.ClientOptions()).Ask("hello"));
+
+        WaitForFailures(server, HandshakeFault.Stalled, 1);
+        stalled.WaitUntilClosed();
+        Assert.Equal("again", server.Connect().StartTls(Authority.ClientOptions()).Ask("again"));
+        WaitForFailures(server, HandshakeFault.Stalled, 1);
     }
 
     [Theory, EveryContender]
@@ -125,8 +150,24 @@ public sealed class TlsTests
         Assert.Equal("old", old.Ask("old"));
     }
 
+    /// <summary>A peer that has sent a real hello, has been answered, and says no more.</summary>
+    private static Peer BeginHandshake(ScriptServer server)
+    {
+        Peer peer = server.Connect();
+        using var client = new RecordLayer(AuthenticateAsync, peer.Send);
+        peer.Receive(1);
+        return peer;
+
+        static async Task<SslStream> AuthenticateAsync(Stream records)
+        {
+            var stream = new SslStream(records);
+            await stream.AuthenticateAsClientAsync(Authority.ClientOptions()).ConfigureAwait(false);
+            return stream;
+        }
+    }
+
     private static void WaitForFailures(ScriptServer server, HandshakeFault fault, int count) =>
-        Wait.Until(() => server.Server.Context.Edge.FailedHandshakes(fault) == count, $"{count} of {fault}");
+        Wait.Until(() => server.Server.Edge.FailedHandshakes(fault) == count, $"{count} of {fault}");
 
     private static void Describe(string line, ref Outbox outbox)
     {

@@ -52,7 +52,7 @@ public sealed class FramingTests
         return [.. stream.Chunk(pieceBytes).SelectMany(piece => connection.Receive(piece))];
     }
 
-    private sealed class Prefixed(int prefixBytes, bool littleEndian) : LengthPrefixedHandler(prefixBytes, littleEndian)
+    private sealed class Prefixed(int prefixBytes, bool littleEndian) : FramedHandler(Framing.LengthField(prefixBytes, littleEndian))
     {
         public List<byte[]> Frames { get; } = [];
 
@@ -63,7 +63,7 @@ public sealed class FramingTests
         }
     }
 
-    private sealed class Delimited(ReadOnlySpan<byte> delimiter) : DelimitedHandler(delimiter)
+    private sealed class Delimited(ReadOnlySpan<byte> delimiter) : FramedHandler(Framing.Delimited(delimiter))
     {
         public List<string> Frames { get; } = [];
 

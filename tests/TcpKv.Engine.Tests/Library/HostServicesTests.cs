@@ -58,7 +58,7 @@ public sealed class HostServicesTests
     }
 
     [Fact]
-    public async Task Configuration_gives_a_port_its_place_its_certificates_and_its_time_outs()
+    public async Task Configuration_gives_a_port_its_address_its_certificates_and_its_time_outs()
     {
         using var folder = new TempFolder();
         (string certificate, string key) = TestAuthority.Save(TestAuthority.Shared.Issue("a.example"), folder, "a");

@@ -54,6 +54,43 @@ public sealed class SharedFramingTests
         Assert.Equal((reason, false), (connection.CloseReason, connection.WasReset));
     }
 
+    [Fact]
+    public void Noise_is_skipped_however_the_stream_is_cut()
+    {
+        Framing framing = Framings["tracker"].SkipNoise(maxBytes: 20);
+
+        // Plain noise, half a header, a frame with a wrong trailer, and a length that is over the limit.
+        string[] kinds = ["", "00FF0D0A", "7800", "787801000D0B", "7878FF"];
+        Gen<byte[]> noise = Gen.Int[0, kinds.Length - 1].Select(kind => Convert.FromHexString(kinds[kind]));
+        Gen.Select(Gen.Select(noise, Gen.Byte.Array[0, 40]).Array[1, 20], Gen.Int[1, 300], Gen.Bool).Sample((parts, cut, isAsync) =>
+        {
+            List<byte[]> seen = [];
+            var connection = new TestConnection(isAsync ? new AsyncEcho(framing, seen) : new Echo(framing, seen), new() { MaxFrameBytes = 50 });
+            byte[] stream = [.. parts.SelectMany(part => part.Item1.Concat(framing.ToFrame(part.Item2)))];
+
+            foreach (byte[] piece in stream.Chunk(cut)) connection.Receive(piece);
+
+            Assert.Equal(parts.Select(part => part.Item2), seen);
+            Assert.Null(connection.CloseReason);
+        }, seed: "0000000000000", iter: 200, threads: 1);
+    }
+
+    [Fact]
+    public void Noise_starts_no_time_out_and_closes_the_connection_past_its_bound()
+    {
+        var connection = new TestConnection(new Echo(Framings["tracker"].SkipNoise(maxBytes: 20), []));
+
+        connection.Receive(new byte[20]);
+        connection.Wait(TimeSpan.FromMinutes(1));
+        Assert.Null(connection.CloseReason);
+
+        connection.Receive([0]);
+        Assert.Equal(CloseReason.InvalidFrame, connection.CloseReason);
+    }
+
+    [Fact]
+    public void A_framing_with_no_header_cannot_skip_noise() => Assert.Throws<InvalidOperationException>(() => Framing.Lines.SkipNoise(20));
+
     private sealed class Echo(Framing framing, List<byte[]> seen) : FramedHandler(framing)
     {
         protected override void OnFrame(ReadOnlySpan<byte> payload, ref Outbox outbox)

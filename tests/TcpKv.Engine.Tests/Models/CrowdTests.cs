@@ -21,6 +21,7 @@ public sealed class CrowdTests
     public void Whatever_they_hold_stalled_clients_are_closed_when_it_is_more_than_the_budget(string model)
     {
         using var server = new ScriptServer(model, options => options.MaxBufferMb = 1, new() { MaxPushBytes = 64 * Megabyte });
+        server.Server.Context.Budget.ChecksUntilReaderStalls = 10;
         Peer bystander = server.ConnectAndGreet();
         server.Connect().Ask("subscribe");
         server.Connect().Send($"fill {16 * Megabyte}\n");
@@ -32,7 +33,6 @@ public sealed class CrowdTests
         _ = OnOwnThread(() => Record.Exception(() => SendUnfinishedFrame(server.Connect())));
         Assert.Equal("small", bystander.Ask("small"));
 
-        // One may stay, as the transfer that is allowed beyond the budget, until another needs its place.
         EchoLine(bystander);
         Wait.Until(() => server.Stage.Closes.Count >= 3, "the holders to be closed");
         Assert.All(server.Stage.Closes, close => Assert.Contains(close.Reason, new[] { CloseReason.BufferLimit, CloseReason.SlowReceiver }));

@@ -46,7 +46,7 @@ public sealed class DeliveryTests
         using var server = new ScriptServer(model, listener: new() { ShortLived = true });
         string line = new string('x', 40_000) + "\n";
         Peer peer = server.Connect();
-        peer.Send(line + "farewell 8000000\n");
+        peer.Send(line + "write-and-close 8000000\n");
         AssertSame([.. Encoding.ASCII.GetBytes(line), .. ScriptHandler.Pattern(8_000_000)], peer.ReceiveToEnd());
     }
 

@@ -44,7 +44,7 @@ public sealed class IsolationTests
         Assert.Equal([state, state, state, state], Enumerable.Range(0, 4).Select(_ => peer.ReceiveLine()));
     }
 
-    private sealed class AmbientHandler(ConcurrentQueue<string> atClose) : DelimitedHandler
+    private sealed class AmbientHandler(ConcurrentQueue<string> atClose) : FramedHandler(Framing.Lines)
     {
         private static readonly AsyncLocal<string?> User = new();
 

@@ -23,7 +23,7 @@ internal sealed class Stage
 }
 
 /// <summary>A protocol of lines, each of which has the handler use one feature of the seam. Any other line is echoed.</summary>
-internal sealed class ScriptHandler(Stage stage) : DelimitedHandler
+internal sealed class ScriptHandler(Stage stage) : FramedHandler(Framing.Lines)
 {
     private const int PartBytes = 16 * 1024;
 
@@ -91,7 +91,7 @@ internal sealed class ScriptHandler(Stage stage) : DelimitedHandler
                 WriteFrame(payload, ref outbox);
                 outbox.CloseWithoutLinger();
                 break;
-            case ["farewell", string length]:
+            case ["write-and-close", string length]:
                 outbox.Write(Pattern(Number(length)));
                 outbox.Close();
                 break;

@@ -1,6 +1,6 @@
 using System.Collections.Concurrent;
 using TcpKv.AspNetCore.KestrelAsModel;
-using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Core;
 using TcpKv.Engine.Models.IoUring;
 
 namespace TcpKv.Engine.Tests.Support;

@@ -3,7 +3,8 @@ using System.Net;
 using Microsoft.Extensions.Logging.Abstractions;
 using Microsoft.Extensions.Time.Testing;
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Tests.Support;
 
@@ -18,7 +19,7 @@ internal sealed class SimulatedServer
     public SimulatedServer(TcpServerOptions options, long availableBytes = 1L << 40)
     {
         Context = new ServerContext(options, NullLogger.Instance, _clock) { Budget = new BufferBudget(options.MaxBufferMb, availableBytes) };
-        Context.Budget.NudgeConnections = () => _connections.ForEach(connection => connection.RequestTurn());
+        Context.Budget.NudgeConnections = () => _connections.ForEach(connection => connection.Schedule());
         Worker = Context.Workers.Add(Pool, isShared: true);
     }
 
@@ -34,10 +35,11 @@ internal sealed class SimulatedServer
     public SimulatedConnection Connect(FrameHandler handler, ListenerOptions? options = null)
     {
         Assert.True(Context.Admission.TryAdmit());
-        var connection = new SimulatedConnection(this, new Listener(Context, Place.From(0), () => handler, options ?? new()));
+        var edge = new ServerEdge(Context.Options, NullLogger.Instance, _clock);
+        var connection = new SimulatedConnection(this, new Listener(Context, edge, ListenAddress.From(0), () => handler, options ?? new()));
         _connections.Add(connection);
         connection.Start(Worker);
-        connection.TakeTurn();
+        connection.Run();
         return connection;
     }
 
@@ -58,13 +60,13 @@ internal sealed class SimulatedServer
         Worker.Now = Context.ReadClock();
     }
 
-    /// <summary>Gives turns until no connection wants one.</summary>
+    /// <summary>Runs connections until none is due.</summary>
     public void Run()
     {
-        for (int round = 0; _connections.FindAll(connection => connection.WantsTurn) is [_, ..] due; round++)
+        for (int round = 0; _connections.FindAll(connection => connection.IsDue) is [_, ..] due; round++)
         {
-            Assert.True(round < MaxRounds, "A connection keeps asking for turns: a real loop would spin.");
-            due.ForEach(connection => connection.TakeTurn());
+            Assert.True(round < MaxRounds, "A connection keeps scheduling itself: a real loop would spin.");
+            due.ForEach(connection => connection.Run());
         }
     }
 }
@@ -73,7 +75,7 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
 {
     private long _deadline = ServerContext.Never;
     private long _room = long.MaxValue;
-    private bool _isTurnScheduled;
+    private bool _isEnqueued;
     private bool _isSendBlocked;
 
     public override ISocketProbe Probe => this;
@@ -84,7 +86,7 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
 
     public bool WasReset { get; private set; }
 
-    public bool WantsTurn => !IsClosed && (_isTurnScheduled || _deadline <= server.Worker.Now);
+    public bool IsDue => !IsClosed && (_isEnqueued || _deadline <= server.Worker.Now);
 
     public PeerState PeerState { get; set; }
 
@@ -101,13 +103,13 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
     public void Arrive(ReadOnlySpan<byte> bytes)
     {
         Receive(server.Worker, bytes);
-        TakeTurn();
+        Run();
     }
 
     public void ArriveAtEnd()
     {
         ReceiveEnd();
-        TakeTurn();
+        Run();
     }
 
     /// <summary>From now the socket takes only this many more bytes.</summary>
@@ -115,13 +117,13 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
     {
         _room = bytes;
         if (bytes > 0) EndBlockedSend();
-        TakeTurn();
+        Run();
     }
 
-    public void TakeTurn()
+    public void Run()
     {
-        _isTurnScheduled = false;
-        BeginRequestedTurn();
+        _isEnqueued = false;
+        BeginScheduledRun();
         Advance(server.Worker);
         if (IsClosed) EndBlockedSend();
     }
@@ -140,7 +142,7 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
 
     protected override void CloseSocket(bool reset) => WasReset = reset;
 
-    protected override void ScheduleTurn() => _isTurnScheduled = true;
+    protected override void Enqueue() => _isEnqueued = true;
 
     protected override void ArmDeadline(long due) => _deadline = due;
 

@@ -1,12 +1,14 @@
 using System.Buffers;
 using System.Buffers.Binary;
 using System.Net;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Edge.Proxy;
 
 /// <summary>
 /// Reads the header of HAProxy's PROXY protocol, version 1 or 2, from pieces of any size. It keeps at most
-/// <see cref="ProxyLine.MaxBytes"/> bytes, and fails at the first byte that no header could have there.
+/// <see cref="ProxyLine.MaxBytes"/> bytes besides the bounded fields, and fails at the first byte that no header could have there.
 /// </summary>
 internal sealed class ProxyHeader
 {
@@ -20,12 +22,16 @@ internal sealed class ProxyHeader
     private const int IPv6 = 2;
     private const int Unix = 3;
     private const int LastTransport = 2;
+    private const int IPv4BlockBytes = 12;
+    private const int IPv6BlockBytes = 36;
+    private const int UnixBlockBytes = 216;
 
     private readonly byte[] _start = new byte[ProxyLine.MaxBytes];
     private int _seen;
+    private ProxyFieldReader? _fields;
 
-    /// <summary>Once the header is whole, the client. Null if it names none, and the proxy's own address stands.</summary>
-    public IPEndPoint? Client { get; private set; }
+    /// <summary>What the header says, once it is whole.</summary>
+    public ProxyInfo? Info { get; private set; }
 
     private static ReadOnlySpan<byte> Signature => "\r\n\r\n\0\r\nQUIT\n"u8;
 
@@ -44,20 +50,23 @@ internal sealed class ProxyHeader
 
         ReadOnlySpan<byte> start = _start.AsSpan(0, Math.Min(_seen, _start.Length));
         OperationStatus status = start[0] == Signature[0]
-            ? ReadBinary(start, out int length, out IPEndPoint? client)
-            : ProxyLine.Read(start, out length, out client);
+            ? ReadBinary(start, input, out int length, out ProxyInfo? info)
+            : ProxyLine.Read(start, out length, out info);
         if (status != OperationStatus.Done) return status;
 
-        Client = client;
+        Info = info;
         used = length - seenBefore;
         return status;
     }
 
-    // The addresses are within the start. What follows them, up to 64 KiB of extensions, is only counted.
-    private OperationStatus ReadBinary(ReadOnlySpan<byte> start, out int length, out IPEndPoint? client)
+    private static IPEndPoint ToEndPoint(ReadOnlySpan<byte> address, ReadOnlySpan<byte> port) =>
+        new(new IPAddress(address).Unmapped(), BinaryPrimitives.ReadUInt16BigEndian(port));
+
+    // The addresses are within the start. The fields that follow them, up to 64 KiB, are read from each new input.
+    private OperationStatus ReadBinary(ReadOnlySpan<byte> start, ReadOnlySpan<byte> input, out int length, out ProxyInfo? info)
     {
         length = 0;
-        client = null;
+        info = null;
         if (!Signature.StartsWith(start[..Math.Min(start.Length, Signature.Length)])) return OperationStatus.InvalidData;
         if (start.Length <= CommandAt) return OperationStatus.NeedMoreData;
         if (start[CommandAt] is not (Local or Proxy)) return OperationStatus.InvalidData;
@@ -74,13 +83,22 @@ internal sealed class ProxyHeader
         int blockBytes = addressBytes == 0 ? 0 : (2 * addressBytes) + (2 * sizeof(ushort));
         length = FixedBytes + BinaryPrimitives.ReadUInt16BigEndian(start[LengthAt..]);
         if (length < FixedBytes + blockBytes) return OperationStatus.InvalidData;
+
+        int fieldsAt = FixedBytes + (start[FamilyAt] >> 4) switch { IPv4 => IPv4BlockBytes, IPv6 => IPv6BlockBytes, Unix => UnixBlockBytes, _ => 0 };
+        int inputAt = _seen - input.Length;
+        int from = Math.Max(fieldsAt, inputAt), to = Math.Min(length, _seen);
+        if (from < to && start[CommandAt] == Proxy) (_fields ??= new ProxyFieldReader()).Read(input[(from - inputAt)..(to - inputAt)]);
         if (_seen < length) return OperationStatus.NeedMoreData;
 
-        if (addressBytes > 0)
+        info = new ProxyInfo(null, null, _fields?.Fields ?? []);
+        if (addressBytes == 0) return OperationStatus.Done;
+
+        ReadOnlySpan<byte> addresses = start[FixedBytes..], ports = addresses[(2 * addressBytes)..];
+        info = info with
         {
-            ReadOnlySpan<byte> block = start.Slice(FixedBytes, blockBytes);
-            client = new IPEndPoint(new IPAddress(block[..addressBytes]), BinaryPrimitives.ReadUInt16BigEndian(block[(2 * addressBytes)..]));
-        }
+            Client = ToEndPoint(addresses[..addressBytes], ports),
+            Destination = ToEndPoint(addresses.Slice(addressBytes, addressBytes), ports[sizeof(ushort)..]),
+        };
         return OperationStatus.Done;
     }
 }

@@ -3,18 +3,26 @@ using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
 using System.Text;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Edge.Proxy;
 
 /// <summary>Version 1 of the PROXY header: <c>PROXY TCP4 source destination source-port destination-port\r\n</c>.</summary>
+/// <remarks>
+/// The protocol wants both addresses in the family that the line names. nginx names the client's family, and then writes
+/// the address that it listens on as it is: of the other family, or <c>unix:PATH</c>. Others leave an IPv4 client under TCP6.
+/// </remarks>
 internal static class ProxyLine
 {
     public const int MaxBytes = 107;
 
-    private const int Fields = 4;
-    private const int AddressFields = 2;
+    private const int Source = 0;
+    private const int Destination = 1;
+    private const int SourcePort = 2;
+    private const int DestinationPort = 3;
 
+    private static readonly ProxyInfo Unknown = new(null, null, []);
     private static readonly SearchValues<byte> IPv6Characters = SearchValues.Create("0123456789abcdefABCDEF:."u8);
 
     // If the start of an address can be finished at all, one of these finishes it.
@@ -22,15 +30,15 @@ internal static class ProxyLine
 
     /// <param name="start">The connection's first bytes, at most <see cref="MaxBytes"/> of them.</param>
     /// <param name="length">The length of the line, if it is whole.</param>
-    /// <param name="client">Its source, or null for UNKNOWN.</param>
-    public static OperationStatus Read(ReadOnlySpan<byte> start, out int length, out IPEndPoint? client)
+    /// <param name="info">What it says, if it is whole.</param>
+    public static OperationStatus Read(ReadOnlySpan<byte> start, out int length, out ProxyInfo? info)
     {
         length = 0;
-        client = null;
+        info = Unknown;
         OperationStatus status = OperationStatus.InvalidData;
         if (Agrees(start, "PROXY UNKNOWN"u8)) status = ReadUnknown(start, out length);
-        else if (Agrees(start, "PROXY TCP4 "u8)) status = ReadFields(start, AddressFamily.InterNetwork, out length, out client);
-        else if (Agrees(start, "PROXY TCP6 "u8)) status = ReadFields(start, AddressFamily.InterNetworkV6, out length, out client);
+        else if (Agrees(start, "PROXY TCP4 "u8)) status = ReadFields(start, isIPv4: true, out length, out info);
+        else if (Agrees(start, "PROXY TCP6 "u8)) status = ReadFields(start, isIPv4: false, out length, out info);
 
         return status == OperationStatus.NeedMoreData && start.Length >= MaxBytes ? OperationStatus.InvalidData : status;
     }
@@ -44,59 +52,50 @@ internal static class ProxyLine
         return end < 0 ? OperationStatus.NeedMoreData : OperationStatus.Done;
     }
 
-    private static OperationStatus ReadFields(ReadOnlySpan<byte> start, AddressFamily family, out int length, out IPEndPoint? client)
+    private static OperationStatus ReadFields(ReadOnlySpan<byte> start, bool isIPv4, out int length, out ProxyInfo? info)
     {
         length = "PROXY TCP4 "u8.Length;
-        client = null;
-        IPAddress? source = null;
-        int sourcePort = 0;
-        for (int index = 0; index < Fields; index++)
+        info = null;
+        Span<Range> fields = stackalloc Range[DestinationPort + 1];
+        for (int index = Source; index <= DestinationPort; index++)
         {
             if (start.Length <= length) return OperationStatus.NeedMoreData;
 
             ReadOnlySpan<byte> rest = start[length..];
-            int end = rest.IndexOf(index == Fields - 1 ? (byte)'\r' : (byte)' ');
-            if (end < 0)
-            {
-                bool canGoOn = index < AddressFields ? CanBecomeAddress(rest, family) : ParsePort(rest) is not null;
-                return canGoOn ? OperationStatus.NeedMoreData : OperationStatus.InvalidData;
-            }
+            int end = rest.IndexOf(index == DestinationPort ? (byte)'\r' : (byte)' ');
+            if (!Fits(end < 0 ? rest : rest[..end], index, isIPv4, isWhole: end >= 0)) return OperationStatus.InvalidData;
+            if (end < 0) return OperationStatus.NeedMoreData;
 
-            if (index < AddressFields)
-            {
-                if (ParseAddress(rest[..end], "", family) is not { } address) return OperationStatus.InvalidData;
-                source ??= address;
-            }
-            else
-            {
-                if (ParsePort(rest[..end]) is not { } port) return OperationStatus.InvalidData;
-                if (index == AddressFields) sourcePort = port;
-            }
+            fields[index] = length..(length + end);
             length += end + 1;
         }
         if (start.Length == length) return OperationStatus.NeedMoreData;
         if (start[length] != '\n') return OperationStatus.InvalidData;
 
         length++;
-        client = new IPEndPoint(source!, sourcePort);
+        info = new ProxyInfo(
+            ToEndPoint(start[fields[Source]], start[fields[SourcePort]]), ToEndPoint(start[fields[Destination]], start[fields[DestinationPort]]), []);
         return OperationStatus.Done;
     }
 
-    private static bool CanBecomeAddress(ReadOnlySpan<byte> start, AddressFamily family)
+    /// <summary>Whether the text is that field, or can still become it.</summary>
+    private static bool Fits(ReadOnlySpan<byte> text, int field, bool isIPv4, bool isWhole)
     {
-        foreach (string ending in AddressEndings)
+        if (field >= SourcePort) return ParsePort(text) is not null;
+        if (field == Destination && (isWhole ? text.StartsWith("unix:"u8) : Agrees(text, "unix:"u8))) return !text.ContainsAnyInRange((byte)0, (byte)0x1F);
+
+        foreach (string ending in isWhole ? AddressEndings.AsSpan(0, 1) : AddressEndings)
         {
-            if (ParseAddress(start, ending, family) is not null) return true;
+            if (ParseAddress(text, ending) is { } address && !(field == Source && isIPv4 && address.AddressFamily != AddressFamily.InterNetwork)) return true;
         }
         return false;
     }
 
-    private static IPAddress? ParseAddress(ReadOnlySpan<byte> text, string ending, AddressFamily family) =>
-        !text.ContainsAnyExcept(IPv6Characters)
-        && Addresses.TryParse(Encoding.ASCII.GetString(text) + ending, out IPAddress? address)
-        && address.AddressFamily == family
-            ? address
-            : null;
+    private static IPEndPoint? ToEndPoint(ReadOnlySpan<byte> address, ReadOnlySpan<byte> port) =>
+        ParseAddress(address, "") is { } parsed ? new IPEndPoint(parsed.Unmapped(), ParsePort(port)!.Value) : null;
+
+    private static IPAddress? ParseAddress(ReadOnlySpan<byte> text, string ending) =>
+        !text.ContainsAnyExcept(IPv6Characters) && Addresses.TryParse(Encoding.ASCII.GetString(text) + ending, out IPAddress? address) ? address : null;
 
     // The protocol forbids leading zeros.
     private static ushort? ParsePort(ReadOnlySpan<byte> text) =>

@@ -18,17 +18,18 @@ internal sealed class ProxyStage : StreamStage
             port.NoteFailure(RemoteEndPoint, HandshakeFault.ProxyHeader, "a peer in TrustedProxies must begin with one");
             connection.RefuseInput(CloseReason.HandshakeFailed);
         }
-        else if (status == OperationStatus.Done && port.Admit(connection, _header.Client ?? RemoteEndPoint) is { } next)
+        else if (status == OperationStatus.Done && port.Admit(connection, _header.Info!.Client ?? RemoteEndPoint, _header.Info) is { } next)
         {
             connection.Stage = next;
+            next.HasBegun = used < bytes.Length;
             if (next.IsTransparent) connection.Establish();
-            if (used < bytes.Length) next.Receive(connection, bytes[used..]);
+            if (next.HasBegun) next.Receive(connection, bytes[used..]);
         }
     }
 
     public override void Advance(Connection connection)
     {
-        if (connection.Input.HasEnded) connection.DeliverEnd();
+        if (connection.HasInputEnded) connection.DeliverEnd();
     }
 
     public override void Encode(Connection connection, ReadOnlySpan<byte> bytes) => throw new UnreachableException("There is no handler yet.");

@@ -2,7 +2,7 @@ using System.Diagnostics.CodeAnalysis;
 using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Edge.Proxy;
 

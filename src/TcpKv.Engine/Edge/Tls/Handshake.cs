@@ -9,21 +9,31 @@ namespace TcpKv.Engine.Edge.Tls;
 /// One TLS handshake, in steps: each takes the records that have come, on one of the <see cref="HandshakeThreads"/>.
 /// While a step is under way the connection's thread may only ask <see cref="IsBusy"/>, or <see cref="Abandon"/> it.
 /// </summary>
-[SuppressMessage("Design", "CA1001", Justification = "The stage takes the streams over, or abandons them.")]
+[SuppressMessage("Design", "CA1001", Justification = "The stage takes the records over, or abandons them.")]
 internal sealed class Handshake(TlsPort port, Connection connection)
 {
     private readonly Lock _gate = new();
-    private byte[] _records = [];
-    private Task? _task;
+    private byte[] _input = [];
+    private HandshakePermit? _permit;
+    private SslServerAuthenticationOptions? _options;
+    private HandshakeFailure? _failure;
+    private CancellationTokenSource? _closed;
+    private Task<HandshakeFailure?>? _verdict;
     private volatile bool _isBusy;
     private bool _isAbandoned;
-    private bool _wasClientRefused;
 
     public bool IsBusy => _isBusy;
 
-    public bool HasBegun => _task is not null;
+    public bool HasBegun => Records is not null;
 
-    public bool HasSucceeded => _task is { IsCompletedSuccessfully: true };
+    /// <summary>Whether the records are done with, though the application may still refuse the client.</summary>
+    public bool HasNegotiated => Records is { IsEstablished: true };
+
+    public bool HasSucceeded => HasNegotiated && _verdict is null or { IsCompleted: true, Result: null };
+
+    public HandshakeFailure? Failure => _failure
+        ?? (_verdict is { IsCompleted: true } ? _verdict.Result : null)
+        ?? (!HasNegotiated && _permit is { IsRevoked: true } ? HandshakeLimiter.Stalled : null);
 
     /// <summary>What the last step has to say to the peer.</summary>
     public ArrayBufferWriter<byte> Output { get; } = new();
@@ -31,23 +41,24 @@ internal sealed class Handshake(TlsPort port, Connection connection)
     /// <summary>How much of its input the last step took. The rest is the client's first request.</summary>
     public int UsedBytes { get; private set; }
 
-    public Exception? Error { get; private set; }
-
-    public HandshakeFault Fault => Error is UnknownServerNameException ? HandshakeFault.ServerName
-        : _wasClientRefused ? HandshakeFault.ClientCertificate
-        : HandshakeFault.Negotiation;
-
     /// <summary>Made by the first step, so that a peer that says nothing costs little.</summary>
-    public RecordStream? Records { get; private set; }
+    public RecordLayer? Records { get; private set; }
 
-    public SslStream? Stream { get; private set; }
-
-    public void BeginStep(ReadOnlySpan<byte> records)
+    /// <summary>False if the handshake must wait for memory. The connection is woken when it has some.</summary>
+    public bool TryBeginStep(ReadOnlySpan<byte> records)
     {
-        _records = records.ToArray();
+        _permit ??= connection.Listener.ServerEdge.HandshakeLimiter.Request(connection.Schedule);
+        if (!_permit.IsGranted) return false;
+
+        _permit.AwaitServer();
+        _input = records.ToArray();
         _isBusy = true;
-        connection.Server.Edge.Handshakes.Queue(this);
+        connection.Listener.ServerEdge.Handshakes.Queue(this);
+        return true;
     }
+
+    /// <summary>Called once the last step's output is on its way, if the next step needs more from the peer.</summary>
+    public void AwaitPeer() => _permit?.AwaitPeer();
 
     public void RunStep()
     {
@@ -57,48 +68,68 @@ internal sealed class Handshake(TlsPort port, Connection connection)
         }
         catch (Exception error)
         {
-            Error = error;
+            _failure ??= new(error is UnknownServerNameException ? HandshakeFault.ServerName : HandshakeFault.Negotiation, error.GetBaseException().Message);
         }
-        lock (_gate)
-        {
-            _isBusy = false;
-            if (_isAbandoned) Stream?.Dispose();
-        }
-        connection.RequestTurn();
+        bool isAbandoned;
+        lock (_gate) (_isBusy, isAbandoned) = (false, _isAbandoned);
+        if (isAbandoned) Release();
+        connection.Schedule();
     }
 
     public void Abandon()
     {
-        lock (_gate)
-        {
-            _isAbandoned = true;
-            if (!_isBusy) Stream?.Dispose();
-        }
+        bool mustRelease;
+        lock (_gate) (mustRelease, _isAbandoned) = (!_isBusy && !_isAbandoned, true);
+        if (mustRelease) Release();
     }
 
     private void FeedRecords()
     {
-        Records ??= new RecordStream(Output);
-        Stream ??= new SslStream(Records);
-        _task ??= Stream.AuthenticateAsServerAsync(ChooseOptions, state: null);
-        UsedBytes = 0;
-        while (!HasEnded() && TlsRecord.Measure(_records.AsSpan(UsedBytes)) is > 0 and int length)
-        {
-            Records.Feed(_records.AsMemory(UsedBytes, length));
-            UsedBytes += length;
-        }
-        _records = [];
-        if (_task.IsCompleted) _task.GetAwaiter().GetResult();
+        Records ??= new RecordLayer(AuthenticateAsync, bytes => Output.Write(bytes));
+        UsedBytes = Records.ContinueHandshake(_input);
+        _input = [];
+        if (!Records.IsEstablished) return;
+
+        _permit!.Dispose();
+        if (port.Options.AdmitClient is null) return;
+
+        _closed = new CancellationTokenSource();
+        _verdict = port.AskApplicationAsync(port.Describe(Records.Stream), _closed.Token);
+        _verdict.GetAwaiter().UnsafeOnCompleted(connection.Schedule);
     }
 
-    // The runtime runs a step on the thread that feeds it, but doesn't promise to.
-    private bool HasEnded()
+    private async Task<SslStream> AuthenticateAsync(Stream records)
     {
-        SpinWait.SpinUntil(() => _task!.IsCompleted || Records!.IsWaiting);
-        return _task!.IsCompleted;
+        var stream = new SslStream(records);
+        try
+        {
+            await stream.AuthenticateAsServerAsync(ChooseOptions, state: null).ConfigureAwait(false);
+            return stream;
+        }
+        catch
+        {
+            await stream.DisposeAsync().ConfigureAwait(false);
+            throw;
+        }
     }
 
     private ValueTask<SslServerAuthenticationOptions> ChooseOptions(
         SslStream stream, SslClientHelloInfo hello, object? state, CancellationToken cancellation) =>
-        new(port.OptionsFor(hello.ServerName, onClientRefused: () => _wasClientRefused = true));
+        new(_options ??= port.OptionsFor(hello.ServerName, onClientRefused: refusal => _failure = refusal));
+
+    private void Release()
+    {
+        _input = [];
+        _permit?.Dispose();
+        if (_verdict is { IsCompleted: false })
+        {
+            // The application still has the client's certificate, and what it registered on the token mustn't run on a loop.
+            _ = _closed!.CancelAsync();
+            _verdict.GetAwaiter().UnsafeOnCompleted(Records!.Dispose);
+        }
+        else
+        {
+            Records?.Dispose();
+        }
+    }
 }

@@ -1,4 +1,3 @@
-using System.Buffers;
 using System.Diagnostics;
 using System.Threading.Tasks.Sources;
 
@@ -8,14 +7,14 @@ namespace TcpKv.Engine.Edge.Tls;
 /// What an <c>SslStream</c> takes for its socket. It reads the one record that it was last fed, and waits for the next.
 /// Whoever feeds it runs the waiting code there and then. One thread at a time may use it.
 /// </summary>
-internal sealed class RecordStream(IBufferWriter<byte> output) : Stream, IValueTaskSource<int>
+internal sealed class RecordStream(Action<ReadOnlySpan<byte>> output) : Stream, IValueTaskSource<int>
 {
     private ManualResetValueTaskSourceCore<int> _read;
     private Memory<byte> _readInto;
     private ReadOnlyMemory<byte> _record;
     private volatile bool _isWaiting;
 
-    public IBufferWriter<byte> Output { get; set; } = output;
+    public Action<ReadOnlySpan<byte>> Output { get; set; } = output;
 
     public bool IsWaiting => _isWaiting;
 
@@ -49,6 +48,16 @@ internal sealed class RecordStream(IBufferWriter<byte> output) : Stream, IValueT
         _read.SetResult(count);
     }
 
+    /// <summary>Ends the read that is waiting, if any, so that an unfinished handshake frees its memory now.</summary>
+    public void CancelRead()
+    {
+        if (!_isWaiting) return;
+
+        _isWaiting = false;
+        _readInto = default;
+        _read.SetException(new OperationCanceledException());
+    }
+
     public override ValueTask<int> ReadAsync(Memory<byte> buffer, CancellationToken cancellationToken = default)
     {
         if (HasInput) return new ValueTask<int>(Take(buffer.Span));
@@ -59,7 +68,7 @@ internal sealed class RecordStream(IBufferWriter<byte> output) : Stream, IValueT
         return new ValueTask<int>(this, _read.Version);
     }
 
-    public override void Write(ReadOnlySpan<byte> buffer) => Output.Write(buffer);
+    public override void Write(ReadOnlySpan<byte> buffer) => Output(buffer);
 
     public override void Write(byte[] buffer, int offset, int count) => Write(buffer.AsSpan(offset, count));
 

@@ -1,10 +1,10 @@
 using System.Security.Cryptography.X509Certificates;
 using TcpKv.Engine.Edge;
-using TcpKv.Engine.Edge.Tls;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.Engine;
 
-/// <summary>The only authorities whose client certificates a port accepts. The system's own are not among them.</summary>
+/// <summary>The only authorities whose client certificates a port accepts, roots or not. The system's own are not among them.</summary>
 public sealed class TlsAuthorities
 {
     private readonly ClientTrust? _fixed;
@@ -28,7 +28,7 @@ public sealed class TlsAuthorities
     {
         ArgumentNullException.ThrowIfNull(file);
         return new TlsAuthorities(new RenewingFiles<ClientTrust>(
-            [file], bytes => new ClientTrust(CertificateFiles.LoadCertificates(new LoadedFile(file, bytes[0])))));
+            [file], (files, warn) => new ClientTrust(CertificateFiles.LoadAuthorities(files[0], warn))));
     }
 
     internal ClientTrust Refresh(EdgeLog log) => _fixed ?? _file!.Refresh(log);

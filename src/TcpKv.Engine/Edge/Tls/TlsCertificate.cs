@@ -1,7 +1,7 @@
 using System.Net.Security;
 using System.Security.Cryptography.X509Certificates;
 using TcpKv.Engine.Edge;
-using TcpKv.Engine.Edge.Tls;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.Engine;
 
@@ -19,7 +19,7 @@ public sealed class TlsCertificate
         ArgumentNullException.ThrowIfNull(certificate);
         if (!certificate.HasPrivateKey) throw new ArgumentException("The certificate has no private key.", nameof(certificate));
 
-        _fixed = CertificateFiles.CreateContext(certificate, chain);
+        _fixed = CertificateContexts.Create(CertificateFiles.InIssuingOrder(certificate, chain ?? []), warn: _ => { });
     }
 
     private TlsCertificate(RenewingFiles<SslStreamCertificateContext> files) => _files = files;
@@ -31,7 +31,7 @@ public sealed class TlsCertificate
     /// Loads files now, and again within seconds of their changing. Open connections go on, and files that don't load
     /// then leave the working certificate in place, with a warning in the server's log.
     /// </summary>
-    /// <param name="certificateFile">PEM, with its chain; or PKCS#12.</param>
+    /// <param name="certificateFile">PEM, with its chain, which is sent as it is; or PKCS#12.</param>
     /// <param name="keyFile">The private key in PEM, unless the first file holds it.</param>
     /// <param name="passwordFile">Holds the password of the PKCS#12 file, or of an encrypted key.</param>
     /// <exception cref="IOException">A file can't be read or used. The message names it, and says why.</exception>
@@ -39,10 +39,8 @@ public sealed class TlsCertificate
     {
         ArgumentNullException.ThrowIfNull(certificateFile);
         string[] paths = [.. new[] { certificateFile, keyFile, passwordFile }.OfType<string>()];
-        return new TlsCertificate(new RenewingFiles<SslStreamCertificateContext>(paths, bytes => CertificateFiles.LoadServer(
-            new LoadedFile(certificateFile, bytes[0]),
-            keyFile is null ? null : new LoadedFile(keyFile, bytes[1]),
-            passwordFile is null ? null : new LoadedFile(passwordFile, bytes[^1]))));
+        return new TlsCertificate(new RenewingFiles<SslStreamCertificateContext>(paths, (files, warn) => CertificateContexts.Create(
+            CertificateFiles.LoadWithKey(files[0], keyFile is null ? null : files[1], passwordFile is null ? null : files[^1], warn), warn)));
     }
 
     internal SslStreamCertificateContext Refresh(EdgeLog log) => _fixed ?? _files!.Refresh(log);

@@ -12,7 +12,8 @@ public sealed record TlsOptions
 
     /// <summary>
     /// Chooses by the server name that the client asks for, given in lower case. Null means <see cref="Certificate"/>, and
-    /// without that the client is refused. It is called away from the loops, by several threads at once.
+    /// without that the client is refused. It is called away from the loops, by several threads at once, and must not
+    /// block: all handshakes share those few threads.
     /// </summary>
     public Func<string, TlsCertificate?>? SelectCertificate { get; init; }
 
@@ -21,6 +22,13 @@ public sealed record TlsOptions
 
     /// <summary>If given, a client must show a certificate from one of these.</summary>
     public TlsAuthorities? ClientAuthorities { get; init; }
+
+    /// <summary>
+    /// Has the last word on each client that has passed the handshake, resumed or not: to consult a list of revoked serial
+    /// numbers, say. False, or an exception, closes the connection before any handler is made. It runs on the thread pool,
+    /// within <see cref="TcpServerOptions.HandshakeTimeoutSeconds"/>, and the token is cancelled if the connection closes first.
+    /// </summary>
+    public Func<TlsInfo, CancellationToken, ValueTask<bool>>? AdmitClient { get; init; }
 
     internal void Validate()
     {

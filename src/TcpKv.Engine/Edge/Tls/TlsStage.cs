@@ -1,38 +1,28 @@
-using System.Buffers;
-using System.Diagnostics;
-using System.Net.Security;
-using System.Runtime.CompilerServices;
 using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Edge.Tls;
 
-/// <summary>TLS between a socket and its handler. The handshake runs elsewhere, and records are handled in the connection's turn.</summary>
-internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage, IBufferWriter<byte>
+/// <summary>TLS between a socket and its handler. The handshake runs elsewhere, and records are handled on the connection's thread.</summary>
+internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage
 {
     // A client's first flight, with a long chain of certificates, fits several times.
-    private const int MaxBytesDuringStep = 64 * 1024;
+    private const int MaxBytesDuringHandshake = 64 * 1024;
 
     private Handshake? _handshake = new(port, owner);
-    private long _stepBeganAt = ServerContext.Never;
-    private long _dueBeforeStep;
+    private bool _isInStep;
+    private long _clockStoppedAt = ServerContext.Never;
+    private long _dueBeforeStop;
     private ByteQueue _input;
-    private RecordStream? _records;
-    private SslStream? _stream;
+    private RecordLayer? _records;
     private TlsInfo? _info;
 
-    // A record with no data, such as a key update, leaves a read waiting, with its buffer, for the next.
-    private ValueTaskAwaiter<int> _read;
-    private byte[]? _readBuffer;
+    public override TlsInfo? Tls => _records is null ? null : _info ??= port.Describe(_records.Stream);
 
-    public override TlsInfo? Tls => _stream is null ? null : _info ??= TlsInfo.From(_stream);
-
-    public override bool WantsInput => !IsInStep || _input.Length < MaxBytesDuringStep;
+    public override bool WantsInput => _handshake is null || _input.Length < MaxBytesDuringHandshake;
 
     public override bool HasPartOfRecord => !_input.IsEmpty;
 
-    public override int HeldBytes => _input.Capacity + (_readBuffer?.Length ?? 0);
-
-    private bool IsInStep => _stepBeganAt != ServerContext.Never;
+    public override int HeldBytes => _input.Capacity + (_records?.HeldBytes ?? 0);
 
     public override void Receive(Connection connection, ReadOnlySpan<byte> bytes)
     {
@@ -43,14 +33,14 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage, IB
     public override void Advance(Connection connection)
     {
         if (_handshake is { IsBusy: false }) ContinueHandshake(_handshake);
-        if (connection.Input.HasEnded && !IsInStep) connection.DeliverEnd();
+        if (connection.HasInputEnded && !_isInStep && _handshake is not { HasNegotiated: true }) connection.DeliverEnd();
     }
 
     public override void Encode(Connection connection, ReadOnlySpan<byte> bytes)
     {
         try
         {
-            _stream!.Write(bytes);
+            _records!.Stream.Write(bytes);
         }
         catch (Exception error) when (IsFaultOfSession(error))
         {
@@ -62,26 +52,20 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage, IB
     {
         if (_handshake is not null) connection.Listener.Edge.NoteUnfinished(connection);
         _handshake?.Abandon();
-        _stream?.Dispose();
+        _records?.Dispose();
         _input.Clear(connection.Pool);
-
-        // Left to the collector, since the read that has it never ends.
-        _readBuffer = null;
         base.Close(connection);
     }
 
-    Span<byte> IBufferWriter<byte>.GetSpan(int sizeHint) => Wire.Reserve(Math.Max(sizeHint, 1), owner.Pool);
-
-    Memory<byte> IBufferWriter<byte>.GetMemory(int sizeHint) => throw new NotSupportedException();
-
-    void IBufferWriter<byte>.Advance(int count) => Wire.Commit(count);
-
-    protected override void WriteFarewell(Connection connection)
+    protected override void WriteShutdown(Connection connection)
     {
+        // The close may linger for seconds, and other handshakes may be waiting for this one's memory.
+        _handshake?.Abandon();
+        _input.Clear(connection.Pool);
         try
         {
             // It writes close_notify, which never waits here.
-            _stream?.ShutdownAsync().GetAwaiter().GetResult();
+            _records?.Stream.ShutdownAsync().GetAwaiter().GetResult();
         }
         catch (Exception error) when (IsFaultOfSession(error))
         {
@@ -93,44 +77,66 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage, IB
 
     private void ContinueHandshake(Handshake handshake)
     {
-        if (IsInStep) EndStep(handshake);
+        if (_isInStep) EndStep(handshake);
 
-        if (handshake.Error is { } error) Refuse(handshake.Fault, error.GetBaseException().Message);
-        else if (handshake.HasSucceeded) Establish(handshake);
-        else if (TlsRecord.Measure(_input.Span) == TlsRecord.Invalid) Refuse(HandshakeFault.NotTls, "the peer doesn't speak TLS");
-        else if (TlsRecord.Measure(_input.Span) != TlsRecord.Incomplete) BeginStep(handshake);
+        if (handshake.HasSucceeded) Establish(handshake);
+        else if (handshake.Failure is { } failure) Refuse(failure);
+        else if (!handshake.HasNegotiated) OfferInput(handshake);
     }
 
-    // The wait for a thread is the server's own, so the handshake's clock stands still.
-    private void BeginStep(Handshake handshake)
+    private void OfferInput(Handshake handshake)
     {
-        _stepBeganAt = owner.Now;
-        _dueBeforeStep = owner.Deadlines.PhaseDue;
-        owner.Deadlines.PhaseDue = ServerContext.Never;
-        handshake.BeginStep(_input.Span);
+        int record = TlsRecord.Measure(_input.Span);
+        if (record == TlsRecord.Invalid)
+        {
+            Refuse(new(HandshakeFault.NotTls, "the peer doesn't speak TLS"));
+        }
+        else if (!handshake.HasBegun && _input.Length > HandshakeLimiter.MaxHelloBytes)
+        {
+            Refuse(HandshakeLimiter.HelloTooLarge);
+        }
+        else if (record == TlsRecord.Incomplete)
+        {
+            handshake.AwaitPeer();
+        }
+        else
+        {
+            StopClock();
+            _isInStep = handshake.TryBeginStep(_input.Span);
+        }
+    }
+
+    // The waits for memory and for a thread are the server's own, so the handshake's clock stands still.
+    private void StopClock()
+    {
+        if (_clockStoppedAt != ServerContext.Never) return;
+
+        _clockStoppedAt = owner.Now;
+        _dueBeforeStop = owner.HandshakeDue;
+        owner.HandshakeDue = ServerContext.Never;
     }
 
     private void EndStep(Handshake handshake)
     {
-        if (_dueBeforeStep != ServerContext.Never) owner.Deadlines.PhaseDue = _dueBeforeStep + (owner.Now - _stepBeganAt);
-        _stepBeganAt = ServerContext.Never;
+        if (_dueBeforeStop != ServerContext.Never) owner.HandshakeDue = _dueBeforeStop + (owner.Now - _clockStoppedAt);
+        _clockStoppedAt = ServerContext.Never;
+        _isInStep = false;
         _input.Consume(handshake.UsedBytes, owner.Pool);
         Wire.Append(handshake.Output.WrittenSpan, owner.Pool);
         handshake.Output.ResetWrittenCount();
     }
 
-    private void Refuse(HandshakeFault fault, string detail)
+    private void Refuse(HandshakeFailure failure)
     {
-        owner.Listener.Edge.NoteFailure(RemoteEndPoint, fault, detail);
+        owner.Listener.Edge.NoteFailure(RemoteEndPoint, failure.Fault, failure.Detail);
         owner.RefuseInput(CloseReason.HandshakeFailed);
     }
 
     private void Establish(Handshake handshake)
     {
         _handshake = null;
-        _stream = handshake.Stream;
         _records = handshake.Records!;
-        _records.Output = this;
+        _records.RedirectOutput(bytes => Wire.Append(bytes, owner.Pool));
         owner.Establish();
         Decrypt();
     }
@@ -140,38 +146,26 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage, IB
         int length = TlsRecord.Incomplete;
         while (owner.State == ConnectionState.Open && (length = TlsRecord.Measure(_input.Span)) > 0)
         {
-            if (!TryDecryptRecord(length))
+            if (!TryDeliverRecord(length))
             {
                 length = TlsRecord.Invalid;
                 break;
             }
-            _input.Consume(length, owner.Pool);
         }
         if (length == TlsRecord.Invalid) owner.Abort(CloseReason.ConnectionLost);
         else if (owner.State != ConnectionState.Open) _input.Clear(owner.Pool);
         else _input.Trim(owner.Pool);
     }
 
-    private bool TryDecryptRecord(int length)
+    private bool TryDeliverRecord(int length)
     {
-        _records!.Feed(_input.Segment.AsMemory(0, length));
-        if (_readBuffer is null)
-        {
-            _readBuffer = owner.Pool.Rent(TlsRecord.MaxPlainBytes);
-#pragma warning disable CA2012 // It is awaited once, when it has completed.
-            _read = _stream!.ReadAsync(_readBuffer).GetAwaiter();
-#pragma warning restore CA2012
-        }
-        if (!_read.IsCompleted) return _records.IsWaiting;
-
-        byte[] plain = _readBuffer;
-        _readBuffer = null;
+        ArraySegment<byte> plain = default;
         try
         {
-            int count = _read.GetResult();
-            Debug.Assert(!_records.HasInput, "A record is read whole.");
-            if (count == 0) owner.DeliverEnd();
-            else owner.Deliver(plain.AsSpan(0, count));
+            bool hasData = _records!.TryDecrypt(_input.Segment.AsMemory(0, length), owner.Pool, out plain);
+            _input.Consume(length, owner.Pool);
+            if (plain.Count > 0) owner.Deliver(plain);
+            else if (hasData) owner.DeliverEnd();
             return true;
         }
         catch (Exception error) when (IsFaultOfSession(error))
@@ -180,8 +174,7 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage, IB
         }
         finally
         {
-            _read = default;
-            owner.Pool.Return(plain);
+            if (plain.Array is not null) owner.Pool.Return(plain.Array);
         }
     }
 }

@@ -64,12 +64,12 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
     protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         _unsent = bytes;
-        _isStreaming |= Output.WantsWritable;
+        _isStreaming |= IsStreaming;
         sent = 0;
         return false;
     }
 
-    protected override void ScheduleTurn() => model.Turns.Schedule(this);
+    protected override void Enqueue() => model.RunQueue.Enqueue(this);
 
     protected override void ReleaseSocket(bool reset)
     {
@@ -135,7 +135,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
 
     private void ReceiveUnlocked(Worker worker, ReceiveBuffer buffer)
     {
-        byte[] bytes = buffer.Take(Socket, Account.ReceiveLimit, worker.Now);
+        byte[] bytes = buffer.Take(Socket, ReceiveLimit, worker.Now);
         _isReceiving = true;
         int received = TransferUnlocked(worker, bytes, isSend: false);
         _isReceiving = false;

@@ -1,5 +1,5 @@
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Models.Guarded;
 
 namespace TcpKv.Engine.Models.Blocking;
@@ -13,9 +13,9 @@ internal abstract class BlockingModel : GuardedModel
     private int _threads;
 
     protected BlockingModel(ServerContext server) : base(server) =>
-        Turns = new TurnThreads(server, run => TryStartHelper(run, "TcpKv turns"));
+        RunQueue = new RunQueue(server, run => TryStartHelper(run, "TcpKv runner"));
 
-    public TurnThreads Turns { get; }
+    public RunQueue RunQueue { get; }
 
     /// <summary>Helpers get some room beyond the limit, so that the connections already in keep working at it.</summary>
     public bool TryStartHelper(Action run, string name) => TryStartThread(run, name, Server.Options.MaxThreads * 5L / 4 + 16);

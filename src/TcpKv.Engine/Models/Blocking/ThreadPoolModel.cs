@@ -1,5 +1,5 @@
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Models.Blocking;
 

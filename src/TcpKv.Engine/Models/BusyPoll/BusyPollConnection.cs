@@ -17,13 +17,13 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
 
     public bool HasUnreadInput() => socket.HasUnreadInput();
 
-    public Delivery? ReadDelivery() => socket.ReadTcpInfo()?.Delivery;
+    public Delivery? ReadDelivery() => Delivery.From(socket.ReadTcpInfo());
 
     public void Poll(Worker worker, byte[] buffer)
     {
         if (WantsInput)
         {
-            int received = socket.Receive(buffer.AsSpan(0, Math.Min(buffer.Length, Account.ReceiveLimit)), SocketFlags.None, out SocketError error);
+            int received = socket.Receive(buffer.AsSpan(0, Math.Min(buffer.Length, ReceiveLimit)), SocketFlags.None, out SocketError error);
             if (error == SocketError.Success && received > 0) Receive(worker, buffer.AsSpan(0, received));
             else if (error == SocketError.Success) ReceiveEnd();
             else if (error != SocketError.WouldBlock) Abort(worker, CloseReason.ConnectionLost);
@@ -56,7 +56,7 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
     protected override void CloseSocket(bool reset) => socket.Close(reset, isReceiving: false);
 
     // Nothing needs scheduling, since the next pass comes at once.
-    protected override void ScheduleTurn() { }
+    protected override void Enqueue() { }
 
     protected override void ArmDeadline(long due) { }
 

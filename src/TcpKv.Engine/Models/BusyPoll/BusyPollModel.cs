@@ -1,6 +1,6 @@
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Models.BusyPoll;
 
@@ -13,7 +13,7 @@ internal sealed class BusyPollModel(ServerContext server) : Model(server)
     private readonly List<BusyPollConnection> _connections = [];
     private volatile bool _isStopped;
 
-    // Every connection gets a turn on every pass anyway.
+    // Every connection runs on every pass anyway.
     public override void NudgeConnections() { }
 
     public override void Dispose() => _isStopped = true;

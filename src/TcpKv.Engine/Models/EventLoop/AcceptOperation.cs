@@ -1,12 +1,12 @@
 using System.Net.Sockets;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Engine.Models.EventLoop;
 
 /// <summary>Accepts on one listener, again and again, until the server stops.</summary>
 internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkItem
 {
-    private const int AcceptsPerTurn = 64;
+    private const int AcceptsPerRun = 64;
 
     private readonly EventLoopModel _model;
     private readonly ListenSocket _port;
@@ -26,7 +26,7 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
     {
         try
         {
-            for (int budget = AcceptsPerTurn; budget > 0; budget--)
+            for (int budget = AcceptsPerRun; budget > 0; budget--)
             {
                 if (_port.Socket.AcceptAsync(this) || !Finish()) return;
             }

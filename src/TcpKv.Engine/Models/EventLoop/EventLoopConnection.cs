@@ -7,7 +7,7 @@ namespace TcpKv.Engine.Models.EventLoop;
 internal sealed class EventLoopConnection(EventLoopModel model, Listener listener, Socket socket) : GuardedConnection(model, listener, socket)
 {
     // A receive that finds data finishes without a callback, so a fast peer could keep the thread for ever.
-    private const int ReceivesPerTurn = 16;
+    private const int ReceivesPerRun = 16;
 
     private SocketOperations? _operations;
     private bool _isReceiving;
@@ -51,14 +51,14 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
 
     protected override void Continue(Worker worker)
     {
-        for (int budget = ReceivesPerTurn; ; budget--)
+        for (int budget = ReceivesPerRun; ; budget--)
         {
             Advance(worker);
             if (_hasSendFailed) FinishSend(worker);
             if (_isReceiving || !WantsInput) break;
             if (budget == 0)
             {
-                RequestTurn();
+                Schedule();
                 break;
             }
             if (StartReceive(worker)) break;
@@ -98,7 +98,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
     private bool StartReceive(Worker worker)
     {
         SocketAsyncEventArgs receive = _operations!.Receive;
-        byte[] buffer = _operations.Buffer.Take(Socket, Account.ReceiveLimit, worker.Now);
+        byte[] buffer = _operations.Buffer.Take(Socket, ReceiveLimit, worker.Now);
         if (receive.Buffer != buffer) receive.SetBuffer(buffer, 0, buffer.Length);
         _isReceiving = true;
         return Socket.ReceiveAsync(receive);

@@ -1,7 +1,7 @@
 using System.Collections.Concurrent;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Models.Guarded;
 
 namespace TcpKv.Engine.Models.EventLoop;
@@ -31,7 +31,21 @@ internal sealed class EventLoopModel(ServerContext server) : GuardedModel(WithRu
         while (_pool.TryDequeue(out SocketOperations? operations)) operations.Dispose();
     }
 
-    protected override void StartAccepting(ListenSocket port) => new AcceptOperation(this, port).Begin();
+    protected override void StartAccepting(ListenSocket port)
+    {
+        if (port.IsInherited) new Thread(() => AcceptInherited(port)) { Name = "TcpKv accept", IsBackground = true }.UnsafeStart();
+        else new AcceptOperation(this, port).Begin();
+    }
+
+    // An accept that the runtime has pending could still take a client after the drain had counted the last one.
+    private void AcceptInherited(ListenSocket port)
+    {
+        while (port.IsAccepting)
+        {
+            if (port.AcceptAndAdmit() is { } socket)
+                ThreadPool.UnsafeQueueUserWorkItem(connection => connection.Begin(), new EventLoopConnection(this, port.Listener, socket), preferLocal: false);
+        }
+    }
 
     private static ServerContext WithRuntimeConfigured(ServerContext server)
     {

@@ -2,7 +2,7 @@ using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Models.Guarded;
 
-/// <summary>One thread that asks for a connection's turn when its deadline comes. The runtime's timers are too coarse for that.</summary>
+/// <summary>One thread that schedules a connection when its deadline comes. The runtime's timers are too coarse for that.</summary>
 internal sealed class DeadlineThread : IDisposable
 {
     private readonly DeadlineHeap _heap = new();
@@ -36,7 +36,7 @@ internal sealed class DeadlineThread : IDisposable
 
     private void Run()
     {
-        while (WaitForDue() is { } connection) connection.RequestTurn();
+        while (WaitForDue() is { } connection) connection.Schedule();
     }
 
     private Connection? WaitForDue()

@@ -21,19 +21,19 @@ internal abstract class GuardedConnection(GuardedModel model, Listener listener,
 
     public PeerState ReadPeerState() => Socket.ReadPeerState(IsReceiving);
 
-    public bool HasUnreadInput() => Socket.HasUnreadInput();
+    public virtual bool HasUnreadInput() => Socket.HasUnreadInput();
 
-    public Delivery? ReadDelivery() => Socket.ReadTcpInfo()?.Delivery;
+    public Delivery? ReadDelivery() => Delivery.From(Socket.ReadTcpInfo());
 
-    void IThreadPoolWorkItem.Execute() => TakeRequestedTurn(Server.Workers.ForCurrentThread());
+    void IThreadPoolWorkItem.Execute() => RunScheduled(Server.Workers.ForCurrentThread());
 
-    public void TakeRequestedTurn(Worker worker)
+    public void RunScheduled(Worker worker)
     {
         lock (Gate)
         {
             // The wait for the lock may have been long.
             worker.Now = Server.ReadClock();
-            BeginRequestedTurn();
+            BeginScheduledRun();
             Continue(worker);
         }
     }
@@ -62,7 +62,7 @@ internal abstract class GuardedConnection(GuardedModel model, Listener listener,
         return true;
     }
 
-    protected override void ScheduleTurn() => ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+    protected override void Enqueue() => ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
 
     protected sealed override void ArmDeadline(long due) => model.Deadlines.Set(this, due);
 

@@ -23,7 +23,7 @@ internal abstract class GuardedModel(ServerContext server) : Model(server)
     {
         lock (_connections)
         {
-            foreach (GuardedConnection connection in _connections) connection.RequestTurn();
+            foreach (GuardedConnection connection in _connections) connection.Schedule();
         }
     }
 

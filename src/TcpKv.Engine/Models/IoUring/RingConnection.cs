@@ -18,8 +18,8 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
     // So does a short-lived connection, which then has nothing to cancel when it closes.
     private bool _receivesSingly = listener.Options.ShortLived;
 
-    // A short-lived connection's receive, send and close each wait for the last, so in the ring each would cost a turn.
-    // Plain calls do all three in the turn that accepted it.
+    // A short-lived connection's receive, send and close each wait for the last, so in the ring each would cost a round.
+    // Plain calls do all three in the round that accepted it.
     private bool _mayHaveFirstRequest = listener.Options.ShortLived;
 
     private enum ReceiveState : byte
@@ -143,7 +143,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
     /// <summary>Starts or cancels the receive, to match what the core now wants.</summary>
     private void MatchReceive()
     {
-        bool mustBeSmall = Account.ReceiveLimit != int.MaxValue;
+        bool mustBeSmall = ReceiveLimit != int.MaxValue;
         switch (_receive)
         {
             case ReceiveState.Multishot when mustBeSmall || _receivesSingly || !WantsInput:
@@ -152,7 +152,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
                 break;
             case ReceiveState.Idle when WantsInput && mustBeSmall:
                 _receive = ReceiveState.Small;
-                loop.Ring.ReceiveAtMost(Socket, Account.ReceiveLimit, ReceiveToken);
+                loop.Ring.ReceiveAtMost(Socket, ReceiveLimit, ReceiveToken);
                 break;
             case ReceiveState.Idle when WantsInput:
                 int multishotBytes = _receivesSingly ? 0 : loop.Sizes.MultishotBytes;
@@ -167,7 +167,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         _mayHaveFirstRequest = false;
         if (!WantsInput) return;
 
-        Span<byte> buffer = loop.FirstRequestBuffer.AsSpan(0, Math.Min(loop.FirstRequestBuffer.Length, Account.ReceiveLimit));
+        Span<byte> buffer = loop.FirstRequestBuffer.AsSpan(0, Math.Min(loop.FirstRequestBuffer.Length, ReceiveLimit));
         int result = LinuxSocket.Receive(Socket, buffer);
         if (result > 0) Receive(loop.Worker, buffer[..result]);
         else if (result == 0) ReceiveEnd();

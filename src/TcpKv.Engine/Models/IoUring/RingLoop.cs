@@ -14,13 +14,13 @@ internal sealed class RingLoop : Loop
     private List<RingConnection> _quietSenders = [];
     private List<RingConnection> _confirming = [];
 
-    public RingLoop(LoopModel model, RingSizes sizes) : base(model)
+    public RingLoop(LoopModel model) : base(model)
     {
-        Sizes = sizes;
+        Sizes = Server.Options.RingSizes ?? RingSizes.For(Server.Budget.AvailableBytes, model.LoopCount);
         try
         {
-            Ring = new Ring(sizes.Submissions, sizes.Completions);
-            Buffers = new ProvidedBuffers(Ring, sizes.Buffers, sizes.BufferBytes);
+            Ring = new Ring(Sizes.Submissions, Sizes.Completions);
+            Buffers = new ProvidedBuffers(Ring, Sizes.Buffers, Sizes.BufferBytes);
         }
         catch
         {
@@ -47,14 +47,14 @@ internal sealed class RingLoop : Loop
     /// <summary>Has <see cref="RingConnection.ConfirmQuietSend"/> called once the kernel has had its say.</summary>
     public void AwaitConfirmation(RingConnection connection) => _quietSenders.Add(connection);
 
-    /// <summary>Has <see cref="RingConnection.EndStarvation"/> called in turn, so that no connection loses every race for a buffer.</summary>
+    /// <summary>Has <see cref="RingConnection.EndStarvation"/> called in order, so that no connection loses every race for a buffer.</summary>
     public void AwaitBuffer(RingConnection connection) => _starved.Enqueue(connection);
 
     public override void Dispose()
     {
         // The last closes may still be queued.
         Ring.Enter(mayBlock: false);
-        Ports.ForEach(port => port.Doorbell?.Dispose());
+        Ports.ForEach(port => port.AcceptPoller?.Dispose());
         Buffers.Dispose();
         Ring.Dispose();
         base.Dispose();
@@ -131,9 +131,9 @@ internal sealed class RingLoop : Loop
                 if (!completion.HasMore) Ports[index].State = AcceptState.Idle;
                 OnAccepted(Ports[index], completion.Result);
                 break;
-            case RingOperation.Knock:
+            case RingOperation.AcceptReady:
                 Ports[index].State = AcceptState.Idle;
-                OnAccepted(Ports[index], LinuxSocket.Accept(Ports[index].Descriptor));
+                for (int budget = BatchSize; budget > 0 && TryAccept(Ports[index]);) budget--;
                 break;
             case RingOperation.Signal when !completion.HasMore:
                 WatchSignal(index);
@@ -147,9 +147,9 @@ internal sealed class RingLoop : Loop
     {
         Port port = Ports[index];
         ulong token = new RingToken(RingOperation.Accept, index).Bits;
-        if (port.State == AcceptState.Idle && ShouldAccept(port) && port.Listener.IsUnixSocket)
+        if (port.State == AcceptState.Idle && ShouldAccept(port) && (port.Listener.IsUnixSocket || port.Socket.IsInherited))
         {
-            AwaitKnock(port, index);
+            AwaitClient(port, index);
         }
         else if (port.State == AcceptState.Idle && ShouldAccept(port))
         {
@@ -165,15 +165,16 @@ internal sealed class RingLoop : Loop
 
     // An operation keeps its socket listening for some milliseconds after the process is killed, and the next server
     // would take the file for a live one's. An epoll instance holds no such reference.
-    private void AwaitKnock(Port port, int index)
+    // On an inherited socket, an accept in the kernel would go on taking the next server's clients until it was cancelled.
+    private void AwaitClient(Port port, int index)
     {
-        if (port.Doorbell is null)
+        if (port.AcceptPoller is null)
         {
-            port.Doorbell = new Epoll();
-            Errno.ThrowIfFailed(port.Doorbell.Add(port.Descriptor, EpollEvents.In, index), "epoll_ctl");
+            port.AcceptPoller = new Epoll();
+            Errno.ThrowIfFailed(port.AcceptPoller.Add(port.Descriptor, EpollEvents.In, index), "epoll_ctl");
         }
         port.State = AcceptState.Single;
-        Ring.WatchOnce(port.Doorbell.Descriptor, new RingToken(RingOperation.Knock, index).Bits);
+        Ring.WatchOnce(port.AcceptPoller.Descriptor, new RingToken(RingOperation.AcceptReady, index).Bits);
     }
 
     // Multishot accepts take every port's whole listen queue before the limit can refuse any of it, so they need that many

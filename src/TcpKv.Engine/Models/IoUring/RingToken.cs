@@ -10,7 +10,7 @@ internal enum RingOperation : uint
     Signal,
 
     /// <summary>A Unix socket has a connection to accept.</summary>
-    Knock,
+    AcceptReady,
 }
 
 /// <summary>What a completion is for: the operation, and the connection's slot, the port's index or the signal's descriptor.</summary>

@@ -1,15 +1,17 @@
 using System.Collections.Concurrent;
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine.Models.Loops;
 
 /// <summary>
-/// One thread and its connections: the part that epoll and io_uring share. Other threads may call <see cref="Post"/>
-/// and <see cref="QueueTurn"/>; everything else is for the loop's own.
+/// Connections that one thread at a time serves: the part that epoll and io_uring share. Other threads may call
+/// <see cref="Post"/> and <see cref="Enqueue"/>; everything else is for the loop's own.
 /// </summary>
 internal abstract class Loop : IDisposable
 {
@@ -17,11 +19,16 @@ internal abstract class Loop : IDisposable
     private readonly ConcurrentQueue<Action> _commands = new();
 
     // A connection is in at most one of these, once, so they are bounded by the number of connections.
-    private readonly ConcurrentQueue<LoopConnection> _turnsFromOutside = new();
-    private readonly Queue<LoopConnection> _turns = new();
+    private readonly ConcurrentQueue<LoopConnection> _scheduledFromOutside = new();
+    private readonly Queue<LoopConnection> _scheduled = new();
 
+    private readonly List<(Port Port, TaskCompletionSource Released)> _leavingPorts = [];
+    private readonly TaskCompletionSource _ended = new();
     private readonly long _spinTicks;
 
+    // Null while application code runs, since the loop may change hands then.
+    private Thread? _owner = Thread.CurrentThread;
+    private int _cpuClock = Libc.CurrentThreadCpuClock();
     private long _spinUntil;
     private long _resumeAcceptingAt = ServerContext.Never;
     private bool _isStopping;
@@ -31,13 +38,18 @@ internal abstract class Loop : IDisposable
         (_model, Server) = (model, model.Server);
         Worker = Server.Workers.Add(new BufferPool(Server.Budget.PoolBytes(model.LoopCount + 1), pins: true), isShared: true);
         _spinTicks = Server.Options.SpinMicroseconds * TimeSpan.TicksPerMicrosecond;
-        int cpuClock = Libc.CurrentThreadCpuClock();
-        Load = new LoopLoad(() => Libc.ReadClockTicks(cpuClock));
+        Load = new LoopLoad(() => Libc.ReadClockTicks(_cpuClock));
+        Calls = model.Monitor is { } monitor ? new CallQueue(monitor, TakeOver) : null;
     }
 
     public Worker Worker { get; }
 
     public LoopLoad Load { get; }
+
+    /// <summary>Null unless the loop runs an application that may block.</summary>
+    public CallQueue? Calls { get; }
+
+    public Task Ended => _ended.Task;
 
     public DeadlineHeap Deadlines { get; } = new();
 
@@ -47,14 +59,23 @@ internal abstract class Loop : IDisposable
 
     protected LoopSignals Signals { get; } = new();
 
-    /// <summary>One that no longer accepts keeps its place, since the kernel's events name a port by its index.</summary>
+    /// <summary>The kernel's events name a port by its index, so one that no longer accepts stays until another takes its index.</summary>
     protected List<Port> Ports { get; } = [];
 
     protected bool IsOnlyLoop => _model.LoopCount == 1;
 
+    private bool HasWork => _scheduled.Count > 0 || Calls is { IsEmpty: false };
+
+    /// <summary>Returns once the loop has stopped and is disposed, or another thread has taken it over.</summary>
     public void Run()
     {
-        while (!_isStopping || Connections.Count > 0 || _turns.Count > 0) RunOnce();
+        while (!_isStopping || Connections.Count > 0 || HasWork)
+        {
+            RunOnce();
+            if (Calls is { IsEmpty: false } && !TryRunCalls(Calls)) return;
+        }
+        Dispose();
+        _ended.SetResult();
     }
 
     public void Post(Action command)
@@ -64,32 +85,43 @@ internal abstract class Loop : IDisposable
     }
 
     /// <summary>Returns what the caller must wake, unless that is the loop itself.</summary>
-    public LoopSignals? QueueTurn(LoopConnection connection)
+    public LoopSignals? Enqueue(LoopConnection connection)
     {
-        if (Thread.CurrentThread == Worker.Thread)
+        if (Thread.CurrentThread == _owner)
         {
-            _turns.Enqueue(connection);
+            _scheduled.Enqueue(connection);
             return null;
         }
-        _turnsFromOutside.Enqueue(connection);
+        _scheduledFromOutside.Enqueue(connection);
         return Signals;
     }
 
     public void AddPort(ListenSocket socket, int descriptor)
     {
-        Ports.Add(new Port(socket, descriptor));
+        int index = Ports.FindIndex(port => port.IsReleased);
+        if (index < 0) Ports.Add(new Port(socket, descriptor));
+        else Ports[index] = new Port(socket, descriptor);
         WatchPorts();
+    }
+
+    /// <summary>Ends once this loop will never name the socket's descriptor again. Any thread may call it.</summary>
+    public Task ReleasePortAsync(ListenSocket socket)
+    {
+        var released = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        Post(() => _leavingPorts.Add((Ports.First(port => port.Socket == socket), released)));
+        return released.Task;
     }
 
     public void NudgeConnections()
     {
-        foreach (LoopConnection connection in Connections.All) connection.RequestTurn();
+        foreach (LoopConnection connection in Connections.All) connection.Schedule();
     }
 
     public void Stop() => _isStopping = true;
 
     public virtual void Dispose()
     {
+        Calls?.Dispose();
         Signals.Dispose();
         Server.Workers.Retire(Worker);
     }
@@ -104,6 +136,16 @@ internal abstract class Loop : IDisposable
 
     /// <summary>Only makes the object, so any loop may call it.</summary>
     protected abstract LoopConnection CreateConnection(Listener listener, int socket);
+
+    /// <summary>Accepts one connection without waiting. Returns whether there was one.</summary>
+    protected bool TryAccept(Port port)
+    {
+        if (port.Socket.IsInherited) return TryAcceptInherited(port);
+
+        int result = LinuxSocket.Accept(port.Descriptor);
+        OnAccepted(port, result);
+        return result >= 0;
+    }
 
     /// <summary>Takes the result of an accept: a socket, or an error.</summary>
     protected void OnAccepted(Port port, int result)
@@ -122,9 +164,24 @@ internal abstract class Loop : IDisposable
         }
     }
 
+    private bool TryAcceptInherited(Port port)
+    {
+        int result;
+        bool isAdmitted;
+        lock (port.Socket.AcceptGate)
+        {
+            result = port.Socket.IsAccepting ? LinuxSocket.Accept(port.Descriptor) : Errno.Canceled;
+            isAdmitted = result >= 0 && Server.Admission.TryAdmit();
+        }
+        if (isAdmitted) Serve(port.Listener, result);
+        else if (result >= 0) Libc.Close(result);
+        else OnAcceptFailed(port, result);
+        return result >= 0;
+    }
+
     private void Serve(Listener listener, int socket)
     {
-        Loop loop = _model.Place(listener, this);
+        Loop loop = _model.Assign(listener, this);
         LoopConnection connection;
         try
         {
@@ -138,36 +195,80 @@ internal abstract class Loop : IDisposable
             Libc.Close(socket);
             return;
         }
-        if (loop == this) connection.TakeTurn();
-        else connection.RequestTurn();
+        if (loop == this) connection.Run();
+        else connection.Schedule();
     }
 
     // A method of its own, so that the JIT can replace it with a better version while Run goes on.
     [MethodImpl(MethodImplOptions.NoInlining)]
     private void RunOnce()
     {
-        bool hadEvents = Poll(mayBlock: _turns.Count == 0 && Worker.Now >= _spinUntil);
+        bool hadEvents = Poll(mayBlock: !HasWork && Worker.Now >= _spinUntil);
         if (Signals.TakeWake()) CollectFromOutside();
+        if (_leavingPorts.Count > 0) ReleaseIdlePorts();
 
         long now = Worker.Now;
-        while (Deadlines.TakeDue(now) is { } due) due.RequestTurn();
+        while (Deadlines.TakeDue(now) is { } due) due.Schedule();
         if (now >= _resumeAcceptingAt) SetAcceptPause(ServerContext.Never);
 
-        // Turns asked for during these wait for the next round, after the sockets have been looked at.
-        for (int count = _turns.Count; count > 0; count--)
+        // What these schedule waits for the next round, after the sockets have been polled.
+        for (int count = _scheduled.Count; count > 0; count--)
         {
-            LoopConnection connection = _turns.Dequeue();
-            connection.BeginRequestedTurn();
-            connection.TakeTurn();
+            LoopConnection connection = _scheduled.Dequeue();
+            connection.BeginScheduledRun();
+            connection.Run();
         }
         Signals.WakeBy(Math.Min(Deadlines.NextDue, _resumeAcceptingAt), now, Server);
         if (hadEvents && _spinTicks > 0) _spinUntil = Server.ReadClock() + _spinTicks;
     }
 
+    private bool TryRunCalls(CallQueue calls)
+    {
+        _owner = null;
+        Signals.StayAwake();
+        if (!calls.TryRunAll()) return false;
+
+        ResumeOwning();
+        return true;
+    }
+
+    private void TakeOver()
+    {
+        Worker.Thread = Thread.CurrentThread;
+        _cpuClock = Libc.CurrentThreadCpuClock();
+        ResumeOwning();
+        Run();
+    }
+
+    private void ResumeOwning()
+    {
+        if (_owner is not null) throw new UnreachableException("Two threads own one loop.");
+
+        _owner = Thread.CurrentThread;
+        Signals.TakeWake();
+        CollectFromOutside();
+        if (_leavingPorts.Count > 0) ReleaseIdlePorts();
+    }
+
+    private void ReleaseIdlePorts()
+    {
+        WatchPorts();
+        foreach ((Port port, TaskCompletionSource released) in _leavingPorts)
+        {
+            if (port.State != AcceptState.Idle) continue;
+
+            port.AcceptPoller?.Dispose();
+            port.AcceptPoller = null;
+            port.IsReleased = true;
+            released.SetResult();
+        }
+        _leavingPorts.RemoveAll(leaving => leaving.Port.IsReleased);
+    }
+
     private void CollectFromOutside()
     {
         while (_commands.TryDequeue(out Action? command)) command();
-        while (_turnsFromOutside.TryDequeue(out LoopConnection? connection)) _turns.Enqueue(connection);
+        while (_scheduledFromOutside.TryDequeue(out LoopConnection? connection)) _scheduled.Enqueue(connection);
     }
 
     private void OnAcceptFailed(Port port, int error)

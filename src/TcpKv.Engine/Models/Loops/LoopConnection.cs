@@ -1,6 +1,7 @@
 using System.Net;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -13,14 +14,16 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
 
     public sealed override nint SocketHandle => Socket;
 
+    public CallQueue? Calls => Loop.Calls;
+
     protected abstract Loop Loop { get; }
 
     protected int Socket { get; } = socket;
 
     protected int Slot { get; private set; } = NoSlot;
 
-    /// <summary>The first turn starts the connection, so one that another loop accepted needs no other hand-over.</summary>
-    public void TakeTurn()
+    /// <summary>The first run starts the connection, so one that another loop accepted needs no other hand-over.</summary>
+    public void Run()
     {
         if (Slot == NoSlot)
         {
@@ -36,11 +39,11 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         }
     }
 
-    public PeerState ReadPeerState() => LinuxSocket.ReadPeerState(Socket);
+    public PeerState ReadPeerState() => SocketCalls.ReadPeerState(Socket);
 
     public bool HasUnreadInput() => LinuxSocket.HasUnreadInput(Socket);
 
-    public Delivery? ReadDelivery() => TcpInfo.Read(Socket)?.Delivery;
+    public Delivery? ReadDelivery() => Delivery.From(TcpInfo.Read(Socket));
 
     /// <summary>Calls <see cref="Connection.Advance"/>, with whatever the model must do around it.</summary>
     protected abstract void Continue();
@@ -58,9 +61,9 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         return true;
     }
 
-    protected sealed override void ScheduleTurn() => Loop.QueueTurn(this)?.Wake();
+    protected sealed override void Enqueue() => Loop.Enqueue(this)?.Wake();
 
-    protected sealed override IWakeable? ScheduleTurnQuietly() => Loop.QueueTurn(this);
+    protected sealed override IWakeable? EnqueueWithoutWake() => Loop.Enqueue(this);
 
     protected sealed override void ArmDeadline(long due) => Loop.Deadlines.Set(this, due);
 

@@ -1,7 +1,8 @@
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -17,6 +18,7 @@ internal sealed class LoopModel : Model
     public LoopModel(ServerContext server, Func<LoopModel, Loop> createLoop) : base(server)
     {
         LoopCount = server.Options.Loops ?? Environment.ProcessorCount;
+        Monitor = server.Options.CreateCallRunner is { } createRunner ? new LoopMonitor(createRunner) : null;
         try
         {
             for (int index = 0; index < LoopCount; index++) _loops.Add(StartLoop(index, createLoop));
@@ -32,10 +34,12 @@ internal sealed class LoopModel : Model
 
     public int LoopCount { get; }
 
+    public LoopMonitor? Monitor { get; }
+
     public override IReadOnlyList<LoopLoad> Loads { get; }
 
     /// <summary>Picks the loop for a connection that <paramref name="acceptor"/> accepted. Any loop may call it.</summary>
-    public Loop Place(Listener listener, Loop acceptor)
+    public Loop Assign(Listener listener, Loop acceptor)
     {
         Loop loop = listener.Options.ShortLived ? acceptor : _loops[_balancer.Pick()];
         loop.Load.AddConnections(1);
@@ -48,7 +52,8 @@ internal sealed class LoopModel : Model
     {
         _loops.ForEach(loop => loop.Post(loop.Stop));
         // A loop that a handler has stuck is left behind; it is a background thread.
-        _loops.ForEach(loop => loop.Worker.Thread.Join(JoinTimeout));
+        _loops.ForEach(loop => loop.Ended.Wait(JoinTimeout));
+        Monitor?.Dispose();
     }
 
     protected override void StartAccepting(ListenSocket port)
@@ -58,7 +63,17 @@ internal sealed class LoopModel : Model
         _loops.ForEach(loop => loop.Post(() => loop.AddPort(port, descriptor)));
     }
 
-    protected override void StopAccepting(ListenSocket port) => LinuxSocket.StopListening((int)port.Socket.Handle);
+    // A loop stops watching an inherited socket when it next hears from it.
+    protected override void StopAccepting(ListenSocket port)
+    {
+        if (!port.IsInherited) LinuxSocket.StopListening((int)port.Socket.Handle);
+    }
+
+    protected override async Task ReleaseAsync(ListenSocket port)
+    {
+        await Task.WhenAll(_loops.Select(loop => loop.ReleasePortAsync(port))).ConfigureAwait(false);
+        port.Close();
+    }
 
     // A loop is made on its own thread, because a ring belongs to the thread that made it.
     private Loop StartLoop(int index, Func<LoopModel, Loop> createLoop)
@@ -78,8 +93,7 @@ internal sealed class LoopModel : Model
                 created.SetException(error);
                 return;
             }
-            using Loop loop = created.Task.Result;
-            loop.Run();
+            created.Task.Result.Run();
         }
     }
 }

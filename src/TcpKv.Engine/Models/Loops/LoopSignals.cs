@@ -29,6 +29,9 @@ internal sealed class LoopSignals : IWakeable, IDisposable
         }
     }
 
+    /// <summary>Spares wakers their system call until <see cref="TakeWake"/>, after which the loop must check for their work.</summary>
+    public void StayAwake() => Volatile.Write(ref _isWakePending, 1);
+
     /// <summary>Whether <see cref="Wake"/> was called since the last time this was.</summary>
     public bool TakeWake() => Volatile.Read(ref _isWakePending) != 0 && Interlocked.Exchange(ref _isWakePending, 0) != 0;
 

@@ -1,4 +1,4 @@
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models.Loops;
@@ -9,9 +9,12 @@ internal sealed record Port(ListenSocket Socket, int Descriptor)
     public Listener Listener => Socket.Listener;
 
     /// <summary>What a ring watches in place of a Unix socket.</summary>
-    public Epoll? Doorbell { get; set; }
+    public Epoll? AcceptPoller { get; set; }
 
     public AcceptState State { get; set; }
+
+    /// <summary>Whether its descriptor may have been closed, and its index is free.</summary>
+    public bool IsReleased { get; set; }
 }
 
 internal enum AcceptState

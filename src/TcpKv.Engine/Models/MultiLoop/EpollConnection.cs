@@ -40,7 +40,7 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
         if (_hasSendFailed) Abort(worker, CloseReason.ConnectionLost);
         if (State == ConnectionState.Closed) return;
 
-        if (_mayHaveInput && WantsInput) RequestTurn();
+        if (_mayHaveInput && WantsInput) Schedule();
         if (!_isWatched) Watch(worker);
     }
 
@@ -65,7 +65,7 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
 
     private void ReceiveOnce(Worker worker)
     {
-        Span<byte> buffer = loop.ReceiveBuffer.AsSpan(0, Math.Min(loop.ReceiveBuffer.Length, Account.ReceiveLimit));
+        Span<byte> buffer = loop.ReceiveBuffer.AsSpan(0, Math.Min(loop.ReceiveBuffer.Length, ReceiveLimit));
         int result = LinuxSocket.Receive(Socket, buffer);
         _mayHaveInput = result == buffer.Length || (result > 0 && _readsUntilEmpty);
         if (result > 0) Receive(worker, buffer[..result]);

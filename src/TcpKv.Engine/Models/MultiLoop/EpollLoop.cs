@@ -47,9 +47,11 @@ internal sealed class EpollLoop : Loop
             AcceptState wanted = ShouldAccept(port) ? AcceptState.Standing : AcceptState.Idle;
             if (port.State == wanted) continue;
 
+            // Waking only one waiter of an inherited socket could wake a server that is stopping, and no other.
+            EpollEvents events = port.Socket.IsInherited ? EpollEvents.In : EpollEvents.In | EpollEvents.Exclusive;
             port.State = wanted;
             if (wanted == AcceptState.Idle) Epoll.Remove(port.Descriptor);
-            else Errno.ThrowIfFailed(Epoll.Add(port.Descriptor, EpollEvents.In | EpollEvents.Exclusive, ~index), "epoll_ctl");
+            else Errno.ThrowIfFailed(Epoll.Add(port.Descriptor, events, ~index), "epoll_ctl");
         }
     }
 
@@ -59,10 +61,6 @@ internal sealed class EpollLoop : Loop
     // So a quiet loop takes one per round, and a busy one takes more, to keep up with its other work.
     private void Accept(Port port, int budget)
     {
-        for (int result = 0; budget > 0 && result >= 0; budget--)
-        {
-            result = LinuxSocket.Accept(port.Descriptor);
-            OnAccepted(port, result);
-        }
+        while (budget > 0 && TryAccept(port)) budget--;
     }
 }

@@ -1,0 +1,49 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>
+/// Says how long a stopping server goes on reading from a connection: until what has begun has arrived. That is a
+/// handshake, one frame with any body that its call copies, or the first request of a new connection.
+/// </summary>
+internal readonly ref struct Drain(Connection connection, FrameHandler? handler, ref Input input, ref Deadlines deadlines)
+{
+    private const long FirstRequestTicks = 2 * TimeSpan.TicksPerSecond;
+
+    private readonly ref Input _input = ref input;
+    private readonly ref Deadlines _deadlines = ref deadlines;
+
+    public bool KeepsReading()
+    {
+        if (!_input.IsDraining)
+        {
+            // Only the handler can tell whether the held bytes end inside a frame. Nothing is read until it has.
+            if (_input.IsUnanswered) return true;
+
+            Begin();
+        }
+        if (connection.IsHandshaking && connection.Stage!.HasBegun) return true;
+
+        // Not the next frame too: a busy peer is always in the middle of one.
+        if (_input.HasEndedFrame) return handler is not null && handler.TryHoldDrain();
+        if (connection.HasPartOfFrame || _input.IsUnanswered) return true;
+
+        long due = _deadlines.ActiveAt + FirstRequestTicks;
+        if (connection.Now >= due) return false;
+
+        if (due < _deadlines.Armed) connection.Arm(due);
+        return true;
+    }
+
+    private void Begin()
+    {
+        _input.IsDraining = true;
+        if (connection.HasPartOfFrame)
+        {
+            _input.HasEndedFrame = false;
+        }
+        else if (connection.WantsInput && connection.Probe.HasUnreadInput())
+        {
+            _input.HasEndedFrame = false;
+            _deadlines.NoteActivity(connection.Now);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+using System.Diagnostics;
+
+namespace TcpKv.Engine.Core;
+
+internal enum Callback
+{
+    Connect,
+    Timer,
+    Writable,
+    Wake,
+    Finish,
+}
+
+/// <summary>
+/// A connection's handler, how far it has got, and the ambient state (<see cref="AsyncLocal{T}"/>s, the culture, the
+/// current activity) that it has set. Threads are shared, so that state is put on for each call and taken off after it.
+/// </summary>
+internal struct HandlerInvoker
+{
+    private FrameHandler? _handler;
+    private ExecutionContext? _ambient;
+    private Phase _phase;
+
+    private enum Phase : byte
+    {
+        /// <summary>A stage's handshake comes first.</summary>
+        Absent,
+        Serving,
+
+        /// <summary>It has been told that no more input will come.</summary>
+        Finishing,
+
+        /// <summary>Only <see cref="FrameHandler.OnClose"/> remains.</summary>
+        Done,
+    }
+
+    public bool OwesReplies { get; set; }
+
+    /// <summary>What the handler says it keeps for this connection.</summary>
+    public int HeldBytes { get; set; }
+
+    public readonly bool HasStarted => _phase != Phase.Absent;
+
+    public readonly bool IsActive => _phase is Phase.Serving or Phase.Finishing;
+
+    public readonly bool IsServing => _phase == Phase.Serving;
+
+    /// <summary>Null before it has been made, and after it has been told of the close.</summary>
+    public readonly FrameHandler? Current => _handler;
+
+    /// <summary>Throws what the factory threw.</summary>
+    public void Create(Connection connection, Worker worker)
+    {
+        Debug.Assert(_phase == Phase.Absent, "A connection has one handler.");
+        ExecutionContext? outer = Enter(connection);
+        try
+        {
+            ConnectionActivity.Begin(connection);
+            _handler = connection.Listener.CreateHandler() ?? throw new InvalidOperationException("The handler factory returned null.");
+            _phase = Phase.Serving;
+        }
+        finally
+        {
+            Leave(worker, outer);
+        }
+    }
+
+    public void BeginFinishing()
+    {
+        Debug.Assert(_phase == Phase.Serving, "The finish is announced once.");
+        _phase = Phase.Finishing;
+    }
+
+    public void End() => _phase = Phase.Done;
+
+    /// <summary>Begins a call. Returns the thread's own state, for <see cref="Leave"/>.</summary>
+    public readonly ExecutionContext? Enter(Connection connection)
+    {
+        connection.Worker.BeginCall(_handler, connection);
+        ExecutionContext? outer = ExecutionContext.Capture();
+        if (_ambient is not null && outer is not null) ExecutionContext.Restore(_ambient);
+        return outer;
+    }
+
+    public void Leave(Worker worker, ExecutionContext? outer)
+    {
+        worker.EndCall();
+        ExecutionContext? inner = ExecutionContext.Capture();
+        if (inner == outer)
+        {
+            _ambient = null;
+        }
+        else if (outer is not null)
+        {
+            // Null says that the handler has suppressed the flow, and then its state can't be read.
+            _ambient = inner ?? _ambient;
+            ExecutionContext.Restore(outer);
+        }
+    }
+
+    /// <summary>Throws what the handler threw.</summary>
+    public void Call(Callback callback, Connection connection, Worker worker)
+    {
+        Debug.Assert(IsActive, "A handler that is done gets no calls.");
+        Outbox outbox = connection.Outbox;
+        FrameHandler handler = _handler!;
+        ExecutionContext? outer = Enter(connection);
+        try
+        {
+            switch (callback)
+            {
+                case Callback.Connect: handler.OnConnect(ref outbox); break;
+                case Callback.Timer: handler.OnTimer(ref outbox); break;
+                case Callback.Writable: handler.OnWritable(ref outbox); break;
+                case Callback.Wake: handler.OnWake(ref outbox); break;
+                case Callback.Finish: handler.OnFinish(ref outbox); break;
+            }
+        }
+        finally
+        {
+            Leave(worker, outer);
+        }
+    }
+
+    /// <summary>Tells the handler, if there is one, and disposes it. Throws what it threw.</summary>
+    public void AnnounceClose(Connection connection, Task? abandonedReplies)
+    {
+        Debug.Assert(_phase == Phase.Done, "The close comes last.");
+        if (_handler is not { } handler) return;
+
+        ExecutionContext? outer = Enter(connection);
+        try
+        {
+            using (handler.EndsLater ? null : handler as IDisposable) handler.OnClose(new CloseInfo(connection));
+        }
+        finally
+        {
+            if (handler.EndsLater || handler.Scope is not null)
+                new Cleanup(connection.Listener, connection.Handle, handler, abandonedReplies).Start();
+            Leave(connection.Worker, outer);
+            this = new HandlerInvoker { _phase = Phase.Done };
+        }
+    }
+}

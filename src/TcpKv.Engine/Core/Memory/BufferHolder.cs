@@ -1,0 +1,124 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>What keeps a connection from giving its memory back.</summary>
+internal enum Awaiting : byte
+{
+    /// <summary>The handler, or a permit. That is never the peer's fault.</summary>
+    Server,
+    NextFrame,
+    RestOfFrame,
+
+    /// <summary>The peer has output to take.</summary>
+    Reader,
+}
+
+/// <summary>
+/// A connection that holds, or wants, more than a little while memory is short: its permits, and whether its peer is moving.
+/// Only <see cref="HeldBytes"/>, <see cref="IsStalled"/> and <see cref="Evict"/> are for other threads.
+/// </summary>
+internal sealed class BufferHolder(BufferBudget budget, Connection connection, long baseline)
+{
+    public const long CheckTicks = 200 * TimeSpan.TicksPerMillisecond;
+
+    // Two seconds each. They are counted in checks, not in time, so that a pause of the server isn't held against the peer.
+    private const int ChecksUntilSenderStalls = 10;
+    private const int ChecksPerPermit = 10;
+
+    // Half a minute. More memory is a risk by then, but a wait with no end would be certain harm.
+    private const int ChecksPerPermitAtCeiling = 150;
+
+    private volatile bool _isStalled;
+    private volatile bool _isEvicted;
+    private int _idleChecks;
+    private bool _hasMoved = true;
+    private long _acknowledgedBytes;
+
+    public Permit Input { get; } = new(budget.InputPermits, connection, baseline);
+
+    public Permit Output { get; } = new(budget.OutputPermits, connection, baseline);
+
+    public long HeldBytes { get; private set; }
+
+    public bool IsStalled => _isStalled;
+
+    public bool MustClose => _isEvicted && _isStalled;
+
+    public bool HasPermit => Input.IsGranted || Output.IsGranted;
+
+    public bool IsWaitingToRead => Input.IsRequested && !Input.IsGranted;
+
+    public void Evict()
+    {
+        _isEvicted = true;
+        connection.Schedule();
+    }
+
+    /// <summary>A byte has moved, or the peer has no move to make.</summary>
+    public void ClearStall()
+    {
+        _idleChecks = 0;
+        _isStalled = false;
+        _isEvicted = false;
+    }
+
+    public void NoteProgress()
+    {
+        _hasMoved = true;
+        ClearStall();
+    }
+
+    public void Measure(long heldBytes)
+    {
+        HeldBytes = heldBytes;
+        Input.Measure(heldBytes);
+        if (Output.IsRequested) Output.Measure(heldBytes);
+        else Output.Reset(heldBytes);
+    }
+
+    /// <param name="awaiting">Whose move it is.</param>
+    /// <param name="delivery">A slow reader's progress shows here long before the socket takes more.</param>
+    public void Check(Awaiting awaiting, Delivery? delivery)
+    {
+        if (delivery is { AcknowledgedBytes: var acknowledged } && acknowledged != _acknowledgedBytes)
+        {
+            _acknowledgedBytes = acknowledged;
+            NoteProgress();
+        }
+
+        // A peer may send nothing until it has read the output that the kernel still has.
+        bool isReading = awaiting == Awaiting.Reader || delivery is { IsOutstanding: true };
+        if (!_hasMoved && awaiting != Awaiting.Server)
+            _isStalled = ++_idleChecks >= (isReading ? budget.ChecksUntilReaderStalls : ChecksUntilSenderStalls);
+
+        Review(Input, awaiting);
+        Review(Output, awaiting);
+        _hasMoved = false;
+    }
+
+    public void Close()
+    {
+        Input.Release();
+        Output.Release();
+        budget.Unregister(this);
+        budget.BalancePermits();
+    }
+
+    private void Review(Permit permit, Awaiting awaiting)
+    {
+        if (!permit.IsGranted) return;
+
+        permit.Age++;
+        if (!permit.HasGrown || !MayKeep(permit, awaiting)) permit.Reset(HeldBytes);
+    }
+
+    private bool MayKeep(Permit permit, Awaiting awaiting)
+    {
+        bool isYoung = permit.Age < ChecksPerPermit;
+        if (!budget.IsFull) return _hasMoved && isYoung;
+        if (budget.Used > budget.Ceiling && permit.Age < ChecksPerPermitAtCeiling) return true;
+
+        // This is the only permit, and the next would go further beyond the limit. A peer either finishes or is evicted, so
+        // that wait has an end. A handler may be waiting for the very connection that is next, so its permit passes on.
+        return awaiting is Awaiting.RestOfFrame or Awaiting.Reader || (awaiting == Awaiting.NextFrame && isYoung);
+    }
+}

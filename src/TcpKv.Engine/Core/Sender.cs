@@ -1,0 +1,70 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>Makes batches of what the handler wrote, passes them through the stage, and gives them to the model.</summary>
+internal readonly ref struct Sender(Connection connection, ref Output output, ref Deadlines deadlines)
+{
+    private const int UnobservedSendBytes = 128 * 1024;
+
+    private readonly ref Output _output = ref output;
+    private readonly ref Deadlines _deadlines = ref deadlines;
+
+    // Elsewhere only the end of a send shows that a slow reader is moving, and some models end a send only when all is taken.
+    private bool CanObserveDelivery => OperatingSystem.IsLinux() && !connection.Listener.IsUnixSocket;
+
+    /// <summary>Sends until nothing is left, or the socket takes no more.</summary>
+    public void Flush()
+    {
+        while (!_output.IsSendInFlight && (_output.HasBatch || TryBeginBatch()))
+        {
+            ArraySegment<byte> bytes = _output.BeginSend();
+            bool isCut = bytes.Count > UnobservedSendBytes && !CanObserveDelivery;
+            bool isLast = connection.State == ConnectionState.Flushing && !isCut && !_output.HasWritten
+                && connection.ActiveStage is null or { HasFinished: true };
+            if (connection.SendToSocket(isCut ? bytes[..UnobservedSendBytes] : bytes, isLast, out int sent)) _output.EndSend();
+            CountSent(sent);
+        }
+        // A handler may have asked for room and written nothing.
+        if (!_output.HasWritten) _output.DropWritten(connection.Pool);
+    }
+
+    /// <summary>Ends the send in flight, which took <paramref name="count"/> more bytes.</summary>
+    public void Complete(int count)
+    {
+        _output.EndSend();
+        if (connection.State == ConnectionState.Closed) _output.Clear(connection.Pool);
+        else CountSent(count);
+    }
+
+    private bool TryBeginBatch()
+    {
+        if (connection.ActiveStage is { } stage)
+        {
+            // What is written during an upgrade waits for it, and is dropped if it fails.
+            if (_output.HasWritten && !stage.IsUpgrading) stage.Encode(connection, _output.Written);
+            if (!stage.IsUpgrading || connection.State != ConnectionState.Open) _output.EndEncoding(stage.Wire.Length, connection.Pool);
+            if (connection.State == ConnectionState.Flushing) stage.Finish(connection);
+            if (connection.State == ConnectionState.Closed || stage.Wire.IsEmpty) return false;
+
+            _output.BeginBatch(ref stage.Wire);
+        }
+        else
+        {
+            if (!_output.HasWritten) return false;
+
+            _output.BeginBatch();
+        }
+        connection.CountOutgoing(_output.UnsentBytes);
+        _deadlines.NoteSendProgress(connection.Now);
+        return true;
+    }
+
+    private void CountSent(int count)
+    {
+        if (count == 0) return;
+
+        _output.CountSent(count, connection.Pool);
+        connection.NoteSent();
+        _deadlines.NoteSendProgress(connection.Now);
+        PeerWatch.NoteOutput(ref _deadlines, connection.Now);
+    }
+}

@@ -1,0 +1,129 @@
+using System.Diagnostics.CodeAnalysis;
+using System.Net.Security;
+using System.Security.Cryptography;
+using System.Security.Cryptography.X509Certificates;
+
+namespace TcpKv.Engine.Edge.Certificates;
+
+/// <summary>
+/// Checks clients' certificates against a set of authorities, and fetches nothing from the network. The platform trusts
+/// only roots, so it builds the chain and checks the signatures, and the chain is judged here, up to the first of ours.
+/// </summary>
+internal sealed class ClientTrust(X509Certificate2Collection authorities)
+{
+    private const string ClientAuthentication = "1.3.6.1.5.5.7.3.2";
+    private const X509ChainStatusFlags NoRootAbove = X509ChainStatusFlags.PartialChain | X509ChainStatusFlags.UntrustedRoot;
+
+    /// <summary>For a port that asks for no certificate. A session from another port may bring one, which the platform would refuse.</summary>
+    [SuppressMessage("Security", "CA5359", Justification = "The port admits anyone, and shows the certificate to nobody.")]
+    public static void Waive(SslServerAuthenticationOptions options)
+    {
+        options.CertificateChainPolicy = CreateOfflinePolicy();
+        options.RemoteCertificateValidationCallback = static (_, _, _, _) => true;
+    }
+
+    /// <summary>Makes the handshake ask for a certificate, and accept only ours.</summary>
+    public void Require(SslServerAuthenticationOptions options, Action<HandshakeFailure> onRefused)
+    {
+        options.ClientCertificateRequired = true;
+        options.CertificateChainPolicy = CreatePolicy(authorities);
+        options.RemoteCertificateValidationCallback = (_, certificate, chain, _) =>
+        {
+            HandshakeFailure? refusal = certificate is X509Certificate2 client && chain is not null
+                ? Judge(client, chain) is null ? null : JudgeAgain(client, chain.ChainPolicy.ExtraStore)
+                : new(HandshakeFault.ClientCertificateMissing, "the client showed no certificate");
+            if (refusal is not null) onRefused(refusal);
+            return refusal is null;
+        };
+    }
+
+    private static HandshakeFailure? FindFault(X509ChainElement link, bool isAuthority)
+    {
+        X509Certificate2 certificate = link.Certificate;
+        X509ChainStatusFlags faults = link.ChainElementStatus.Aggregate(X509ChainStatusFlags.NoError, (all, one) => all | one.Status);
+        if (isAuthority) faults &= ~NoRootAbove;
+
+        // OpenSSL skips the dates at the top of a chain that has no root.
+        return faults.HasFlag(X509ChainStatusFlags.NotSignatureValid)
+            ? new(HandshakeFault.ClientCertificateUnknownAuthority, $"'{certificate.Subject}' names '{certificate.Issuer}', but hasn't its signature")
+            : DateTime.UtcNow > certificate.NotAfter.ToUniversalTime()
+            ? new(HandshakeFault.ClientCertificateExpired, $"'{certificate.Subject}' expired at {certificate.NotAfter.ToUniversalTime():u}")
+            : DateTime.UtcNow < certificate.NotBefore.ToUniversalTime()
+            ? new(HandshakeFault.ClientCertificateNotYetValid, $"'{certificate.Subject}' isn't valid until {certificate.NotBefore.ToUniversalTime():u}")
+            : faults.HasFlag(X509ChainStatusFlags.NotValidForUsage)
+            ? new(HandshakeFault.ClientCertificateKeyUsage, $"the key usage of '{certificate.Subject}', or of its authority, doesn't allow client authentication")
+            : faults != X509ChainStatusFlags.NoError
+            ? new(HandshakeFault.ClientCertificateInvalid, $"'{certificate.Subject}' has {faults}")
+            : null;
+    }
+
+    private static HandshakeFailure? FindFaultOfKey(X509Certificate2 client) =>
+        client.Extensions.OfType<X509KeyUsageExtension>().Any(usage => (usage.KeyUsages & (X509KeyUsageFlags.DigitalSignature | X509KeyUsageFlags.KeyAgreement)) == 0)
+            ? new(HandshakeFault.ClientCertificateKeyUsage, $"the key usage of '{client.Subject}' doesn't allow signatures")
+            : null;
+
+    private static bool IsInDate(X509Certificate2 certificate) =>
+        DateTime.UtcNow >= certificate.NotBefore.ToUniversalTime() && DateTime.UtcNow <= certificate.NotAfter.ToUniversalTime();
+
+    private static X509ChainPolicy CreateOfflinePolicy() => new()
+    {
+        TrustMode = X509ChainTrustMode.CustomRootTrust,
+        RevocationMode = X509RevocationMode.NoCheck,
+        DisableCertificateDownloads = true,
+    };
+
+    private static X509ChainPolicy CreatePolicy(X509Certificate2Collection trusted)
+    {
+        X509ChainPolicy policy = CreateOfflinePolicy();
+        policy.CustomTrustStore.AddRange(trusted);
+        policy.ApplicationPolicy.Add(new Oid(ClientAuthentication));
+        return policy;
+    }
+
+    /// <summary>Null if the client is admitted.</summary>
+    private HandshakeFailure? Judge(X509Certificate2 client, X509Chain chain)
+    {
+        List<X509ChainElement> links = [.. chain.ChainElements];
+        int top = links.FindIndex(link => authorities.Any(link.Certificate.IsSameAs));
+        if (top < 0) return new(HandshakeFault.ClientCertificateUnknownAuthority, $"'{client.Subject}' is from '{client.Issuer}', and its chain reaches no trusted authority");
+
+        HandshakeFailure? refusal = links[..(top + 1)].Select((link, index) => FindFault(link, index == top)).FirstOrDefault(fault => fault is not null)
+            ?? FindFaultOfKey(client);
+
+        // With the authority too, so that the client still resumes once the authority has been replaced by its root.
+        List<X509Certificate2> intermediates = [.. links.Skip(1).Take(top).Select(link => link.Certificate).Where(one => !one.NamesAsIssuer(one))];
+        if (refusal is null && intermediates.Count > 0) KnownIntermediates.Shared.Remember(client, intermediates);
+        return refusal;
+    }
+
+    // The session may have resumed, and so have no chain. Or the client sent another issue of our authority's certificate.
+    private HandshakeFailure? JudgeAgain(X509Certificate2 client, X509Certificate2Collection sent)
+    {
+        // OpenSSL prefers our copy of an authority, even an expired one, to the renewal that the client sent.
+        X509Certificate2Collection current = [.. authorities.Where(IsInDate)];
+        HandshakeFailure? refusal = BuildAndJudge(client, sent, current);
+
+        // The others can still name the cause.
+        return refusal is { Fault: HandshakeFault.ClientCertificateUnknownAuthority } && current.Count < authorities.Count
+            ? BuildAndJudge(client, sent, authorities)
+            : refusal;
+    }
+
+    private HandshakeFailure? BuildAndJudge(X509Certificate2 client, X509Certificate2Collection sent, X509Certificate2Collection trusted)
+    {
+        List<X509Certificate2> known = KnownIntermediates.Shared.Recall(client);
+        using var chain = new X509Chain { ChainPolicy = CreatePolicy(trusted) };
+        try
+        {
+            X509Certificate2Collection candidates = [.. sent.Concat(known).Where(one => !trusted.Any(one.HasSameHolderAs))];
+            chain.ChainPolicy.ExtraStore.AddRange(candidates);
+            chain.Build(client);
+            return Judge(client, chain);
+        }
+        finally
+        {
+            foreach (X509ChainElement link in chain.ChainElements) link.Certificate.Dispose();
+            known.ForEach(certificate => certificate.Dispose());
+        }
+    }
+}

@@ -5,11 +5,9 @@ using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http;
 using Microsoft.Extensions.DependencyInjection;
-using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Primitives;
 using TcpKv.AspNetCore.KestrelAsModel;
 using TcpKv.Engine;
-using TcpKv.Engine.Core;
 using TcpKv.Services.Heartbeat;
 using TcpKv.Services.Hosting;
 using TcpKv.Services.Options;
@@ -28,7 +26,7 @@ internal sealed class HeartbeatEndpoint(DeviceTable devices, HeartbeatMetrics me
         var drain = TimeSpan.FromSeconds(options.Engine.DrainTimeoutSeconds);
         setup.AddHttpPort(new HttpPortSetup(
             HeartbeatService.Name,
-            port.Place,
+            port.Address,
             drain,
             (builder, server) => Configure(builder.WebHost, server, port, options),
             (app, server) => Map(app, server, options)));
@@ -37,13 +35,12 @@ internal sealed class HeartbeatEndpoint(DeviceTable devices, HeartbeatMetrics me
     private static Func<IReadOnlyList<EndPoint>> Configure(IWebHostBuilder host, IServiceProvider server, ServicePort port, ServerOptions options)
     {
         // The engine binds the port and guards its edge, but makes no handler for it.
-        ServerContext engine = server.GetRequiredService<TcpServer>().Context;
-        var listener = new Listener(engine, port.Place, () => throw new UnreachableException(), port.Options);
+        var engine = server.GetRequiredService<TcpServer>();
+        var listener = new Listener(engine.Context, engine.Edge, port.Address, () => throw new UnreachableException(), port.Options);
         listener.Bind();
         listener.WatchTlsFiles();
-        server.GetRequiredService<IHostApplicationLifetime>().ApplicationStopping.Register(listener.RemoveSocketFiles);
 
-        KestrelPorts.Add(host, engine, listener.Sockets, serve: null);
+        KestrelPorts.Add(host, engine.Context, listener.Sockets, serve: null);
         host.ConfigureKestrel(kestrel =>
         {
             kestrel.AddServerHeader = false;

@@ -1,8 +1,10 @@
 using Microsoft.AspNetCore.Connections;
+using Microsoft.AspNetCore.Routing;
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.DependencyInjection.Extensions;
 using Microsoft.Extensions.Options;
+using TcpKv.AspNetCore.Dispatching;
 using TcpKv.AspNetCore.Transport;
 using TcpKv.Engine;
 
@@ -23,13 +25,22 @@ public static class WebHostBuilderTcpKvExtensions
         {
             services.AddTcpServerOptions();
             if (configure is not null) services.Configure(configure);
+            services.AddMetrics();
+            services.AddHostedService<DrainDelay>();
             services.TryAddSingleton<TransportSettings>();
+            services.TryAddSingleton<EndpointOptions>();
+            services.TryAddSingleton<DispatchReport>();
 
             // Kestrel asks the factory that was added last first, so its own must be there before ours.
             services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, SocketTransportFactory>());
             services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, TransportFactory>());
-            services.TryAddEnumerable(ServiceDescriptor.Singleton<IPostConfigureOptions<SocketTransportOptions>, FastestSockets>());
-            services.TryAddEnumerable(ServiceDescriptor.Singleton<IStartupFilter, BlockingCodeName.RequestFilter>());
+            services.TryAddEnumerable(ServiceDescriptor.Singleton<IPostConfigureOptions<SocketTransportOptions>, SocketOptionsSetup>());
+            services.TryAddEnumerable(ServiceDescriptor.Singleton<IStartupFilter, RequestDispatch>());
+            services.TryAddEnumerable(ServiceDescriptor.Singleton<MatcherPolicy, RouteDispatch>());
+
+            // Kestrel takes any such factory for a sign that QUIC works here.
+            if (services.Any(service => service.ServiceType == typeof(IMultiplexedConnectionListenerFactory)))
+                services.TryAddEnumerable(ServiceDescriptor.Singleton<IMultiplexedConnectionListenerFactory, Http3Check>());
         });
     }
 }

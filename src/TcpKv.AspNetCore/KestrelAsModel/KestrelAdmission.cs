@@ -8,12 +8,12 @@ namespace TcpKv.AspNetCore.KestrelAsModel;
 /// Applies <c>MaxConnections</c> inside Kestrel's accept loop. Kestrel's own limit refuses later, on another thread,
 /// so a burst could still use up the descriptors, and the accept loop then spins.
 /// </summary>
-internal sealed class KestrelAdmission(IConnectionListenerFactory sockets, Admission admission) : IConnectionListenerFactory
+internal sealed class KestrelAdmission(IConnectionListenerFactory sockets, Admission admission, Action<EndPoint> onUnbind) : IConnectionListenerFactory
 {
     public async ValueTask<IConnectionListener> BindAsync(EndPoint endpoint, CancellationToken cancellationToken = default) =>
-        new AdmittingListener(await sockets.BindAsync(endpoint, cancellationToken), admission);
+        new AdmittingListener(await sockets.BindAsync(endpoint, cancellationToken), admission, () => onUnbind(endpoint));
 
-    private sealed class AdmittingListener(IConnectionListener listener, Admission admission) : IConnectionListener
+    private sealed class AdmittingListener(IConnectionListener listener, Admission admission, Action onUnbind) : IConnectionListener
     {
         public EndPoint EndPoint => listener.EndPoint;
 
@@ -28,7 +28,11 @@ internal sealed class KestrelAdmission(IConnectionListenerFactory sockets, Admis
             return null;
         }
 
-        public ValueTask UnbindAsync(CancellationToken cancellationToken = default) => listener.UnbindAsync(cancellationToken);
+        public ValueTask UnbindAsync(CancellationToken cancellationToken = default)
+        {
+            onUnbind();
+            return listener.UnbindAsync(cancellationToken);
+        }
 
         public ValueTask DisposeAsync() => listener.DisposeAsync();
     }

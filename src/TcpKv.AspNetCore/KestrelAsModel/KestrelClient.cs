@@ -1,5 +1,8 @@
 using System.Net;
+using System.Net.Security;
+using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Tls;
 
 namespace TcpKv.AspNetCore.KestrelAsModel;
 
@@ -7,6 +10,12 @@ namespace TcpKv.AspNetCore.KestrelAsModel;
 internal sealed class KestrelClient
 {
     public IPEndPoint? EndPoint { get; set; }
+
+    public ProxyInfo? Proxy { get; set; }
+
+    public SslServerAuthenticationOptions? TlsOptions { get; set; }
+
+    public HandshakePermit? Permit { get; set; }
 
     public AddressLimit? CountedIn { get; set; }
 
@@ -17,10 +26,10 @@ internal sealed class KestrelClient
     public CancellationTokenSource? HandshakeClock { get; set; }
 
     /// <summary>What to count if the connection ends before it is established.</summary>
-    public HandshakeFault Fault { get; set; } = HandshakeFault.Abandoned;
+    public HandshakeFailure Failure { get; set; } = new(HandshakeFault.Abandoned);
 
     public bool IsEstablished { get; set; }
 
-    /// <summary>Whether an engine's connection has taken over its slot and its address's place, and gives them back itself.</summary>
+    /// <summary>Whether an engine's connection has taken over counting it, against MaxConnections and the limit on its address.</summary>
     public bool IsHandedOver { get; set; }
 }

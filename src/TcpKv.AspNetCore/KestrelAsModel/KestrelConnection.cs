@@ -23,7 +23,7 @@ internal sealed class KestrelConnection : GuardedConnection
     private readonly PipeWriter _output;
     private readonly CountingWriter? _wire;
     private TaskCompletionSource<bool>? _pausedReader;
-    private bool _hasSaidFarewell;
+    private bool _hasSentCloseNotify;
     private long _bytesFlushed;
 
     public KestrelConnection(KestrelModel model, Listener listener, ConnectionContext context)
@@ -36,8 +36,8 @@ internal sealed class KestrelConnection : GuardedConnection
         _wire = client.Wire;
         if (listener.Edge.IsPlain) return;
 
-        TlsInfo? tls = context.Features.Get<ISslStreamFeature>() is { } secured ? TlsInfo.From(secured.SslStream) : null;
-        Stage = new PlainStage(tls) { RemoteEndPoint = client.EndPoint, CountedIn = client.CountedIn };
+        TlsInfo? tls = context.Features.Get<ISslStreamFeature>() is { } secured ? listener.Edge.Tls!.Describe(secured.SslStream) : null;
+        Stage = new PlainStage(tls) { RemoteEndPoint = client.EndPoint, Proxy = client.Proxy, CountedIn = client.CountedIn };
     }
 
     protected override bool BuffersOutput => true;
@@ -75,6 +75,9 @@ internal sealed class KestrelConnection : GuardedConnection
         }
     }
 
+    // While we pause, Kestrel reads on into its pipe, where there is no seeing what has come.
+    public override bool HasUnreadInput() => _pausedReader is not null || base.HasUnreadInput();
+
     public void Lose() => EndSend(isLost: true);
 
     protected override void Continue(Worker worker)
@@ -107,10 +110,10 @@ internal sealed class KestrelConnection : GuardedConnection
     // Elsewhere, and on a Unix socket, completing the pipe is all there is: Kestrel sends the rest and closes, without lingering.
     protected override bool TryShutdownSend()
     {
-        if (_wire is not null && !_hasSaidFarewell)
+        if (_wire is not null && !_hasSentCloseNotify)
         {
-            _hasSaidFarewell = true;
-            _ = EndSendAfterFarewellAsync();
+            _hasSentCloseNotify = true;
+            _ = EndSendAfterCloseNotifyAsync();
             return false;
         }
         if (!OperatingSystem.IsLinux() || Listener.IsUnixSocket)
@@ -153,9 +156,9 @@ internal sealed class KestrelConnection : GuardedConnection
         EndSend(isLost: !flush.IsCompletedSuccessfully || flush.Result.IsCompleted, count);
     }
 
-    private async Task EndSendAfterFarewellAsync()
+    private async Task EndSendAfterCloseNotifyAsync()
     {
-        await KestrelEdge.SayFarewellAsync(_context).ConfigureAwait(ConfigureAwaitOptions.ForceYielding);
+        await KestrelEdge.SendCloseNotifyAsync(_context).ConfigureAwait(ConfigureAwaitOptions.ForceYielding);
         EndSend(isLost: false);
     }
 

@@ -23,7 +23,8 @@ namespace TcpKv.AspNetCore.KestrelAsModel;
 /// </summary>
 internal sealed class KestrelEdge(Listener listener)
 {
-    private static readonly TimeSpan FarewellTimeout = TimeSpan.FromSeconds(3);
+    private static readonly TimeSpan CloseNotifyTimeout = TimeSpan.FromSeconds(3);
+    private static readonly TimeSpan PermitPollPeriod = TimeSpan.FromMilliseconds(50);
 
     private readonly PortEdge _edge = listener.Edge;
 
@@ -31,21 +32,21 @@ internal sealed class KestrelEdge(Listener listener)
     {
         var edge = new KestrelEdge(listener);
         port.Use(next => connection => edge.AdmitAsync(connection, next));
-        if (listener.Edge.Tls is { } tls)
+        if (listener.Edge is { BeginsWithTls: true, Tls: { } tls })
         {
             port.UseHttps(new TlsHandshakeCallbackOptions
             {
                 OnConnection = hello => new(ChooseOptions(tls, hello)),
 
-                // Ours runs from the accept. Kestrel's can't be turned off.
+                // Ours runs from the accept. Kestrel's can't be disabled.
                 HandshakeTimeout = TimeSpan.FromSeconds(OptionRange.Seconds.Most),
             });
         }
-        if (!listener.Edge.IsPlain) port.Use(next => connection => ServeAsync(connection, next));
+        if (!listener.Edge.IsPlain) port.Use(next => connection => edge.ServeAsync(connection, next));
     }
 
     /// <summary>Sends close_notify, if the connection has TLS.</summary>
-    public static async Task SayFarewellAsync(ConnectionContext connection)
+    public static async Task SendCloseNotifyAsync(ConnectionContext connection)
     {
         if (connection.Features.Get<ISslStreamFeature>() is { SslStream: { CanWrite: true } stream })
             await stream.ShutdownAsync().ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
@@ -67,24 +68,38 @@ internal sealed class KestrelEdge(Listener listener)
     private static SslServerAuthenticationOptions ChooseOptions(TlsPort tls, TlsHandshakeCallbackContext hello)
     {
         KestrelClient client = hello.Connection.Features.GetRequiredFeature<KestrelClient>();
-        client.Fault = HandshakeFault.ServerName;
-        SslServerAuthenticationOptions options = tls.OptionsFor(hello.ClientHelloInfo.ServerName, () => client.Fault = HandshakeFault.ClientCertificate);
-        client.Fault = HandshakeFault.Negotiation;
+        if (client.TlsOptions is { } chosen) return chosen;
+
+        client.Failure = new(HandshakeFault.ServerName);
+        SslServerAuthenticationOptions options = tls.OptionsFor(hello.ClientHelloInfo.ServerName, refusal => client.Failure = refusal);
+        client.Failure = new(HandshakeFault.Negotiation);
 
         // Left null, it would be filled with HTTP's names.
         options.ApplicationProtocols ??= [];
-        return options;
+        return client.TlsOptions = options;
     }
 
-    private static async Task ServeAsync(ConnectionContext connection, ConnectionDelegate next)
+    private async Task ServeAsync(ConnectionContext connection, ConnectionDelegate next)
     {
         KestrelClient client = connection.Features.GetRequiredFeature<KestrelClient>();
+        client.Permit?.Dispose();
+        if (_edge is { BeginsWithTls: true, Tls: { Options.AdmitClient: not null } tls })
+        {
+            // Not ConnectionClosed, which Kestrel also signals when a client only half-closes.
+            CancellationToken timeout = client.HandshakeClock?.Token ?? default;
+            TlsInfo info = tls.Describe(connection.Features.GetRequiredFeature<ISslStreamFeature>().SslStream);
+            if (await tls.AskApplicationAsync(info, timeout).WaitAsync(timeout) is { } refusal)
+            {
+                client.Failure = refusal;
+                return;
+            }
+        }
         client.IsEstablished = true;
         client.HandshakeClock?.Dispose();
         client.HandshakeClock = null;
         await next(connection);
         if (!client.IsHandedOver)
-            await SayFarewellAsync(connection).WaitAsync(FarewellTimeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+            await SendCloseNotifyAsync(connection).WaitAsync(CloseNotifyTimeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
 
     private async Task AdmitAsync(ConnectionContext connection, ConnectionDelegate next)
@@ -102,8 +117,10 @@ internal sealed class KestrelEdge(Listener listener)
         finally
         {
             client.HandshakeClock?.Dispose();
-            if (!client.IsEstablished)
-                _edge.NoteFailure(client.EndPoint, client.HandshakeClock is { IsCancellationRequested: true } ? HandshakeFault.Timeout : client.Fault);
+            client.Permit?.Dispose();
+            if (client.HandshakeClock is { IsCancellationRequested: true }) client.Failure = new(HandshakeFault.Timeout);
+            else if (client.Permit is { IsRevoked: true }) client.Failure = HandshakeLimiter.Stalled;
+            if (!client.IsEstablished) _edge.NoteFailure(client.EndPoint, client.Failure.Fault, client.Failure.Detail);
             if (!client.IsHandedOver)
             {
                 client.CountedIn?.Leave(client.EndPoint!.Address);
@@ -131,7 +148,39 @@ internal sealed class KestrelEdge(Listener listener)
             return false;
         }
         client.CountedIn = limit;
-        if (_edge.Tls is not null) connection.Transport = client.Wire = new CountingWriter(connection.Transport);
+        if (!_edge.BeginsWithTls) return true;
+
+        connection.Transport = client.Wire = new CountingWriter(connection.Transport);
+        return await TryGetPermitAsync(connection, client);
+    }
+
+    // Kestrel reads ahead meanwhile, so a client that waits is watched for sending more than a hello.
+    private async Task<bool> TryGetPermitAsync(ConnectionContext connection, KestrelClient client)
+    {
+        PipeReader input = connection.Transport.Input;
+        bool hasWaited = false;
+        while (true)
+        {
+            ReadResult read = await input.ReadAsync();
+            bool isTooLarge = read.Buffer.Length > HandshakeLimiter.MaxHelloBytes;
+            input.AdvanceTo(read.Buffer.Start);
+            if (isTooLarge) client.Failure = HandshakeLimiter.HelloTooLarge;
+            if (isTooLarge || read.IsCompleted) return false;
+
+            client.Permit ??= listener.ServerEdge.HandshakeLimiter.Request(() =>
+            {
+                if (client.Permit is { IsRevoked: true }) HangUp(connection);
+            });
+            if (client.Permit.IsGranted) break;
+
+            hasWaited = true;
+            client.HandshakeClock?.CancelAfter(Timeout.InfiniteTimeSpan);
+            await Task.Delay(PermitPollPeriod);
+        }
+        if (hasWaited) client.HandshakeClock?.CancelAfter(TimeSpan.FromTicks(listener.Timeouts.HandshakeTicks));
+
+        // Kestrel doesn't say when it is the server that takes its time.
+        client.Permit.AwaitPeer();
         return true;
     }
 
@@ -144,8 +193,9 @@ internal sealed class KestrelEdge(Listener listener)
             input.AdvanceTo(buffer.GetPosition(used));
             if (status == OperationStatus.NeedMoreData) continue;
 
-            client.EndPoint = header.Client ?? client.EndPoint;
-            if (status != OperationStatus.Done) client.Fault = HandshakeFault.ProxyHeader;
+            client.Proxy = header.Info;
+            client.EndPoint = header.Info?.Client ?? client.EndPoint;
+            if (status != OperationStatus.Done) client.Failure = new(HandshakeFault.ProxyHeader);
             return status == OperationStatus.Done;
         }
         return false;

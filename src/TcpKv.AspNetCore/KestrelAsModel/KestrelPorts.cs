@@ -1,3 +1,4 @@
+using System.Net;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Server.Kestrel.Core;
@@ -7,7 +8,7 @@ using Microsoft.Extensions.DependencyInjection.Extensions;
 using TcpKv.AspNetCore.Transport;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.AspNetCore.KestrelAsModel;
 
@@ -23,12 +24,13 @@ internal static class KestrelPorts
         host.UseKestrelHttpsConfiguration();
         host.UseSockets(transport =>
         {
-            transport.CreateBoundListenSocket = endPoint => sockets.First(socket => socket.EndPoint.Equals(endPoint)).Socket;
+            transport.CreateBoundListenSocket = endPoint => SocketAt(endPoint).Socket;
             transport.Backlog = sockets[0].Listener.Tuning.Backlog;
-            if (server.Options.InlineCompletions) FastestSockets.Apply(transport);
+            if (server.Options.InlineCompletions) SocketOptionsSetup.ApplyFastest(transport);
         });
         host.ConfigureServices(services => services.RemoveAll<IConnectionListenerFactory>().AddSingleton<IConnectionListenerFactory>(
-            provider => new KestrelAdmission(ActivatorUtilities.CreateInstance<SocketTransportFactory>(provider), server.Admission)));
+            provider => new KestrelAdmission(
+                ActivatorUtilities.CreateInstance<SocketTransportFactory>(provider), server.Admission, endPoint => SocketAt(endPoint).RemoveFile())));
         host.ConfigureKestrel(kestrel =>
         {
             foreach (ListenSocket socket in sockets)
@@ -41,5 +43,7 @@ internal static class KestrelPorts
                 });
             }
         });
+
+        ListenSocket SocketAt(EndPoint endPoint) => sockets.First(socket => socket.EndPoint.Equals(endPoint));
     }
 }

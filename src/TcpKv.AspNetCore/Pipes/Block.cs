@@ -1,4 +1,5 @@
 using System.Buffers;
+using System.Runtime.InteropServices;
 
 namespace TcpKv.AspNetCore.Pipes;
 
@@ -16,12 +17,21 @@ internal sealed class Block : ReadOnlySequenceSegment<byte>
 
     public byte[] Array { get; }
 
+    /// <summary>Where the array is, for a vectored send. Zero if it may move.</summary>
+    public nint Address { get; private init; }
+
     /// <summary>How many bytes have been written.</summary>
     public int End { get; set; }
 
     public int Room => Array.Length - End;
 
     public Block? Following { get; private set; }
+
+    public static Block Pinned(int length)
+    {
+        byte[] array = GC.AllocateUninitializedArray<byte>(length, pinned: true);
+        return new Block(array) { Address = Marshal.UnsafeAddrOfPinnedArrayElement(array, 0) };
+    }
 
     public void Link(Block following)
     {

@@ -3,6 +3,14 @@ using System.Diagnostics;
 
 namespace TcpKv.AspNetCore.Pipes;
 
+/// <summary>The front of a <see cref="BlockChain"/>. It stays valid while more is appended.</summary>
+internal readonly record struct BlockRange(Block? First, int Start, long Length)
+{
+    public bool IsEmpty => Length == 0;
+
+    public ReadOnlySpan<byte> FirstSpan => First!.Array.AsSpan(Start, (int)Math.Min(Length, First.End - Start));
+}
+
 /// <summary>A queue of bytes that never move. It holds no block while it is empty, so an idle connection holds none.</summary>
 internal struct BlockChain
 {
@@ -15,26 +23,35 @@ internal struct BlockChain
     /// <summary>The size of the blocks, which is what the bytes cost.</summary>
     public long HeldBytes { readonly get; private set; }
 
-    public readonly ReadOnlySpan<byte> FirstSpan => _head!.Array.AsSpan(_start, _head.End - _start);
+    /// <summary>What the last block can still take.</summary>
+    public readonly int Room => _tail?.Room ?? 0;
+
+    public readonly BlockRange Front(long length)
+    {
+        Debug.Assert(length > 0 && length <= Length);
+        (Block block, int start) = (_head!, _start);
+        while (start == block.End) (block, start) = (block.Following!, 0);
+        return new BlockRange(block, start, length);
+    }
 
     /// <summary>Valid for a chain that only <see cref="Append(ReadOnlySpan{byte})"/> filled, since that leaves no gaps.</summary>
     public readonly ReadOnlySequence<byte> AsSequence() =>
-        _head is null ? ReadOnlySequence<byte>.Empty : new ReadOnlySequence<byte>(_head, _start, _tail!, _tail!.End);
+        _head is null ? default : new ReadOnlySequence<byte>(_head, _start, _tail!, _tail!.End);
 
-    /// <summary>How far into <see cref="AsSequence"/> a position is.</summary>
-    public readonly long OffsetOf(SequencePosition position) => position.GetObject() is Block block && _head is not null
-        ? block.RunningIndex + position.GetInteger() - (_head.RunningIndex + _start)
-        : 0;
+    /// <summary>How far into <see cref="AsSequence"/> a position is. Null for the default position, which names no block.</summary>
+    public readonly long? OffsetOf(SequencePosition position) => position.GetObject() switch
+    {
+        null => null,
+        var block when _head is not null => ((Block)block).RunningIndex + position.GetInteger() - (_head.RunningIndex + _start),
+        _ => -1,
+    };
 
     /// <summary>The last block, with room for at least <paramref name="minimumLength"/> bytes.</summary>
-    public Block Reserve(int minimumLength) =>
-        _tail is { } tail && tail.Room >= minimumLength ? tail : Grow(minimumLength);
+    public Block Reserve(int minimumLength) => Room >= minimumLength ? _tail! : Grow(minimumLength);
 
     public void Commit(int count)
     {
-        ArgumentOutOfRangeException.ThrowIfGreaterThan((uint)count, (uint)(_tail?.Room ?? 0), nameof(count));
-        if (count == 0) return;
-
+        Debug.Assert(count > 0 && count <= Room);
         _tail!.End += count;
         Length += count;
     }
@@ -43,56 +60,34 @@ internal struct BlockChain
     {
         while (!bytes.IsEmpty)
         {
-            Block tail = _tail is { Room: > 0 } ? _tail : Grow(Math.Min(bytes.Length, BlockPool.LargeBytes));
+            Block tail = Room > 0 ? _tail! : Grow(Math.Min(bytes.Length, BlockPool.LargeBytes));
             int count = Math.Min(bytes.Length, tail.Room);
             bytes[..count].CopyTo(tail.Array.AsSpan(tail.End));
-            tail.End += count;
-            Length += count;
+            Commit(count);
             bytes = bytes[count..];
         }
     }
 
-    /// <summary>Takes over all of a chain that nobody has consumed from, and leaves it empty.</summary>
-    public void Append(ref BlockChain other)
+    /// <summary>Takes over the blocks of a chain that nobody has consumed from.</summary>
+    public void Append(in BlockChain other)
     {
-        Debug.Assert(other._start == 0);
-        if (other.Length == 0)
-        {
-            other.Clear();
-        }
-        else if (_tail is null)
-        {
-            this = other;
-        }
-        else if (other.Length <= _tail.Room || other.Length < other.HeldBytes / 4)
-        {
-            // Linked as they are, many small flushes would each keep a whole block.
-            AppendCopyOf(other);
-            other.Clear();
-        }
-        else
-        {
-            _tail.Link(other._head!);
-            _tail = other._tail;
-            Length += other.Length;
-            HeldBytes += other.HeldBytes;
-        }
-        other = default;
-    }
-
-    public void AppendCopyOf(in BlockChain other)
-    {
-        Debug.Assert(other._start == 0);
-        for (Block? block = other._head; block is not null; block = block.Following) Append(block.Array.AsSpan(0, block.End));
+        Debug.Assert(other._start == 0 && other._head is not null);
+        if (_tail is null) _head = other._head;
+        else _tail.Link(other._head);
+        _tail = other._tail;
+        Length += other.Length;
+        HeldBytes += other.HeldBytes;
     }
 
     /// <summary>Drops bytes from the front, and returns the blocks that they leave empty.</summary>
-    public void Consume(long count)
+    /// <param name="count">How many.</param>
+    /// <param name="keepsLast">Somebody may still write into the last block.</param>
+    public void Consume(long count, bool keepsLast = false)
     {
         Debug.Assert(count >= 0 && count <= Length);
         Length -= count;
         long start = _start + count;
-        while (_head is { } head && start >= head.End)
+        while (_head is { } head && start >= head.End && !(keepsLast && head == _tail))
         {
             start -= head.End;
             HeldBytes -= head.Array.Length;
@@ -102,8 +97,6 @@ internal struct BlockChain
         _start = (int)start;
         if (_head is null) _tail = null;
     }
-
-    public void Clear() => Consume(Length);
 
     private Block Grow(int minimumLength)
     {

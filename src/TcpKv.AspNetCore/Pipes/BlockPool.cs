@@ -4,88 +4,95 @@ using System.Collections.Concurrent;
 namespace TcpKv.AspNetCore.Pipes;
 
 /// <summary>
-/// The blocks of every connection. A loop rents hundreds in one round and pool threads return them, which is more than
-/// <see cref="ArrayPool{T}.Shared"/> keeps. Any thread may call it.
+/// The blocks of every connection. A loop rents hundreds in one round and other threads may return them, which is more
+/// than <see cref="ArrayPool{T}.Shared"/> keeps. Any thread may call it.
 /// </summary>
 internal static class BlockPool
 {
     public const int SmallBytes = 4 << 10;
     public const int LargeBytes = 32 << 10;
+    public const byte Poison = 0xDD;
 
-    private const int MaxKeptBytesOfEachSize = 16 << 20;
+    private static readonly SizeClass Small = new(SmallBytes, batchLength: 16);
+    private static readonly SizeClass Large = new(LargeBytes, batchLength: 8);
 
-    private static readonly Shelf Small = new(SmallBytes);
-    private static readonly Shelf Large = new(LargeBytes);
+    /// <summary>Tests set it, so that a block which is read after its return shows.</summary>
+    public static bool PoisonsReturnedBlocks { get; set; }
 
-    // A request and its reply need one block each. These two stay warm in the cache, and cost no atomic operation.
-    [ThreadStatic]
-    private static Spares? _spares;
-
-    public static Block Rent(int minimumLength)
+    public static Block Rent(int minimumLength) => minimumLength switch
     {
-        if (minimumLength <= SmallBytes) return _spares?.Take() ?? Small.Take();
-
-        return minimumLength <= LargeBytes ? Large.Take() : new Block(ArrayPool<byte>.Shared.Rent(minimumLength));
-    }
+        <= SmallBytes => Small.Rent(),
+        <= LargeBytes => Large.Rent(),
+        _ => new Block(ArrayPool<byte>.Shared.Rent(minimumLength)),
+    };
 
     public static void Return(Block block)
     {
         block.Reset();
-        if (block.Array.Length == SmallBytes)
+        if (PoisonsReturnedBlocks) block.Array.AsSpan().Fill(Poison);
+        if (block.Array.Length == SmallBytes) Small.Return(block);
+        else if (block.Array.Length == LargeBytes) Large.Return(block);
+        else ArrayPool<byte>.Shared.Return(block.Array);
+    }
+
+    /// <summary>Each processor has a cache, and they trade whole batches, so what they share is seldom touched.</summary>
+    private sealed class SizeClass(int blockBytes, int batchLength)
+    {
+        private const long MaxSharedBytes = 32 << 20;
+
+        private readonly Cache?[] _caches = new Cache?[Environment.ProcessorCount];
+        private readonly ConcurrentQueue<Block[]> _batches = new();
+        private readonly long _maxBatches =
+            Math.Min(MaxSharedBytes, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / 32) / (blockBytes * batchLength);
+
+        // A thread makes its own processor's, so that neighbours don't share a cache line.
+        private Cache Local => _caches[Thread.GetCurrentProcessorId() % _caches.Length] ??= new Cache(2 * batchLength);
+
+        public Block Rent()
         {
-            if (!(_spares ??= new Spares()).TryKeep(block)) Small.Keep(block);
+            Cache cache = Local;
+            using (cache.Gate.Enter())
+            {
+                if (cache.Count == 0 && _batches.TryDequeue(out Block[]? batch))
+                {
+                    batch.CopyTo(cache.Blocks, 0);
+                    cache.Count = batch.Length;
+                }
+                if (cache.Count > 0) return cache.Pop();
+            }
+            return Block.Pinned(blockBytes);
         }
-        else if (block.Array.Length == LargeBytes)
+
+        public void Return(Block block)
         {
-            Large.Keep(block);
-        }
-        else
-        {
-            ArrayPool<byte>.Shared.Return(block.Array);
+            Cache cache = Local;
+            using (cache.Gate.Enter())
+            {
+                if (cache.Count == cache.Blocks.Length)
+                {
+                    if (_batches.Count < _maxBatches) _batches.Enqueue(cache.Blocks[batchLength..]);
+                    Array.Clear(cache.Blocks, batchLength, batchLength);
+                    cache.Count = batchLength;
+                }
+                cache.Blocks[cache.Count++] = block;
+            }
         }
     }
 
-    private sealed class Spares
+    private sealed class Cache(int length)
     {
-        private Block? _first;
-        private Block? _second;
+        public SpinGate Gate;
 
-        public Block? Take()
+        public Block[] Blocks { get; } = new Block[length];
+
+        public int Count { get; set; }
+
+        // Left in the array, a block that its holder abandons would keep its whole chain alive.
+        public Block Pop()
         {
-            ref Block? place = ref _second is null ? ref _first : ref _second;
-            Block? block = place;
-            place = null;
+            Block block = Blocks[--Count];
+            Blocks[Count] = null!;
             return block;
-        }
-
-        public bool TryKeep(Block block)
-        {
-            if (_first is null) _first = block;
-            else if (_second is null) _second = block;
-            else return false;
-            return true;
-        }
-    }
-
-    private sealed class Shelf(int blockBytes)
-    {
-        private readonly ConcurrentQueue<Block> _blocks = new();
-        private int _count;
-
-        public Block Take()
-        {
-            if (!_blocks.TryDequeue(out Block? block)) return new Block(new byte[blockBytes]);
-
-            Interlocked.Decrement(ref _count);
-            return block;
-        }
-
-        public void Keep(Block block)
-        {
-            if (Volatile.Read(ref _count) >= MaxKeptBytesOfEachSize / blockBytes) return;
-
-            Interlocked.Increment(ref _count);
-            _blocks.Enqueue(block);
         }
     }
 }

@@ -1,23 +1,27 @@
 using System.IO.Pipelines;
 using System.Runtime.ExceptionServices;
 using System.Threading.Tasks.Sources;
-using Microsoft.AspNetCore.Connections;
 
 namespace TcpKv.AspNetCore.Pipes;
 
+internal interface IInputSource
+{
+    /// <summary>Input was used, so that reading can go on or memory came free. Any thread may call it.</summary>
+    void OnInputUsed();
+}
+
 /// <summary>
-/// What the application reads. The engine appends copies of what it receives, since the application may keep a buffer
-/// across an <c>await</c>. Any thread may call it.
+/// What the application reads. It behaves as the reader of a <see cref="Pipe"/> does, under misuse too, in a fraction of
+/// the memory. The engine appends copies of what it receives. Any thread may call it.
 /// </summary>
-/// <param name="owner">The engine's side.</param>
-/// <param name="pauseBytes">Reading from the socket pauses while this many bytes are unexamined, and resumes at half.</param>
-internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, IValueTaskSource<ReadResult>
+internal sealed class InputPipe(IInputSource source) : PipeReader, IValueTaskSource<ReadResult>
 {
     private SpinGate _gate;
     private BlockChain _bytes;
-    private Waiter _waiter = new();
+    private Waiter _waiter = new(isReady: false);
     private ExceptionDispatchInfo? _error;
-    private long _examined;
+    private long _unexamined;
+    private int _resumeBytes;
     private int _wanted;
     private Reading _reading;
     private bool _hasEnded;
@@ -33,32 +37,31 @@ internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, 
         Completed,
     }
 
-    public bool IsReaderWaiting => _waiter.IsWaiting;
+    public bool IsReaderWaiting => _waiter.IsInUse && !_waiter.HasResult;
 
     public bool IsPaused => _isPaused;
 
     /// <summary>Whether <see cref="End"/> would change nothing.</summary>
-    public bool IsOver => _hasEnded || _reading == Reading.Completed;
+    public bool HasEnded => _hasEnded;
 
-    public long HeldBytes => _bytes.HeldBytes;
+    public bool IsCompleted => _reading == Reading.Completed;
 
-    private long Unexamined => _bytes.Length - _examined;
+    /// <summary>What the budget is told. It leaves out one small block, whose return the engine wouldn't hear of.</summary>
+    public long ReportedBytes => _bytes.HeldBytes is > BlockPool.SmallBytes and var held ? held : 0;
 
-    private bool HasWantedBytes => Unexamined > 0 && _bytes.Length >= _wanted;
-
-    private bool HasResult => HasWantedBytes || _hasEnded || _waiter.IsCancelRequested;
-
-    /// <summary>Adds received bytes, and returns the code that waited for them.</summary>
-    public Continuation Append(ReadOnlySpan<byte> bytes)
+    /// <summary>Adds received bytes, and returns the code that waited for them. A reader that waits is never paused for.</summary>
+    public Continuation Append(ReadOnlySpan<byte> bytes, Thresholds thresholds)
     {
         using (_gate.Enter())
         {
-            if (IsOver) return default;
+            if (_hasEnded || _reading == Reading.Completed) return default;
 
             _bytes.Append(bytes);
-            if (!HasWantedBytes) return default;
+            _unexamined += bytes.Length;
+            if (_unexamined < _wanted) return default;
 
-            if (Unexamined >= pauseBytes) _isPaused = true;
+            _resumeBytes = (int)Math.Min(thresholds.Resume, int.MaxValue);
+            if (_unexamined >= thresholds.Pause) _isPaused = true;
             return _waiter.Release();
         }
     }
@@ -66,27 +69,30 @@ internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, 
     /// <summary>No more will come. With an error, reads throw it from now on. Only the first call counts.</summary>
     public Continuation End(Exception? error)
     {
+        ExceptionDispatchInfo? captured = error is null ? null : ExceptionDispatchInfo.Capture(error);
         using (_gate.Enter())
         {
-            if (IsOver) return default;
+            if (_hasEnded) return default;
 
             _hasEnded = true;
             _isPaused = false;
-            if (error is not null) _error = ExceptionDispatchInfo.Capture(error);
+            _error = captured;
             return _waiter.Release();
         }
     }
 
-    public override ValueTask<ReadResult> ReadAsync(CancellationToken cancellationToken = default) => Read(0, cancellationToken);
+    public override ValueTask<ReadResult> ReadAsync(CancellationToken cancellationToken = default) => Read(null, cancellationToken);
 
     public override bool TryRead(out ReadResult result)
     {
+        result = default;
         using (_gate.Enter())
         {
-            BeginRead(wanted: 0);
-            bool hasResult = HasResult;
-            result = hasResult ? TakeResult() : default;
-            if (!hasResult) _reading = Reading.Tentative;
+            ThrowIfCompleted();
+            bool hasResult = _unexamined > 0 || _waiter.HasResult;
+            if (hasResult) result = TakeResult();
+            else if (_waiter.IsInUse) throw AlreadyReading();
+            else BeginReading(Reading.Tentative);
             return hasResult;
         }
     }
@@ -95,70 +101,81 @@ internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, 
 
     public override void AdvanceTo(SequencePosition consumed, SequencePosition examined)
     {
-        bool tellsOwner;
+        bool tellsSource;
         using (_gate.Enter())
         {
-            if (_reading is Reading.None or Reading.Completed) ThrowNotReading();
+            ThrowIfCompleted();
+            if (_reading == Reading.None) throw new InvalidOperationException("No reading operation to complete.");
 
-            long consumedBytes = _bytes.OffsetOf(consumed);
-            long examinedBytes = examined.Equals(consumed) ? consumedBytes : _bytes.OffsetOf(examined);
-            if (consumedBytes < 0 || consumedBytes > examinedBytes || examinedBytes > _bytes.Length) ThrowBadPosition();
+            long consumedBytes = _bytes.OffsetOf(consumed) ?? 0;
+            long examinedBytes = _bytes.OffsetOf(examined) ?? Math.Max(consumedBytes, _bytes.Length - _unexamined);
+            if (consumedBytes < 0 || consumedBytes > examinedBytes || examinedBytes > _bytes.Length) throw BadPosition();
+
+            _unexamined = _bytes.Length - examinedBytes;
+            if (_unexamined == 0 && !_hasEnded && (examined.GetObject() is not null || _bytes.Length == 0)) _waiter.Hold();
 
             long heldBefore = _bytes.HeldBytes;
             _bytes.Consume(consumedBytes);
-            _examined = examinedBytes - consumedBytes;
-            _wanted = 0;
             _reading = Reading.None;
-            tellsOwner = TryResume(Unexamined <= pauseBytes / 2) || HasShrunkFrom(heldBefore);
+            tellsSource = (_unexamined < _resumeBytes && TryResume()) || HasShrunkFrom(heldBefore);
         }
-        if (tellsOwner) owner.OnInputUsed();
+        if (tellsSource) source.OnInputUsed();
     }
 
     public override void CancelPendingRead()
     {
         Continuation reader;
-        using (_gate.Enter()) reader = _waiter.RequestCancel();
+        using (_gate.Enter()) reader = _waiter.Cancel();
         reader.Queue();
     }
 
     public override void Complete(Exception? exception = null)
     {
-        Continuation reader;
-        bool tellsOwner;
+        bool tellsSource;
         using (_gate.Enter())
         {
             long heldBefore = _bytes.HeldBytes;
-            // Blocks that the application may still look at go to the collector: in the pool they would show it another client's bytes.
-            if (_reading == Reading.None) _bytes.Clear();
+            // The application may still look at the blocks, so they go to the collector: in the pool they would show it another client's bytes.
             _bytes = default;
-            _examined = 0;
+            _unexamined = 0;
             _reading = Reading.Completed;
-            tellsOwner = TryResume(true) || HasShrunkFrom(heldBefore);
-            reader = _waiter.Release();
+            tellsSource = TryResume() || HasShrunkFrom(heldBefore);
         }
-        if (tellsOwner) owner.OnInputUsed();
-        reader.Queue();
+        if (tellsSource) source.OnInputUsed();
     }
 
-    ValueTaskSourceStatus IValueTaskSource<ReadResult>.GetStatus(short token) => _waiter.Status;
+    ValueTaskSourceStatus IValueTaskSource<ReadResult>.GetStatus(short token) =>
+        !_waiter.HasResult ? ValueTaskSourceStatus.Pending : _error is null ? ValueTaskSourceStatus.Succeeded : ValueTaskSourceStatus.Faulted;
 
+    // An exception here would end the process, since no await expects one.
     void IValueTaskSource<ReadResult>.OnCompleted(
         Action<object?> continuation, object? state, short token, ValueTaskSourceOnCompletedFlags flags)
     {
         var reader = Continuation.From(continuation, state, flags);
+        bool isSecondReader;
         using (_gate.Enter())
         {
             if (_waiter.TryAwait(reader)) return;
+
+            isSecondReader = _waiter.IsAwaited;
         }
+        if (isSecondReader) End(Waiter.ConcurrentUse()).Queue();
         reader.Queue();
     }
 
     ReadResult IValueTaskSource<ReadResult>.GetResult(short token)
     {
-        if (_waiter.IsWaiting) throw new InvalidOperationException("The read hasn't completed: await it.");
+        CancellationToken watched;
+        ReadResult result;
+        using (_gate.Enter())
+        {
+            if (!_waiter.HasResult) throw Waiter.NotOver();
 
-        _waiter.EndWatch();
-        using (_gate.Enter()) return TakeResult();
+            watched = _waiter.EndWatch();
+            result = TakeResult();
+        }
+        if (result.IsCanceled) watched.ThrowIfCancellationRequested();
+        return result;
     }
 
     protected override ValueTask<ReadResult> ReadAtLeastAsyncCore(int minimumSize, CancellationToken cancellationToken) =>
@@ -172,47 +189,54 @@ internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, 
         reader.Queue();
     }
 
-    private static void ThrowBadPosition() =>
-        throw new InvalidOperationException("The positions must lie in the buffer that was read, and consumed can't be past examined.");
+    private static InvalidOperationException AlreadyReading() => new("Reading is already in progress.");
 
-    private ValueTask<ReadResult> Read(int wanted, CancellationToken token)
+    private static InvalidOperationException BadPosition() =>
+        new("The positions must lie in the buffer that was read, and consumed can't be past examined.");
+
+    private ValueTask<ReadResult> Read(int? wanted, CancellationToken token)
     {
+        ThrowIfCompleted();
         if (token.IsCancellationRequested) return ValueTask.FromCanceled<ReadResult>(token);
 
         bool resumes;
         using (_gate.Enter())
         {
-            BeginRead(wanted);
-            if (HasResult) return new ValueTask<ReadResult>(TakeResult());
+            if (_waiter.HasResult)
+            {
+                ReadResult result = TakeResult();
+                if (_unexamined >= (wanted ?? 0) || result.IsCanceled || result.IsCompleted) return new ValueTask<ReadResult>(result);
 
+                _waiter.Hold();
+                _reading = Reading.None;
+            }
+            _wanted = wanted ?? _wanted;
             _waiter.Begin(token);
-            resumes = TryResume(true);
+            resumes = TryResume();
         }
         _waiter.Watch(OnCanceled, this, token);
-        if (resumes) owner.OnInputUsed();
+        if (resumes) source.OnInputUsed();
         return new ValueTask<ReadResult>(this, 0);
-    }
-
-    private void BeginRead(int wanted)
-    {
-        if (_reading is Reading.Active or Reading.Completed || _waiter.IsWaiting) ThrowCannotRead();
-        _wanted = wanted;
     }
 
     private ReadResult TakeResult()
     {
         _error?.Throw();
-        // The wait was ended by Complete.
-        if (_reading == Reading.Completed) throw new ConnectionAbortedException("The input was completed.");
-
-        bool isCanceled = _waiter.TakeCancelRequest();
-        _reading = isCanceled ? Reading.Tentative : Reading.Active;
+        bool isCanceled = _waiter.Finish();
+        BeginReading(isCanceled ? Reading.Tentative : Reading.Active);
+        _wanted = 0;
         return new ReadResult(_bytes.AsSequence(), isCanceled, _hasEnded);
     }
 
-    private bool TryResume(bool hasRoom)
+    private void BeginReading(Reading reading)
     {
-        if (!_isPaused || !hasRoom) return false;
+        if (_reading == Reading.Active) throw AlreadyReading();
+        if (_reading != Reading.Completed) _reading = reading;
+    }
+
+    private bool TryResume()
+    {
+        if (!_isPaused) return false;
 
         _isPaused = false;
         return true;
@@ -221,11 +245,8 @@ internal sealed class InputPipe(IPipeOwner owner, int pauseBytes) : PipeReader, 
     // The budget learns what is held only in the engine's calls. One small block is too little to ask for a call.
     private bool HasShrunkFrom(long heldBefore) => heldBefore > BlockPool.SmallBytes && _bytes.HeldBytes < heldBefore;
 
-    private void ThrowCannotRead() => throw new InvalidOperationException(_reading == Reading.Completed
-        ? "Reading is not allowed after the reader was completed."
-        : "Reading is already in progress.");
-
-    private void ThrowNotReading() => throw new InvalidOperationException(_reading == Reading.Completed
-        ? "Reading is not allowed after the reader was completed."
-        : "There is no read to advance.");
+    private void ThrowIfCompleted()
+    {
+        if (_reading == Reading.Completed) throw new InvalidOperationException("Reading is not allowed after reader was completed.");
+    }
 }

@@ -1,163 +1,215 @@
 using System.IO.Pipelines;
+using System.Runtime.ExceptionServices;
 using System.Threading.Tasks.Sources;
-using TcpKv.Engine;
 
 namespace TcpKv.AspNetCore.Pipes;
 
-/// <summary>What the application writes. A flush only queues the bytes: the engine takes them in its next call.</summary>
-/// <param name="owner">The engine's side.</param>
-/// <param name="pauseBytes">A flush waits while this many bytes are queued, until half are left.</param>
-internal sealed class OutputPipe(IPipeOwner owner, int pauseBytes) : PipeWriter, IValueTaskSource<FlushResult>
+/// <summary>What sends an <see cref="OutputPipe"/>'s bytes. Any thread may call it, but not under the pipe's gate.</summary>
+internal interface IOutputSink
 {
-    // Under the outbox's own bound, at which the engine would stop reading. Kestrel's sockets read whatever their output does.
-    private const int MaxOutboxBytes = 96 << 10;
+    void OnFlushed(long unsentBytes);
 
-    // Only the writing thread touches it, so that a write takes no lock.
-    private BlockChain _unflushed;
+    /// <summary>No more will be flushed. With an error, the connection is to be reset.</summary>
+    void OnCompleted(Exception? error);
+}
 
+/// <summary>
+/// What the application writes. It behaves as the writer of a <see cref="Pipe"/> does, under misuse too. Any thread may
+/// call it, and one at a time is the sender: from <see cref="BeginSend"/> until <see cref="AdvanceSend"/> finds no more.
+/// </summary>
+internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : PipeWriter, IValueTaskSource<FlushResult>
+{
     private SpinGate _gate;
-    private BlockChain _flushed;
-    private Waiter _waiter = new();
+    private BlockChain _bytes;
+    private Waiter _waiter = new(isReady: true);
+    private ExceptionDispatchInfo? _error;
+    private long _unsent;
+    private Loan _loan;
+    private volatile bool _isSending;
     private volatile bool _isCompleted;
-    private bool _hasEnded;
-    private bool _isOutboxEmpty = true;
+    private volatile bool _hasEnded;
+    private volatile bool _hasFailed;
 
-    public enum Progress
+    /// <summary>The application's hold on the rest of the last block, which mustn't go back to the pool meanwhile.</summary>
+    private enum Loan : byte
     {
-        /// <summary>The outbox has all that was flushed.</summary>
-        CaughtUp,
+        None,
 
-        /// <summary>There is more to do once the socket has taken what the outbox has.</summary>
-        Behind,
+        /// <summary>It outlasts a flush: a <c>Utf8JsonWriter</c> that has written nothing yet keeps its memory.</summary>
+        Unused,
 
-        /// <summary>The application has completed the pipe, and the socket has taken everything.</summary>
-        Done,
+        /// <summary>The next flush ends it.</summary>
+        Used,
     }
 
     public override bool CanGetUnflushedBytes => true;
 
-    public override long UnflushedBytes => _unflushed.Length;
-
-    public long HeldBytes => _flushed.HeldBytes;
-
-    /// <summary>Whether the socket is known to have taken all that was flushed.</summary>
-    public bool IsDelivered
+    public override long UnflushedBytes
     {
         get
         {
-            using (_gate.Enter()) return _isOutboxEmpty && _flushed.Length == 0;
+            using (_gate.Enter()) return _bytes.Length - _unsent;
         }
     }
 
-    /// <summary>Moves what fits into the outbox, and gives the code that waited for the room.</summary>
-    public Progress MoveTo(ref Outbox outbox, out Continuation writer)
-    {
-        using (_gate.Enter())
-        {
-            long unsent = outbox.UnsentBytes;
-            while (_flushed.Length > 0 && unsent < MaxOutboxBytes)
-            {
-                ReadOnlySpan<byte> bytes = _flushed.FirstSpan;
-                bytes = bytes[..(int)Math.Min(bytes.Length, MaxOutboxBytes - unsent)];
-                outbox.Write(bytes);
-                unsent += bytes.Length;
-                _flushed.Consume(bytes.Length);
-            }
-            _isOutboxEmpty = unsent == 0;
-            writer = _flushed.Length <= pauseBytes / 2 ? _waiter.Release() : default;
-            if (_isCompleted) return _isOutboxEmpty ? Progress.Done : Progress.Behind;
+    /// <summary>What the flushed bytes cost. The rest is the application's own doing.</summary>
+    public long HeldBytes => _unsent == 0 ? 0 : _bytes.HeldBytes;
 
-            return _flushed.Length == 0 ? Progress.CaughtUp : Progress.Behind;
+    public bool IsSending => _isSending;
+
+    /// <summary>Whether nothing more will ever be flushed.</summary>
+    public bool IsClosed => _isCompleted || _hasEnded;
+
+    /// <summary>Whether it was closed by an error, so that the peer mustn't take what it got for the whole.</summary>
+    public bool HasFailed => _hasFailed;
+
+    /// <summary>Whether it is closed, and nothing is left to send.</summary>
+    public bool IsDone
+    {
+        get
+        {
+            if (!IsClosed) return false;
+            using (_gate.Enter()) return _unsent == 0 && !_isSending;
         }
     }
 
-    /// <summary>The connection is gone: output is dropped, and every flush says <c>IsCompleted</c>.</summary>
-    public Continuation End()
+    /// <summary>Makes the caller the sender. Empty if there is nothing to send, or a sender already.</summary>
+    public BlockRange BeginSend()
     {
         using (_gate.Enter())
         {
+            if (_isSending || _unsent == 0) return default;
+
+            _isSending = true;
+            return _bytes.Front(_unsent);
+        }
+    }
+
+    /// <summary>Drops what was sent, and returns what is left.</summary>
+    /// <param name="count">How many bytes were sent.</param>
+    /// <param name="staysSender">Even if nothing is left.</param>
+    /// <param name="writer">The code that waited for the room.</param>
+    public BlockRange AdvanceSend(long count, bool staysSender, out Continuation writer)
+    {
+        using (_gate.Enter())
+        {
+            Drop(_hasEnded ? _unsent : count);
+            writer = _unsent < thresholds.Resume ? _waiter.Release() : default;
+            _isSending = staysSender || _unsent > 0;
+            return _unsent > 0 ? _bytes.Front(_unsent) : default;
+        }
+    }
+
+    /// <summary>The connection is gone: output is dropped, and every flush says <c>IsCompleted</c>, or throws the error.</summary>
+    public Continuation End(Exception? error = null)
+    {
+        ExceptionDispatchInfo? captured = error is null ? null : ExceptionDispatchInfo.Capture(error);
+        using (_gate.Enter())
+        {
+            if (!_hasEnded) _error = captured;
+            if (error is not null) _hasFailed = true;
             _hasEnded = true;
-            _flushed.Clear();
+            // The kernel may be reading the blocks: then the sender drops them.
+            if (!_isSending) Drop(_unsent);
             return _waiter.Release();
         }
     }
 
-    public override Memory<byte> GetMemory(int sizeHint = 0)
-    {
-        Block block = Reserve(sizeHint);
-        return block.Array.AsMemory(block.End);
-    }
+    public override Memory<byte> GetMemory(int sizeHint = 0) => Lend(sizeHint);
 
-    public override Span<byte> GetSpan(int sizeHint = 0)
-    {
-        Block block = Reserve(sizeHint);
-        return block.Array.AsSpan(block.End);
-    }
+    public override Span<byte> GetSpan(int sizeHint = 0) => Lend(sizeHint);
 
     public override void Advance(int bytes)
     {
-        if (!_isCompleted) _unflushed.Commit(bytes);
+        using (_gate.Enter())
+        {
+            ArgumentOutOfRangeException.ThrowIfGreaterThan((uint)bytes, (uint)_bytes.Room, nameof(bytes));
+            if (bytes == 0 || IsClosed) return;
+
+            _bytes.Commit(bytes);
+            _loan = Loan.Used;
+        }
     }
 
-    public override ValueTask<FlushResult> FlushAsync(CancellationToken cancellationToken = default)
-    {
-        if (cancellationToken.IsCancellationRequested) return ValueTask.FromCanceled<FlushResult>(cancellationToken);
+    public override ValueTask<FlushResult> FlushAsync(CancellationToken cancellationToken = default) =>
+        cancellationToken.IsCancellationRequested ? ValueTask.FromCanceled<FlushResult>(cancellationToken) : Flush([], default, cancellationToken);
 
-        BlockChain nothing = default;
-        return Flush(ref nothing, cancellationToken);
-    }
-
-    // As on a Pipe, calls from several threads don't mix their bytes. The copy is made outside the gate, since it has no bound.
     public override ValueTask<FlushResult> WriteAsync(ReadOnlyMemory<byte> source, CancellationToken cancellationToken = default)
     {
-        if (_isCompleted) ThrowCompleted();
+        ThrowIfCompleted();
+        if (_hasEnded)
+        {
+            _error?.Throw();
+            return new ValueTask<FlushResult>(new FlushResult(isCanceled: false, isCompleted: true));
+        }
         if (cancellationToken.IsCancellationRequested) return ValueTask.FromCanceled<FlushResult>(cancellationToken);
+        if (source.Length <= BlockPool.LargeBytes) return Flush(source.Span, default, cancellationToken);
 
+        // A copy of any length can't be made under the gate.
         BlockChain copy = default;
         copy.Append(source.Span);
-        return Flush(ref copy, cancellationToken);
+        return Flush([], copy, cancellationToken);
     }
 
     public override void CancelPendingFlush()
     {
         Continuation writer;
-        using (_gate.Enter()) writer = _waiter.RequestCancel();
+        using (_gate.Enter()) writer = _waiter.Cancel();
         writer.Queue();
     }
 
     public override void Complete(Exception? exception = null)
     {
-        if (_isCompleted) return;
-        if (exception is not null) owner.Abort(exception);
-
         using (_gate.Enter())
         {
             if (_isCompleted) return;
 
-            // A copy, with the blocks left to the collector: a stray writer must never reach a block of another connection.
-            if (!_hasEnded) _flushed.AppendCopyOf(_unflushed);
+            // A stray writer must never reach a block of another connection, so one that is lent stays so.
+            if (_loan == Loan.Used) _loan = Loan.Unused;
+            if (exception is null) CommitUnflushed();
+            else _hasFailed = true;
             _isCompleted = true;
         }
-        owner.OnOutput();
+        sink.OnCompleted(exception);
     }
 
-    ValueTaskSourceStatus IValueTaskSource<FlushResult>.GetStatus(short token) => _waiter.Status;
+    ValueTaskSourceStatus IValueTaskSource<FlushResult>.GetStatus(short token) =>
+        !_waiter.HasResult ? ValueTaskSourceStatus.Pending : _error is null ? ValueTaskSourceStatus.Succeeded : ValueTaskSourceStatus.Faulted;
 
+    // An exception here would end the process, since no await expects one.
     void IValueTaskSource<FlushResult>.OnCompleted(
         Action<object?> continuation, object? state, short token, ValueTaskSourceOnCompletedFlags flags)
     {
         var writer = Continuation.From(continuation, state, flags);
+        bool isSecondWriter;
         using (_gate.Enter())
         {
             if (_waiter.TryAwait(writer)) return;
+
+            isSecondWriter = _waiter.IsAwaited;
+        }
+        if (isSecondWriter)
+        {
+            InvalidOperationException misuse = Waiter.ConcurrentUse();
+            End(misuse).Queue();
+            sink.OnCompleted(misuse);
         }
         writer.Queue();
     }
 
     FlushResult IValueTaskSource<FlushResult>.GetResult(short token)
     {
-        _waiter.EndWatch();
-        using (_gate.Enter()) return TakeResult();
+        CancellationToken watched;
+        FlushResult result;
+        using (_gate.Enter())
+        {
+            if (!_waiter.HasResult) throw Waiter.NotOver();
+
+            result = TakeResult();
+            watched = _waiter.EndWatch();
+        }
+        watched.ThrowIfCancellationRequested();
+        return result;
     }
 
     private static void OnCanceled(object? state, CancellationToken token)
@@ -168,41 +220,75 @@ internal sealed class OutputPipe(IPipeOwner owner, int pauseBytes) : PipeWriter,
         writer.Queue();
     }
 
-    private static void ThrowCompleted() => throw new InvalidOperationException("Writing is not allowed after the writer was completed.");
-
-    private Block Reserve(int sizeHint)
+    private ArraySegment<byte> Lend(int sizeHint)
     {
+        ThrowIfCompleted();
         ArgumentOutOfRangeException.ThrowIfNegative(sizeHint);
-        if (_isCompleted) ThrowCompleted();
-        return _unflushed.Reserve(Math.Max(sizeHint, 1));
-    }
-
-    private ValueTask<FlushResult> Flush(ref BlockChain more, CancellationToken token)
-    {
-        FlushResult result = default;
-        bool hasNews, waits;
         using (_gate.Enter())
         {
-            if (_isCompleted) return new ValueTask<FlushResult>(new FlushResult(isCanceled: false, isCompleted: true));
-
-            long before = _flushed.Length;
-            _flushed.Append(ref _unflushed);
-            if (more.Length > 0) _flushed.Append(ref more);
-            if (_hasEnded) _flushed.Clear();
-
-            // With bytes queued before these, the engine has been told already.
-            hasNews = before == 0 && _flushed.Length > 0;
-            waits = (_flushed.Length >= pauseBytes || _waiter.IsWaiting) && !_waiter.IsCancelRequested;
-            if (waits) _waiter.Begin(token);
-            else result = TakeResult();
+            Block block = _bytes.Reserve(Math.Max(sizeHint, 1));
+            _loan = Loan.Unused;
+            return new ArraySegment<byte>(block.Array, block.End, block.Room);
         }
-        // A flush that waits may hold much more than the engine last counted.
-        if (hasNews || waits) owner.OnOutput();
-        if (!waits) return new ValueTask<FlushResult>(result);
+    }
 
+    // As on a Pipe, writes from several threads don't mix their bytes.
+    private ValueTask<FlushResult> Flush(ReadOnlySpan<byte> bytes, in BlockChain blocks, CancellationToken token)
+    {
+        FlushResult? result = null;
+        long unsent;
+        using (_gate.Enter())
+        {
+            if (!IsClosed) _bytes.Append(bytes);
+            if (!IsClosed && blocks.Length > 0) _bytes.Append(blocks);
+            unsent = CommitUnflushed() ? _unsent : 0;
+            if (_waiter.HasResult) result = TakeResult();
+        }
+        if (unsent > 0) sink.OnFlushed(unsent);
+        return result is { } known ? new ValueTask<FlushResult>(known) : WaitForRoom(token);
+    }
+
+    private ValueTask<FlushResult> WaitForRoom(CancellationToken token)
+    {
+        using (_gate.Enter())
+        {
+            // The flush itself has often sent enough.
+            if (_waiter.HasResult) return new ValueTask<FlushResult>(TakeResult());
+
+            _waiter.Begin(token);
+        }
         _waiter.Watch(OnCanceled, this, token);
         return new ValueTask<FlushResult>(this, 0);
     }
 
-    private FlushResult TakeResult() => new(_waiter.TakeCancelRequest(), _hasEnded);
+    /// <summary>Returns whether there is more to send for it.</summary>
+    private bool CommitUnflushed()
+    {
+        if (_loan == Loan.Used) _loan = Loan.None;
+        if (_unsent == _bytes.Length) return false;
+
+        bool wasBelow = _unsent < thresholds.Pause;
+        _unsent = _bytes.Length;
+        if (_hasEnded && !_isSending) Drop(_unsent);
+        if (!_hasEnded && wasBelow && _unsent >= thresholds.Pause) _waiter.Hold();
+        return !_hasEnded;
+    }
+
+    private void Drop(long count)
+    {
+        _unsent -= count;
+        _bytes.Consume(count, keepsLast: _loan != Loan.None);
+    }
+
+    private FlushResult TakeResult()
+    {
+        bool isCanceled = _waiter.Finish();
+        _error?.Throw();
+        return new FlushResult(isCanceled, _hasEnded);
+    }
+
+    private void ThrowIfCompleted()
+    {
+        if (_isCompleted) throw new InvalidOperationException("Writing is not allowed after writer was completed.");
+    }
 }

@@ -3,7 +3,7 @@ using System.Diagnostics.CodeAnalysis;
 namespace TcpKv.AspNetCore.Pipes;
 
 /// <summary>
-/// A lock for a few instructions, or one bounded copy. A request takes seven, so it is one atomic operation and no object.
+/// A lock for a few instructions, or one bounded copy. A request takes a dozen, so it is one atomic operation and no object.
 /// It isn't reentrant: no application code may run under it.
 /// </summary>
 internal struct SpinGate
@@ -13,11 +13,11 @@ internal struct SpinGate
     [UnscopedRef]
     public Scope Enter()
     {
-        if (Interlocked.Exchange(ref _isHeld, 1) != 0) WaitForTurn();
+        if (Interlocked.Exchange(ref _isHeld, 1) != 0) WaitUntilFree();
         return new Scope(ref _isHeld);
     }
 
-    private void WaitForTurn()
+    private void WaitUntilFree()
     {
         var wait = new SpinWait();
         while (Interlocked.Exchange(ref _isHeld, 1) != 0) wait.SpinOnce();

@@ -1,33 +1,35 @@
-using System.Threading.Tasks.Sources;
-
 namespace TcpKv.AspNetCore.Pipes;
 
 /// <summary>
 /// One side's wait for a read or a flush, reused for each. Its owner's gate guards it, but for the members that say
 /// otherwise. <c>ManualResetValueTaskSourceCore</c> doesn't fit: a pipe allows a new flush while an old one was never awaited.
 /// </summary>
-internal struct Waiter
+internal struct Waiter(bool isReady)
 {
     private Continuation _continuation;
     private CancellationToken _token;
     private CancellationTokenRegistration _registration;
-    private volatile ValueTaskSourceStatus _status;
-    private bool _isCancelRequested;
+    private volatile bool _isReady = isReady;
+    private volatile bool _isCanceled;
 
-    public Waiter() => _status = ValueTaskSourceStatus.Succeeded;
+    /// <summary>Whether an operation would end at once. It needs no gate.</summary>
+    public readonly bool HasResult => _isReady || _isCanceled;
 
-    /// <summary>It needs no gate.</summary>
-    public readonly ValueTaskSourceStatus Status => _status;
+    /// <summary>Whether an operation has begun, and its result hasn't been taken.</summary>
+    public bool IsInUse { readonly get; private set; }
 
-    public readonly bool IsWaiting => _status == ValueTaskSourceStatus.Pending;
+    /// <summary>Whether code is waiting already, so that there is no room for more.</summary>
+    public readonly bool IsAwaited => _continuation.Callback is not null;
 
-    /// <summary>Whether the next result must say <c>IsCanceled</c>.</summary>
-    public readonly bool IsCancelRequested => _isCancelRequested;
+    public static InvalidOperationException ConcurrentUse() => new("Concurrent reads or writes are not supported.");
 
+    public static InvalidOperationException NotOver() => new("Can't GetResult unless awaiter is completed.");
+
+    /// <summary>Begins an operation that must wait.</summary>
     public void Begin(CancellationToken token)
     {
-        _status = ValueTaskSourceStatus.Pending;
-        _token = token;
+        IsInUse = true;
+        if (token.CanBeCanceled) _token = token;
     }
 
     /// <summary>Follows <see cref="Begin"/>, outside the gate, since a token that was just cancelled calls back at once.</summary>
@@ -39,52 +41,58 @@ internal struct Waiter
         _registration = token.UnsafeRegister(onCanceled, owner);
     }
 
-    /// <summary>Ends the watch, outside the gate, and throws if the token ended the wait.</summary>
-    public void EndWatch()
+    /// <summary>Returns the token that was watched, if any.</summary>
+    public CancellationToken EndWatch()
     {
-        if (!_token.CanBeCanceled) return;
+        CancellationToken token = _token;
+        if (!token.CanBeCanceled) return token;
 
         _registration.Unregister();
-        _registration = default;
-        if (_status == ValueTaskSourceStatus.Canceled) throw new OperationCanceledException(_token);
+        (_registration, _token) = (default, default);
+        return token;
     }
 
-    /// <summary>False if the wait is already over, and the caller must queue the continuation.</summary>
+    /// <summary>False if the caller must queue the continuation instead.</summary>
     public bool TryAwait(Continuation continuation)
     {
-        if (!IsWaiting) return false;
-        if (_continuation.Callback is not null) throw new InvalidOperationException("Concurrent reads or writes are not supported.");
+        if (HasResult || IsAwaited) return false;
 
         _continuation = continuation;
         return true;
     }
 
-    /// <summary>Ends the wait, if there is one. The caller runs the result once it has left the gate.</summary>
-    public Continuation Release() => End(ValueTaskSourceStatus.Succeeded);
+    /// <summary>Makes operations wait from now on.</summary>
+    public void Hold() => _isReady = false;
 
-    public Continuation RequestCancel()
+    /// <summary>Ends the wait, if there is one. The caller runs the result once it has left the gate.</summary>
+    public Continuation Release()
     {
-        _isCancelRequested = true;
-        return Release();
+        _isReady = true;
+        return TakeContinuation();
+    }
+
+    public Continuation Cancel()
+    {
+        _isCanceled = true;
+        return TakeContinuation();
     }
 
     /// <summary>A callback that comes late, for an earlier wait's token, does nothing.</summary>
-    public Continuation CancelBy(CancellationToken token) => token == _token ? End(ValueTaskSourceStatus.Canceled) : default;
+    public Continuation CancelBy(CancellationToken token) => token == _token ? Cancel() : default;
 
-    public bool TakeCancelRequest()
+    /// <summary>Ends the operation, and returns whether it was cancelled.</summary>
+    public bool Finish()
     {
-        bool wasRequested = _isCancelRequested;
-        _isCancelRequested = false;
-        return wasRequested;
+        bool wasCanceled = _isCanceled;
+        _isCanceled = false;
+        IsInUse = false;
+        return wasCanceled;
     }
 
-    private Continuation End(ValueTaskSourceStatus status)
+    private Continuation TakeContinuation()
     {
-        if (!IsWaiting) return default;
-
         Continuation continuation = _continuation;
         _continuation = default;
-        _status = status;
         return continuation;
     }
 }

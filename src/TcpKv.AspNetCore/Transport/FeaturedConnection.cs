@@ -1,6 +1,5 @@
 using System.Buffers;
 using System.Collections;
-using System.Globalization;
 using System.Net.Sockets;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Connections.Features;
@@ -13,17 +12,18 @@ namespace TcpKv.AspNetCore.Transport;
 /// does that with a dictionary, which costs more than all the rest of an idle connection.
 /// </summary>
 internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollection, IConnectionIdFeature, IConnectionItemsFeature,
-    IConnectionTransportFeature, IConnectionLifetimeFeature, IConnectionEndPointFeature, IPersistentStateFeature,
-    IMemoryPoolFeature, IConnectionSocketFeature
+    IConnectionTransportFeature, IConnectionLifetimeFeature, IConnectionEndPointFeature, IMemoryPoolFeature, IConnectionSocketFeature
 {
     // As many as Kestrel adds to every connection.
     private const int UsualAddedFeatures = 4;
+    private const int IdLength = 13;
+    private const string IdDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUV";
 
     private static readonly Type[] StandardFeatures =
     [
         typeof(IConnectionIdFeature), typeof(IConnectionItemsFeature), typeof(IConnectionTransportFeature),
-        typeof(IConnectionLifetimeFeature), typeof(IConnectionEndPointFeature), typeof(IPersistentStateFeature),
-        typeof(IMemoryPoolFeature), typeof(IConnectionSocketFeature),
+        typeof(IConnectionLifetimeFeature), typeof(IConnectionEndPointFeature), typeof(IMemoryPoolFeature),
+        typeof(IConnectionSocketFeature),
     ];
 
     // From the clock, so that ids in a log differ between runs.
@@ -34,11 +34,10 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
     private KeyValuePair<Type, object?>[] _added = new KeyValuePair<Type, object?>[UsualAddedFeatures];
     private int _addedCount;
     private IDictionary<object, object?>? _items;
-    private IDictionary<object, object?>? _state;
 
     public override string ConnectionId
     {
-        get => _idText ??= _id.ToString("X", CultureInfo.InvariantCulture);
+        get => _idText ??= string.Create(IdLength, _id, WriteId);
         set => _idText = value;
     }
 
@@ -49,8 +48,6 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
         get => _items ??= new ConnectionItems();
         set => _items = value;
     }
-
-    IDictionary<object, object?> IPersistentStateFeature.State => _state ??= new ConnectionItems();
 
     public abstract MemoryPool<byte> MemoryPool { get; }
 
@@ -87,6 +84,12 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
     }
 
     IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
+
+    // In base 32, as Kestrel's are.
+    private static void WriteId(Span<char> text, long id)
+    {
+        for (int index = text.Length - 1; index >= 0; index--, id /= IdDigits.Length) text[index] = IdDigits[(int)(id % IdDigits.Length)];
+    }
 
     // An HTTP request asks for several features that no connection has, so a miss must be quick: references, not Equals.
     private static bool IsStandard(Type key)

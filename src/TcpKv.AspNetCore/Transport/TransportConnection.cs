@@ -4,8 +4,8 @@ using System.Net;
 using System.Net.Sockets;
 using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Connections;
+using TcpKv.AspNetCore.Dispatching;
 using TcpKv.AspNetCore.Pipes;
-using TcpKv.Engine.Core;
 
 namespace TcpKv.AspNetCore.Transport;
 
@@ -16,25 +16,21 @@ namespace TcpKv.AspNetCore.Transport;
 internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
 {
     private readonly TransportHandler _handler;
-    private readonly TransportListener _port;
-    private readonly nint _socketHandle;
+    private readonly EndPoint? _peer;
     private SpinGate _gate;
     private CancellationTokenSource? _closed;
     private StrongBox<CancellationToken>? _replacedClosed;
     private Task? _closedCallbacks;
     private TaskCompletionSource? _delivered;
-    private Socket? _socket;
+    private SocketLoan? _loan;
     private bool _isDelivered;
-    private bool _isSocketClosed;
 
-    public TransportConnection(TransportHandler handler, Connection core, TransportListener port)
+    public TransportConnection(TransportHandler handler)
     {
         _handler = handler;
-        _port = port;
-        _socketHandle = core.SocketHandle;
         Transport = this;
-        RemoteEndPoint = core.RemoteEndPoint;
-        LocalEndPoint = core.LocalEndPoint ?? port.EndPoint;
+        RemoteEndPoint = _peer = handler.Core.RemoteEndPoint ?? FindUnixPeer(handler);
+        LocalEndPoint = handler.Core.LocalEndPoint ?? handler.Port.EndPoint;
     }
 
     public override IDuplexPipe Transport { get; set; }
@@ -57,18 +53,16 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
 
     public PipeWriter Output => _handler.Output;
 
-    public override MemoryPool<byte> MemoryPool => _port.MemoryPool;
+    public ConnectionDispatcher Dispatcher => _handler.Dispatcher;
 
-    /// <summary>For socket options. It doesn't own the descriptor, and is disposed before the number can be used again.</summary>
+    public override MemoryPool<byte> MemoryPool => _handler.Port.MemoryPool;
+
     public override Socket Socket
     {
         get
         {
-            using (_gate.Enter())
-            {
-                ObjectDisposedException.ThrowIf(_socket is null && _isSocketClosed, typeof(Socket));
-                return _socket ??= BorrowSocket();
-            }
+            _handler.OnSocketLent();
+            return Loan(() => new SocketLoan()).Get(_handler, _peer);
         }
     }
 
@@ -79,8 +73,9 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
     {
         Input.Complete();
         Output.Complete();
-        if (!_handler.Output.IsDelivered) await WhenDelivered().ConfigureAwait(false);
+        await WhenDelivered().ConfigureAwait(false);
         await SignalClosed().ConfigureAwait(false);
+        ReleaseSocket();
         await base.DisposeAsync().ConfigureAwait(false);
     }
 
@@ -98,12 +93,32 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
         _delivered?.TrySetResult();
     }
 
-    public void OnSocketClosing()
+    /// <param name="staysUsable">The application didn't end the connection, and may yet ask for its socket.</param>
+    public void OnSocketClosing(bool staysUsable)
     {
-        using (_gate.Enter()) _isSocketClosed = true;
-        _socket?.Dispose();
+        if (staysUsable) Loan(() => new SocketLoan()).Outlive(_handler.SocketHandle);
+        else ReleaseSocket();
         OnOutputDelivered();
     }
+
+    public void ReleaseSocket() => Loan(() => SocketLoan.Over).End();
+
+    private static EndPoint? FindUnixPeer(TransportHandler handler)
+    {
+        if (!handler.Core.Listener.IsUnixSocket) return null;
+
+        try
+        {
+            using var borrowed = new Socket(new SafeSocketHandle(handler.SocketHandle, ownsHandle: false));
+            return borrowed.RemoteEndPoint;
+        }
+        catch (SocketException)
+        {
+            return null;
+        }
+    }
+
+    private SocketLoan Loan(Func<SocketLoan> create) => LazyInitializer.EnsureInitialized(ref _loan, create);
 
     private Task WhenDelivered()
     {
@@ -119,9 +134,7 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
         }
         catch (AggregateException error)
         {
-            _port.Log.ClosedCallbackFailed(ConnectionId, error);
+            _handler.Port.Log.ClosedCallbackFailed(ConnectionId, error);
         }
     }
-
-    private Socket BorrowSocket() => new(new SafeSocketHandle(_socketHandle, ownsHandle: false));
 }

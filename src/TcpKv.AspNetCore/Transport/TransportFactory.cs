@@ -6,13 +6,16 @@ using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Logging;
+using TcpKv.AspNetCore.Dispatching;
 using TcpKv.Engine;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>Binds Kestrel's endpoints. They share one engine, which starts with the first and ends with the application.</summary>
-internal sealed class TransportFactory(TransportSettings settings, ILoggerFactory loggers, IServiceProvider services)
+internal sealed class TransportFactory(
+    TransportSettings settings, EndpointOptions endpoints, DispatchReport report, ILoggerFactory loggers, IServiceProvider services)
     : IConnectionListenerFactory, IConnectionListenerFactorySelector, IAsyncDisposable, IDisposable
 {
     private readonly Lock _gate = new();
@@ -25,8 +28,11 @@ internal sealed class TransportFactory(TransportSettings settings, ILoggerFactor
         string? whyNot = endpoint is not (IPEndPoint or UnixDomainSocketEndPoint) ? "it isn't a TCP or Unix address"
             : settings.HasOwnListenSockets && settings.Engine.Model != IoModel.Kestrel ? "the application sets CreateBoundListenSocket"
             : null;
-        if (whyNot is not null) _log.LeftToKestrel(endpoint, whyNot);
-        return whyNot is null;
+        if (whyNot is null) return true;
+
+        endpoints.RequireNoLimits(endpoint, whyNot);
+        _log.LeftToKestrel(endpoint, whyNot);
+        return false;
     }
 
     public async ValueTask<IConnectionListener> BindAsync(EndPoint endpoint, CancellationToken cancellationToken = default)
@@ -48,27 +54,26 @@ internal sealed class TransportFactory(TransportSettings settings, ILoggerFactor
 
     private ValueTask<IConnectionListener> BindKestrelsOwnAsync(EndPoint endpoint, CancellationToken cancellation)
     {
-        // Ignored, the first would break every connection from the proxy, and the second would leave a limit off.
-        if (!string.IsNullOrEmpty(settings.Engine.TrustedProxies) || settings.Engine.MaxConnectionsPerAddress is not null)
-        {
-            const string Refusal = "Kestrel's own transport has no TrustedProxies or MaxConnectionsPerAddress. Remove them, or choose another model.";
-            StartReport.Refused(Refusal);
-            throw new TcpServerStartException(Refusal);
-        }
+        endpoints.RequireNoLimits(endpoint, "the model is Kestrel");
+        if (settings.LacksLoops) _log.LeftToKestrel(endpoint, "the engine's loops need Linux on x64 or arm64, and no setting needs the engine");
         return services.GetServices<IConnectionListenerFactory>().OfType<SocketTransportFactory>().Last().BindAsync(endpoint, cancellation);
     }
 
     private TransportListener BindOurs(EndPoint endpoint)
     {
+        ListenerOptions options = endpoints.Of(endpoint);
         lock (_gate)
         {
             _server ??= StartEngine();
             _memoryPool ??= services.GetService<IMemoryPoolFactory<byte>>()?.Create() ?? MemoryPool<byte>.Shared;
             try
             {
-                return new TransportListener(_server, endpoint, settings, _memoryPool, _log);
+                Socket socket = SocketTransportOptions.CreateDefaultBoundListenSocket(endpoint);
+                var port = new TransportListener(_server, settings, new PortProfiles(socket.LocalEndPoint!, report), _memoryPool, loggers);
+                port.Listen(new AdoptedSocket(socket, settings.Sockets.Backlog, settings.Sockets.NoDelay), options);
+                return port;
             }
-            catch (TcpServerStartException error) when (error.InnerException is SocketException cause)
+            catch (Exception error) when ((error as SocketException ?? error.InnerException) is SocketException cause)
             {
                 // Kestrel tells these apart: it goes on without IPv6, but not with a port that is taken.
                 if (cause.SocketErrorCode == SocketError.AddressAlreadyInUse) throw new AddressInUseException(cause.Message, cause);
@@ -79,6 +84,9 @@ internal sealed class TransportFactory(TransportSettings settings, ILoggerFactor
 
     private TcpServer StartEngine()
     {
+        if (settings.Dispatch == Dispatch.Auto) settings.Engine.CreateCallRunner = () => new CallRunner(isOnLoop: true);
+        // Kestrel has by then waited for its connections for as long as the host allows.
+        settings.Engine.DrainTimeoutSeconds = 1;
         var server = new TcpServer(settings.Engine, loggers, services.GetService<IMeterFactory>());
         server.Start();
         return server;

@@ -1,6 +1,7 @@
 using System.Diagnostics.CodeAnalysis;
+using System.Net.Sockets;
 using Microsoft.AspNetCore.Connections;
-using Microsoft.AspNetCore.Http;
+using TcpKv.AspNetCore.Dispatching;
 using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
@@ -8,60 +9,79 @@ using TcpKv.Engine.Core;
 namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>
-/// The engine's side of one Kestrel connection: it fills the input pipe, empties the output pipe, and resumes the
-/// application. The engine makes the <see cref="FrameHandler"/> calls, and any thread the <see cref="IPipeOwner"/> ones.
+/// The engine's side of one Kestrel connection: it fills the input pipe, resumes the application, and ends the connection
+/// as Kestrel's sockets would. The engine makes the <see cref="FrameHandler"/> calls, and any thread the others.
 /// </summary>
 [SuppressMessage("Design", "CA1001", Justification = "Kestrel disposes the connection that it was handed.")]
-internal sealed class TransportHandler : FrameHandler, IPipeOwner
+internal sealed class TransportHandler : FrameHandler, IInputSource
 {
-    [ThreadStatic]
-    private static TransportHandler? _inlineOnThisThread;
+    private const string CompletedGracefully = "The Socket transport's send loop completed gracefully.";
 
-    private readonly TransportListener _port;
-    private readonly InputPipe _input;
-    private readonly OutputPipe _output;
-    private readonly bool _isInline;
-    private Connection _core = null!;
+    // While memory is short, nothing is read ahead for an application that isn't reading.
+    private static readonly Thresholds NoReadAhead = new(BlockPool.SmallBytes, BlockPool.SmallBytes / 2);
+
+    private readonly SocketWriter _writer;
     private TransportConnection _connection = null!;
-    private object? _inlineCode;
-    private HttpContext? _inlineRequest;
-    private volatile bool _isAborted;
+    private Linger? _linger;
+    private Ending _ending;
+    private bool _isPaused;
 
     public TransportHandler(TransportListener port)
     {
-        _port = port;
-        _isInline = port.Settings.Dispatch == Dispatch.Inline;
-        _input = new InputPipe(this, port.Settings.MaxReadBytes);
-        _output = new OutputPipe(this, port.Settings.MaxWriteBytes);
+        Port = port;
+        Input = new InputPipe(this);
+        Dispatcher = new ConnectionDispatcher(port.Settings.Dispatch, port.Profiles);
+        _writer = new SocketWriter(this, port.Settings.Output);
     }
 
-    public InputPipe Input => _input;
+    private enum Ending : byte
+    {
+        None,
 
-    public OutputPipe Output => _output;
+        /// <summary>What the kernel holds is still delivered, and then a FIN.</summary>
+        Orderly,
+        Reset,
 
-    internal override bool WaitsForInput => _input.IsReaderWaiting;
+        /// <summary>The peer has gone, or the engine has closed the connection.</summary>
+        Lost,
+    }
 
-    internal override string BlockingCode => BlockingCodeName.Of(_inlineCode, _inlineRequest);
+    public TransportListener Port { get; }
 
-    internal override string BlockingAdvice => "await the slow work, or set TcpServer:Dispatch to ThreadPool";
+    public InputPipe Input { get; }
 
-    /// <summary>Lets the watchdog name the endpoint, if this thread is a loop and the request blocks it.</summary>
-    public static void NoteRequest(HttpContext request) => _inlineOnThisThread?._inlineRequest = request;
+    public OutputPipe Output => _writer.Pipe;
+
+    public ConnectionDispatcher Dispatcher { get; }
+
+    public Connection Core { get; private set; } = null!;
+
+    public ConnectionContext Context => _connection;
+
+    /// <summary>Valid until <see cref="OnClose"/> returns.</summary>
+    public nint SocketHandle => Core.SocketHandle;
+
+    internal override bool WaitsForInput => Input.IsReaderWaiting;
+
+    internal override string BlockingCode => Dispatcher.BlockingCode;
+
+    internal override string BlockingAdvice => "await the slow work, or set TcpServer:Dispatch to Auto";
 
     public override void OnConnect(ref Outbox outbox)
     {
         // Only the application knows when it has no more to say, so the peer's FIN must not end the connection.
         outbox.OwesReplies = true;
-        _core = outbox.Core;
-        _connection = new TransportConnection(this, _core, _port);
-        if (!_port.TryOffer(_connection)) outbox.Abort();
+        Core = outbox.Core;
+        _connection = new TransportConnection(this);
+        if (!Port.TryOffer(this)) Refuse();
     }
 
     public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
     {
-        Resume(_input.Append(input));
-        if (_isInline) MoveOutput(ref outbox);
-        ReportInput(ref outbox);
+        _linger?.NoteInput();
+        _writer.NoteInput();
+        Dispatcher.Resume(Input.Append(input, Core.Server.Budget.IsShort ? NoReadAhead : Port.Settings.Input), Core);
+        CatchUp(ref outbox);
         return input.Length;
     }
 
@@ -69,108 +89,152 @@ internal sealed class TransportHandler : FrameHandler, IPipeOwner
 
     public override void OnWritable(ref Outbox outbox) => CatchUp(ref outbox);
 
+    public override void OnTimer(ref Outbox outbox) => _linger?.OnTimer(ref outbox);
+
     public override void OnFinish(ref Outbox outbox)
     {
-        if (!outbox.OwesReplies) return;
-
-        Resume(_input.End(outbox.CloseReason is { } reason and not CloseReason.PeerClosed ? ErrorFor(reason) : null));
+        CloseReason reason = outbox.CloseReason!.Value;
+        if (_linger is not null)
+        {
+            // Ending it a second time would have the engine linger by itself.
+            if (outbox.OwesReplies) Linger.End(ref outbox);
+            return;
+        }
+        if (!Input.HasEnded)
+        {
+            if (reason == CloseReason.PeerClosed) Port.SocketLog.ReadFin(_connection);
+            Dispatcher.Resume(Input.End(reason == CloseReason.PeerClosed ? null : ErrorFor(reason)), Core);
+        }
         _connection.SignalClosed();
         CatchUp(ref outbox);
     }
 
     public override void OnClose(CloseInfo info)
     {
-        if (!_input.IsOver) _input.End(ErrorFor(info.Reason)).Queue();
-        _output.End().Queue();
-        _connection?.OnSocketClosing();
+        if (TryEnd(Ending.Lost)) Lose(info.Reason);
+        // Another thread may be in the middle of ending it.
+        Output.End().Queue();
+        _writer.WaitForSendInProgress();
+        _connection?.OnSocketClosing(staysUsable: _ending == Ending.Lost);
     }
 
-    // What the application flushes while it runs inline is collected as it returns. If another thread sees that state,
-    // the output's gate still puts its bytes before that collection.
-    public void OnOutput()
+    public void OnInputUsed() => Core.Wake();
+
+    public void OnSocketLent() => _writer.StopGathering();
+
+    public void OnOutputCompleted(Exception? error)
     {
-        if (Volatile.Read(ref _inlineCode) is null) _core.Wake();
+        if (error is not null)
+        {
+            if (_ending == Ending.None) Port.SocketLog.Error(_connection, error);
+            Abort(error);
+            return;
+        }
+        _writer.Send();
+        Core.Wake();
     }
 
-    public void OnInputUsed() => _core.Wake();
-
-    public void Abort(Exception reason)
+    public void OnSendFailed()
     {
-        _isAborted = true;
-        _input.End(reason).Queue();
-        _output.End().Queue();
-        _core.Wake();
+        // The send has taken the socket's error, so a receive would now find only the end of the stream.
+        if (!TryEnd(Ending.Lost)) return;
+
+        Lose(CloseReason.ConnectionLost);
+        Core.Wake();
     }
 
-    private static Exception ErrorFor(CloseReason reason) => reason == CloseReason.ConnectionLost
-        ? new ConnectionResetException("Connection reset by peer")
-        : new ConnectionAbortedException($"The transport closed the connection: {reason}.");
+    /// <param name="reason">Null asks for an orderly close, as Kestrel does when a client has half-closed.</param>
+    public void Abort(Exception? reason)
+    {
+        // On Kestrel's sockets, what was flushed a moment ago has usually left.
+        _writer.Send();
+        bool isOrderly = reason is null || Port.Settings.FinOnError;
+        if (TryEnd(isOrderly ? Ending.Orderly : Ending.Reset))
+        {
+            if (isOrderly) Port.SocketLog.WriteFin(_connection, reason?.Message ?? CompletedGracefully);
+            else Port.SocketLog.WriteReset(_connection, reason!.Message);
+            Input.End(reason ?? new ConnectionAbortedException(CompletedGracefully)).Queue();
+            Output.End().Queue();
+            Core.Wake();
+        }
+        _connection.OnOutputDelivered();
+    }
+
+    /// <summary>For a connection that Kestrel will never see.</summary>
+    public void Refuse()
+    {
+        Abort(new ConnectionAbortedException("The endpoint has stopped."));
+        _connection.ReleaseSocket();
+    }
+
+    public void CountSent(long bytes) => Core.Server.Workers.OfCurrentThread.Traffic.Of(Core.Listener.Index).BytesSent += bytes;
+
+    private static Exception ErrorFor(CloseReason reason)
+    {
+        if (reason != CloseReason.ConnectionLost) return new ConnectionAbortedException($"The transport closed the connection: {reason}.");
+
+        var reset = new SocketException((int)SocketError.ConnectionReset);
+        return new ConnectionResetException(reset.Message, reset);
+    }
+
+    private bool TryEnd(Ending ending) => Interlocked.CompareExchange(ref _ending, ending, Ending.None) == Ending.None;
+
+    private void Lose(CloseReason reason)
+    {
+        if (_connection is null) return;
+        if (reason == CloseReason.ConnectionLost) Port.SocketLog.Reset(_connection);
+        if (!Input.HasEnded) Input.End(ErrorFor(reason)).Queue();
+        Output.End().Queue();
+    }
 
     private void CatchUp(ref Outbox outbox)
     {
-        if (_isAborted)
+        if (Dispatcher.IsInline) _writer.Send();
+        if (_writer.Continue(ref outbox) is { Callback: not null } writer)
         {
-            outbox.Abort();
-            return;
+            Dispatcher.Resume(writer, Core);
+            if (Dispatcher.IsInline) _writer.Send();
         }
-        MoveOutput(ref outbox);
         ReportInput(ref outbox);
-    }
 
-    private void Resume(Continuation application)
-    {
-        if (application.Callback is null) return;
-        if (!_isInline)
-        {
-            application.Queue();
-            return;
-        }
-
-        _inlineCode = application.State ?? application.Callback;
-        _inlineOnThisThread = this;
-        try
-        {
-            application.Run();
-        }
-        finally
-        {
-            _inlineOnThisThread = null;
-            Volatile.Write(ref _inlineCode, null);
-        }
-    }
-
-    // It ends, since a writer waits only behind a full pipe, and the outbox takes no more than a pipe or two in one call.
-    private void MoveOutput(ref Outbox outbox)
-    {
-        OutputPipe.Progress progress;
-        Continuation writer;
-        do
-        {
-            progress = _output.MoveTo(ref outbox, out writer);
-            Resume(writer);
-        }
-        while (_isInline && writer.Callback is not null);
-
-        if (progress == OutputPipe.Progress.Behind) outbox.RequestWritable();
-        else if (progress == OutputPipe.Progress.Done && !_isAborted && outbox.OwesReplies) Close(ref outbox);
+        if (_ending == Ending.None && Output.IsDone && !Output.HasFailed) Complete();
+        if (_ending == Ending.Reset) outbox.Abort();
+        else if (_ending == Ending.Lost) Core.AbortAfterCall(CloseReason.ConnectionLost);
+        else if (_ending == Ending.Orderly && _linger is null) CloseInOrder(ref outbox);
     }
 
     private void ReportInput(ref Outbox outbox)
     {
-        if (_input.IsPaused) outbox.PauseInput();
+        outbox.HeldBytes = Input.ReportedBytes + _writer.ReportedBytes;
+        if (Input.IsPaused == _isPaused) return;
+
+        _isPaused = !_isPaused;
+        if (_isPaused) outbox.PauseInput();
         else outbox.ResumeInput();
-        outbox.HeldBytes = _input.HeldBytes + _output.HeldBytes;
+        Port.SocketLog.PauseOrResume(_connection, _isPaused);
     }
 
     // As on Kestrel's sockets, the end of the output ends the input too.
-    private void Close(ref Outbox outbox)
+    private void Complete()
     {
-        outbox.OwesReplies = false;
-        // A stop doesn't wait for idle clients to notice it.
-        if (_port.IsUnbound) outbox.CloseWithoutLinger();
-        else outbox.Close();
+        if (!TryEnd(Ending.Orderly)) return;
 
-        if (!_input.IsOver) _input.End(new ConnectionAbortedException("The application completed the connection's output.")).Queue();
-        _connection.OnOutputDelivered();
+        Port.SocketLog.WriteFin(_connection, CompletedGracefully);
+        if (!Input.HasEnded) Input.End(Input.IsCompleted ? null : new ConnectionAbortedException(CompletedGracefully)).Queue();
+    }
+
+    private void CloseInOrder(ref Outbox outbox)
+    {
+        if (!Output.IsDone)
+        {
+            // After an abort, only a piece in the outbox is left, and a peer that never takes it mustn't stay.
+            Linger.BoundSend(ref outbox);
+            return;
+        }
+        outbox.ResumeInput();
+        _linger = Linger.Begin(ref outbox, Port.IsUnbound);
+        // At a stop, Kestrel waits for the linger, within the host's time-out.
+        if (Port.IsUnbound) _connection.SignalClosed();
+        else _connection.OnOutputDelivered();
     }
 }

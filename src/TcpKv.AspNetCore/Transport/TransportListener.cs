@@ -3,78 +3,72 @@ using System.Net;
 using System.Runtime.CompilerServices;
 using System.Threading.Channels;
 using Microsoft.AspNetCore.Connections;
+using Microsoft.Extensions.Logging;
+using TcpKv.AspNetCore.Dispatching;
 using TcpKv.Engine;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>One of Kestrel's endpoints, as a port of the engine.</summary>
-internal sealed class TransportListener : IConnectionListener
+internal sealed class TransportListener(
+    TcpServer server, TransportSettings settings, PortProfiles profiles, MemoryPool<byte> memoryPool, ILoggerFactory loggers) : IConnectionListener
 {
     public const string Name = "Kestrel";
 
-    // Kestrel and the application have time-outs of their own.
-    private static readonly ListenerOptions Options = new()
-    {
-        Name = Name,
-        IdleTimeoutSeconds = 0,
-        FrameTimeoutSeconds = 0,
-        SendTimeoutSeconds = 0,
-        FinishTimeoutSeconds = 0,
-    };
+    // Only a loop that inline code has blocked takes this long to let go of the socket.
+    private static readonly TimeSpan CloseTimeout = TimeSpan.FromSeconds(2);
 
     // MaxConnections bounds it. Kestrel's accept loop only hands a connection to the thread pool, so it may run on ours.
-    private readonly Channel<ConnectionContext> _accepted =
-        Channel.CreateUnbounded<ConnectionContext>(new UnboundedChannelOptions { AllowSynchronousContinuations = true });
+    private readonly Channel<TransportHandler> _accepted =
+        Channel.CreateUnbounded<TransportHandler>(new UnboundedChannelOptions { AllowSynchronousContinuations = true });
 
-    private readonly TcpServer _server;
-    private readonly Listener _listener;
+    private Listener _listener = null!;
     private volatile bool _isUnbound;
 
-    public TransportListener(TcpServer server, EndPoint endPoint, TransportSettings settings, MemoryPool<byte> memoryPool, TransportLog log)
-    {
-        _server = server;
-        Settings = settings;
-        MemoryPool = memoryPool;
-        Log = log;
-        _listener = new Listener(server.Context, Place.From(endPoint), () => new TransportHandler(this), Options);
-        server.AddListener(_listener);
-    }
+    public EndPoint EndPoint => profiles.EndPoint;
 
-    public EndPoint EndPoint => _listener.Sockets[0].EndPoint;
+    public TransportSettings Settings => settings;
 
-    public TransportSettings Settings { get; }
+    public PortProfiles Profiles => profiles;
 
-    public MemoryPool<byte> MemoryPool { get; }
+    public MemoryPool<byte> MemoryPool => memoryPool;
 
-    public TransportLog Log { get; }
+    public TransportLog Log { get; } = new(loggers);
+
+    public SocketLog SocketLog { get; } = new(loggers);
 
     public bool IsUnbound => _isUnbound;
 
+    public void Listen(AdoptedSocket socket, ListenerOptions options)
+    {
+        _listener = new Listener(server.Context, server.Edge, ListenAddress.From(socket), () => new TransportHandler(this), options);
+        server.AddListener(_listener);
+    }
+
     /// <summary>False once Kestrel takes no more.</summary>
-    public bool TryOffer(ConnectionContext connection) => _accepted.Writer.TryWrite(connection);
+    public bool TryOffer(TransportHandler connection) => _accepted.Writer.TryWrite(connection);
 
     [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
     public async ValueTask<ConnectionContext?> AcceptAsync(CancellationToken cancellationToken = default)
     {
         while (await _accepted.Reader.WaitToReadAsync(cancellationToken).ConfigureAwait(false))
         {
-            if (_accepted.Reader.TryRead(out ConnectionContext? connection)) return connection;
+            if (_accepted.Reader.TryRead(out TransportHandler? accepted)) return accepted.Context;
         }
         return null;
     }
 
-    public ValueTask UnbindAsync(CancellationToken cancellationToken = default)
+    public async ValueTask UnbindAsync(CancellationToken cancellationToken = default)
     {
         _isUnbound = true;
-        _server.RemoveListener(_listener);
+        await server.RemoveListenerAsync(_listener).WaitAsync(CloseTimeout, CancellationToken.None).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         _accepted.Writer.TryComplete();
-        return default;
     }
 
     public async ValueTask DisposeAsync()
     {
         await UnbindAsync().ConfigureAwait(false);
-        while (_accepted.Reader.TryRead(out ConnectionContext? unserved)) unserved.Abort();
+        while (_accepted.Reader.TryRead(out TransportHandler? unserved)) unserved.Refuse();
     }
 }

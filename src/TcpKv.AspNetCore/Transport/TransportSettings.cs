@@ -1,26 +1,52 @@
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.Options;
+using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine;
 using TcpKv.Engine.Hosting;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.AspNetCore.Transport;
 
-/// <summary>The <c>TcpServer</c> section, and the two buffer limits that the application may have set for Kestrel's sockets.</summary>
-internal sealed class TransportSettings(IOptions<TcpServerOptions> engine, IOptions<SocketTransportOptions> sockets)
+/// <summary>The <c>TcpServer</c> section and the application's <see cref="SocketTransportOptions"/>, with each <c>Auto</c> settled.</summary>
+internal sealed class TransportSettings
 {
-    public TcpServerOptions Engine { get; } = TcpServerSection.Checked(engine);
+    public TransportSettings(IOptions<TcpServerOptions> engine, IOptions<SocketTransportOptions> sockets)
+    {
+        Engine = TcpServerSection.Checked(engine);
+        Sockets = sockets.Value;
+        Input = Thresholds.From(Sockets.MaxReadBufferSize);
+        Output = Thresholds.From(Sockets.MaxWriteBufferSize);
 
-    /// <summary>Whether the application makes its own listening sockets, perhaps with options that ours would lack.</summary>
-    public bool HasOwnListenSockets { get; } =
-        sockets.Value.CreateBoundListenSocket != new SocketTransportOptions().CreateBoundListenSocket;
+        // A ring is tied to its thread, and replies leave by plain sends, so it has nothing to gain here.
+        LacksLoops = Engine.Model == IoModel.Auto && !Libc.IsSupportedLinux && !NeedsEngine(Engine);
+        if (LacksLoops) Engine.Model = IoModel.Kestrel;
+        else if (Engine.Model == IoModel.Auto && Libc.IsSupportedLinux) Engine.Model = IoModel.MultiLoop;
 
-    public Dispatch Dispatch => Engine.Dispatch;
+        if (Engine.Dispatch == Dispatch.Auto && Engine.Model != IoModel.MultiLoop)
+            Engine.Dispatch = Sockets.UnsafePreferInlineScheduling && Engine.Model != IoModel.Kestrel ? Dispatch.Inline : Dispatch.ThreadPool;
+    }
 
-    public bool RunsOnLoops => Engine.Model != IoModel.Kestrel && Dispatch == Dispatch.Inline;
+    public TcpServerOptions Engine { get; }
 
-    public int MaxReadBytes { get; } = Limit(sockets.Value.MaxReadBufferSize);
+    public SocketTransportOptions Sockets { get; }
 
-    public int MaxWriteBytes { get; } = Limit(sockets.Value.MaxWriteBufferSize);
+    /// <summary>Whether Kestrel's sockets stay because this system has nothing better.</summary>
+    public bool LacksLoops { get; }
 
-    private static int Limit(long? bytes) => bytes is > 0 and < int.MaxValue ? (int)bytes : int.MaxValue;
+    /// <summary>Whether the application makes its own listening sockets, perhaps of a kind that the engine can't serve.</summary>
+    public bool HasOwnListenSockets => Sockets.CreateBoundListenSocket != new SocketTransportOptions().CreateBoundListenSocket;
+
+    /// <summary><see cref="Dispatch.Auto"/> only where loops can be handed over.</summary>
+    public Dispatch Dispatch => Engine.Model == IoModel.Kestrel ? Dispatch.ThreadPool : Engine.Dispatch;
+
+    public Thresholds Input { get; }
+
+    public Thresholds Output { get; }
+
+    /// <summary>Kestrel's switch that turns every abort into an orderly close.</summary>
+    public bool FinOnError { get; } = AppContext.TryGetSwitch("Microsoft.AspNetCore.Server.Kestrel.FinOnError", out bool isOn) && isOn;
+
+    private static bool NeedsEngine(TcpServerOptions options) =>
+        options.Dispatch == Dispatch.Inline || !string.IsNullOrEmpty(options.TrustedProxies) || options.Ports.Count > 0
+        || (options.MaxConnectionsPerAddress ?? options.MaxConnections ?? options.MaxBufferMb) is not null;
 }

@@ -15,7 +15,11 @@ internal sealed class EveryTransportAttribute : DataAttribute
 
     public override IEnumerable<object[]> GetData(MethodInfo testMethod) =>
         Contenders.Production
-            .SelectMany(model => Dispatches.Select(dispatch => $"{model} {dispatch}"))
+            .SelectMany(model => Dispatches.SelectMany(dispatch => NamesOf(model, dispatch)))
             .Concat(Reference ? [Contenders.Kestrel] : [])
             .Select(transport => new object[] { transport });
+
+    // On other models Auto means ThreadPool.
+    private static string[] NamesOf(string model, Dispatch dispatch) =>
+        dispatch != Dispatch.Auto ? [$"{model} {dispatch}"] : model == Contenders.MultiLoop ? [$"{model} Auto 1", $"{model} Auto 2"] : [];
 }

@@ -9,10 +9,18 @@ internal sealed class LogLines : ILoggerProvider, ILogger
 
     public IEnumerable<string> Errors => _lines.Where(line => line.Level >= LogLevel.Error).Select(line => line.Text);
 
-    public bool Has(string text) => _lines.Any(line => line.Text.Contains(text, StringComparison.Ordinal));
+    public Action<string>? OnLine { get; set; }
 
-    public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter) =>
-        _lines.Enqueue((logLevel, $"{formatter(state, exception)} {exception}"));
+    public bool Has(string text) => Count(text) > 0;
+
+    public int Count(string text) => _lines.Count(line => line.Text.Contains(text, StringComparison.Ordinal));
+
+    public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter)
+    {
+        string text = $"{formatter(state, exception)} {exception}";
+        _lines.Enqueue((logLevel, text));
+        OnLine?.Invoke(text);
+    }
 
     public bool IsEnabled(LogLevel logLevel) => true;
 

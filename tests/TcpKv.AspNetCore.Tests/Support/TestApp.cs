@@ -6,6 +6,7 @@ using Microsoft.AspNetCore.Server.Kestrel.Core;
 using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Logging;
+using TcpKv.AspNetCore.Pipes;
 
 namespace TcpKv.AspNetCore.Tests.Support;
 
@@ -17,14 +18,20 @@ internal sealed class TestApp : IDisposable
     private WebApplication? _app;
 
     // Tests block pool threads on sockets whose other end needs the pool too.
-    static TestApp() => ThreadPool.SetMinThreads(32, 32);
+    static TestApp()
+    {
+        // A run that is meant for another runtime mustn't pass on the usual one.
+        if (Environment.GetEnvironmentVariable("TCPKVTEST_REQUIRE_RUNTIME") is { } major) Assert.Equal(major, $"{Environment.Version.Major}");
+        ThreadPool.SetMinThreads(32, 32);
+        BlockPool.PoisonsReturnedBlocks = true;
+    }
 
-    /// <param name="transport">A model, and after a space a dispatch.</param>
+    /// <param name="transport">A model, and after spaces a dispatch and a number of loops.</param>
     /// <param name="settings">More of the TcpServer section, as <c>Name=value</c>.</param>
     public TestApp(string transport, params string[] settings)
     {
-        string[] choice = [.. transport.Split(' ').Zip(["Model", "Dispatch"], (value, name) => $"{name}={value}")];
-        Builder.Configuration.AddCommandLine([.. choice.Append("Loops=2").Concat(settings).Select(setting => $"TcpServer:{setting}")]);
+        string[] choice = [.. transport.Split(' ').Zip(["Model", "Dispatch", "Loops"], (value, name) => $"{name}={value}")];
+        Builder.Configuration.AddCommandLine([.. choice.Prepend("Loops=2").Concat(settings).Select(setting => $"TcpServer:{setting}")]);
         Builder.WebHost.UseKestrelCore().UseKestrelHttpsConfiguration().UseTcpKv();
         Builder.Services.AddRouting();
         Builder.Logging.AddProvider(Log).AddFilter("Microsoft", LogLevel.Warning);

@@ -1,3 +1,4 @@
+using System.Diagnostics.Metrics;
 using System.Net;
 using System.Net.Sockets;
 using Microsoft.AspNetCore.Builder;
@@ -82,5 +83,51 @@ public sealed class ChoiceTests
         Wait.Until(() => app.Log.Has("MaxBufferMb (1) is used up"), "a holder to be closed");
 
         static async Task HoardAsync(ConnectionContext connection) => await connection.Transport.Input.ReadAtLeastAsync(1 << 20);
+    }
+
+    [Theory, EveryTransport(Reference = false)]
+    public void An_idle_connection_counts_for_nothing_against_the_budget(string transport)
+    {
+        using var ends = new BothEnds(transport);
+        ends.Client.Send("request");
+        ends.Input.AdvanceTo(ends.Read(7).Buffer.End);
+        ends.Write("reply");
+        ends.Client.Receive(5);
+
+        Wait.Until(() => ReadBuffersUsed(ends.App) == 0, "the budget to be empty");
+    }
+
+    [Theory, EveryTransport]
+    public void Uploads_that_queue_for_the_application_all_finish_though_they_outgrow_the_budget(string transport)
+    {
+        const int UploadBytes = 1_500_000;
+        using var limiter = new SemaphoreSlim(2);
+        using TestApp app = new TestApp(transport, "MaxBufferMb=1").Listen(port => port.Run(async connection =>
+        {
+            await limiter.WaitAsync();
+            connection.Transport.Input.AdvanceTo((await connection.Transport.Input.ReadAtLeastAsync(UploadBytes)).Buffer.End);
+            limiter.Release();
+            await connection.Transport.Output.WriteAsync("read\n"u8.ToArray());
+        })).Start();
+        Peer[] peers = [.. Enumerable.Range(0, 12).Select(_ => app.Connect())];
+
+        foreach (Peer peer in peers) _ = peer.Socket.SendAsync(new byte[UploadBytes]);
+
+        Assert.All(peers, peer => Assert.Equal("read", peer.ReceiveLine()));
+    }
+
+    private static long ReadBuffersUsed(TestApp app)
+    {
+        long used = -1;
+        using var listener = new MeterListener();
+        listener.InstrumentPublished = (instrument, _) =>
+        {
+            if (instrument.Name == "tcpkv.buffers.used" && instrument.Meter.Scope == app.App.Services.GetService(typeof(IMeterFactory)))
+                listener.EnableMeasurementEvents(instrument);
+        };
+        listener.SetMeasurementEventCallback<long>((_, value, _, _) => used = value);
+        listener.Start();
+        listener.RecordObservableInstruments();
+        return used;
     }
 }

@@ -5,10 +5,10 @@ using TcpKv.Engine.Models.EventLoop;
 
 namespace TcpKv.AspNetCore.Transport;
 
-/// <summary>Gives Kestrel's own transport its fastest settings, when the options ask for inline completions on it.</summary>
-internal sealed class FastestSockets(IOptions<TcpServerOptions> engine) : IPostConfigureOptions<SocketTransportOptions>
+/// <summary>What the <c>TcpServer</c> section overrides: the backlog, and with inline completions on Kestrel's own transport, its fastest settings.</summary>
+internal sealed class SocketOptionsSetup(IOptions<TcpServerOptions> engine) : IPostConfigureOptions<SocketTransportOptions>
 {
-    public static void Apply(SocketTransportOptions sockets)
+    public static void ApplyFastest(SocketTransportOptions sockets)
     {
         sockets.UnsafePreferInlineScheduling = true;
 
@@ -18,9 +18,10 @@ internal sealed class FastestSockets(IOptions<TcpServerOptions> engine) : IPostC
 
     public void PostConfigure(string? name, SocketTransportOptions options)
     {
+        if (engine.Value.HasOwnBacklog) options.Backlog = engine.Value.Backlog;
         if (engine.Value is not { Model: IoModel.Kestrel, InlineCompletions: true }) return;
 
         RuntimeSockets.Configure(inlineCompletions: true, threadCount: null);
-        Apply(options);
+        ApplyFastest(options);
     }
 }

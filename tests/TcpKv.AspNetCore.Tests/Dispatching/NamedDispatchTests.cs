@@ -3,13 +3,13 @@ using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Connections;
 using TcpKv.Engine;
 
-namespace TcpKv.AspNetCore.Tests.Transport;
+namespace TcpKv.AspNetCore.Tests.Dispatching;
 
-public sealed class DispatchTests
+public sealed class NamedDispatchTests
 {
     public static TheoryData<string> Loops { get; } = [.. Contenders.Production.Except([Contenders.ThreadPerConnection])];
 
-    [Theory, EveryTransport(Dispatches = [Dispatch.ThreadPool])]
+    [Theory, EveryTransport(Dispatches = [Dispatch.ThreadPool, Dispatch.Auto])]
     public void Application_that_blocks_holds_up_nobody_and_its_flush_still_leaves(string transport)
     {
         using var release = new ManualResetEventSlim();
@@ -34,7 +34,7 @@ public sealed class DispatchTests
         Assert.True(client.IsSilentFor(TimeSpan.FromMilliseconds(100)));
         client.Send("block");
 
-        Wait.Until(() => app.Log.Has($"{typeof(DispatchTests)}.{nameof(BlockOnRequestAsync)} has blocked"), "the warning");
+        Wait.Until(() => app.Log.Has($"{typeof(NamedDispatchTests)}.{nameof(BlockOnRequestAsync)} has blocked"), "the warning");
         Assert.True(app.Log.Has("TcpServer:Dispatch"));
         release.Set();
     }

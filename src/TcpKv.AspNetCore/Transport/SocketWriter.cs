@@ -1,0 +1,210 @@
+using System.Diagnostics;
+using TcpKv.AspNetCore.Pipes;
+using TcpKv.Engine;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Interop;
+
+namespace TcpKv.AspNetCore.Transport;
+
+/// <summary>
+/// Sends a connection's output. The thread that flushes does that itself, straight from the pipe's blocks, so it wakes
+/// nobody. Only when the socket is full does the engine take over: it gets a small piece, and says when that has left.
+/// </summary>
+internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
+{
+    private const int MaxVectors = 64;
+    private const int MaxSendsInARow = 8;
+    private const int GatherBytes = 64 << 10;
+    private const int MaxBytesWithoutYield = 4 << 20;
+    private const int GatheringCredit = 8;
+
+    private static readonly long BurstTimestamps = Stopwatch.Frequency / 10_000;
+
+    // Elsewhere, all goes through the engine.
+    private static readonly bool SendsDirectly = Libc.IsSupportedLinux;
+    private static readonly int PieceBytes = SendsDirectly ? 1 << 10 : 64 << 10;
+
+    private readonly TransportHandler _handler;
+
+    // These only tune the gathering, so races on them do no harm.
+    private long _lastSendAt;
+    private int _bytesWithoutYield;
+    private byte _gatheringCredit;
+
+    private bool _isSendQueued;
+    private bool _hasPieceInOutbox;
+    private volatile bool _isWithEngine;
+    private volatile bool _sendsAtOnce;
+
+    public SocketWriter(TransportHandler handler, Thresholds thresholds)
+    {
+        _handler = handler;
+        Pipe = new OutputPipe(this, thresholds);
+    }
+
+    public OutputPipe Pipe { get; }
+
+    /// <summary>What the budget is told. The engine would never hear that another thread has sent its bytes.</summary>
+    public long ReportedBytes => _isWithEngine ? Pipe.HeldBytes : 0;
+
+    /// <summary>The application has the socket, and may write to it or shut it down right after a flush.</summary>
+    public void StopGathering()
+    {
+        _sendsAtOnce = true;
+        Send();
+    }
+
+    /// <summary>What follows is a reply, and no part of a burst.</summary>
+    public void NoteInput() => (_lastSendAt, _bytesWithoutYield) = (0, 0);
+
+    public void OnFlushed(long unsentBytes)
+    {
+        bool isLarge = unsentBytes >= Math.Min(GatherBytes, _handler.Port.Settings.Output.Pause);
+        if (_isWithEngine)
+        {
+            // The budget should know what is held.
+            if (isLarge) _handler.Core.Wake();
+        }
+        else if (isLarge || _sendsAtOnce)
+        {
+            // A writer whose peer keeps up would otherwise never let go of its thread.
+            if (_bytesWithoutYield < MaxBytesWithoutYield) Send();
+            else SendFromPool();
+        }
+        else if (!_handler.Dispatcher.TryDeferSend(this))
+        {
+            if (_gatheringCredit > 0 || Stopwatch.GetTimestamp() - _lastSendAt < BurstTimestamps) SendFromPool();
+            else Send();
+            _lastSendAt = Stopwatch.GetTimestamp();
+        }
+    }
+
+    public void OnCompleted(Exception? error) => _handler.OnOutputCompleted(error);
+
+    /// <summary>Sends what has been flushed, as far as the socket takes it. Any thread may call it.</summary>
+    public void Send()
+    {
+        if (Pipe.BeginSend() is not { IsEmpty: false } unsent) return;
+
+        Continuation writer = SendOrLeaveToEngine(unsent);
+        writer.Queue();
+        if (_isWithEngine || Pipe.IsClosed) _handler.Core.Wake();
+    }
+
+    /// <summary>For the engine's calls to the handler. Returns the code that waited for room.</summary>
+    public Continuation Continue(ref Outbox outbox)
+    {
+        if (!_isWithEngine) return default;
+
+        Continuation writer = default;
+        if (_hasPieceInOutbox && outbox.UnsentBytes == 0)
+        {
+            _hasPieceInOutbox = false;
+            _isWithEngine = false;
+            writer = Advance(0, staysSender: false, out BlockRange unsent);
+            if (!unsent.IsEmpty) Keep(ref writer, SendOrLeaveToEngine(unsent));
+            // Once the pipe had nothing left, another thread may have become the sender. It wakes the engine if it must.
+            if (unsent.IsEmpty || !_isWithEngine) return writer;
+        }
+        if (!_hasPieceInOutbox) Keep(ref writer, MovePiece(ref outbox));
+        outbox.RequestWritable();
+        return writer;
+    }
+
+    /// <summary>The pipe has ended, and the descriptor is about to be closed. A send never blocks, so the wait is short.</summary>
+    public void WaitForSendInProgress()
+    {
+        var wait = new SpinWait();
+        while (Pipe.IsSending && !_isWithEngine) wait.SpinOnce();
+        if (_isWithEngine) Pipe.AdvanceSend(0, staysSender: false, out _);
+    }
+
+    void IThreadPoolWorkItem.Execute()
+    {
+        Interlocked.Exchange(ref _isSendQueued, false);
+        Send();
+    }
+
+    // A writer is released once for each flush, and a thread other than ours may have flushed in between.
+    private static void Keep(ref Continuation kept, Continuation next)
+    {
+        if (next.Callback is null) return;
+
+        kept.Queue();
+        kept = next;
+    }
+
+    // The pool's queue holds the work that will flush next, as HTTP/2's other streams, so one send behind it takes all.
+    // Where that gathers nothing, the credit runs out.
+    private void SendFromPool()
+    {
+        _bytesWithoutYield = 0;
+        if (Interlocked.Exchange(ref _isSendQueued, true))
+        {
+            _gatheringCredit = GatheringCredit;
+            return;
+        }
+        _gatheringCredit = (byte)Math.Max(0, _gatheringCredit - 1);
+        ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+    }
+
+    private Continuation SendOrLeaveToEngine(BlockRange unsent)
+    {
+        Continuation writer = default;
+        long sent = 0;
+        int result = 0;
+        for (int sends = 0; SendsDirectly && sends < MaxSendsInARow && !unsent.IsEmpty; sends++)
+        {
+            result = SendOnce(unsent, out long offered);
+            sent += Math.Max(result, 0);
+            Keep(ref writer, Advance(Math.Max(result, 0), staysSender: false, out unsent));
+            if (result < offered) break;
+        }
+        _bytesWithoutYield = unsent.IsEmpty ? (int)Math.Min(_bytesWithoutYield + sent, MaxBytesWithoutYield) : 0;
+
+        // A close waits for the sender, so nothing that might throw comes before this.
+        if (!unsent.IsEmpty) _isWithEngine = true;
+        if (result < 0 && result != Errno.WouldBlock) _handler.OnSendFailed();
+        _handler.CountSent(sent);
+        return writer;
+    }
+
+    private int SendOnce(BlockRange unsent, out long offered)
+    {
+        int socket = (int)_handler.SocketHandle;
+        ReadOnlySpan<byte> first = unsent.FirstSpan;
+        offered = first.Length;
+        if (offered == unsent.Length || unsent.First!.Address == 0) return LinuxSocket.Send(socket, first, isLast: false);
+
+        Span<IoVector> vectors = stackalloc IoVector[MaxVectors];
+        vectors[0] = new IoVector(unsent.First.Address + unsent.Start, first.Length);
+        int count = 1;
+        for (Block block = unsent.First; offered < unsent.Length && count < MaxVectors && block.Following!.Address != 0; count++)
+        {
+            block = block.Following;
+            vectors[count] = new IoVector(block.Address, (nint)Math.Min(block.End, unsent.Length - offered));
+            offered += vectors[count].Length;
+        }
+        return LinuxSocket.Send(socket, vectors[..count]);
+    }
+
+    private Continuation MovePiece(ref Outbox outbox)
+    {
+        _hasPieceInOutbox = true;
+        Continuation writer = Advance(0, staysSender: true, out BlockRange unsent);
+        while (!unsent.IsEmpty && outbox.UnsentBytes < PieceBytes)
+        {
+            ReadOnlySpan<byte> piece = unsent.FirstSpan;
+            piece = piece[..Math.Min(piece.Length, PieceBytes - outbox.UnsentBytes)];
+            outbox.Write(piece);
+            Keep(ref writer, Advance(piece.Length, staysSender: true, out unsent));
+        }
+        return writer;
+    }
+
+    private Continuation Advance(int count, bool staysSender, out BlockRange unsent)
+    {
+        unsent = Pipe.AdvanceSend(count, staysSender, out Continuation writer);
+        return writer;
+    }
+}

@@ -28,13 +28,19 @@ public static class TcpKvCacheExtensions
 
     /// <summary>Adds the check <c>tcpkv-cache</c>, which makes a round trip to each of the cache's servers.</summary>
     /// <param name="builder">The application's checks.</param>
-    /// <param name="failureStatus">What a server that doesn't answer makes the application; by default, unhealthy.</param>
+    /// <param name="failureStatus">
+    /// What a server that doesn't answer makes the application. The default is degraded: every instance shares the
+    /// servers, so a load balancer would take all of them out at once.
+    /// </param>
     /// <param name="tags">The check's tags.</param>
     public static IHealthChecksBuilder AddTcpKvCacheCheck(
         this IHealthChecksBuilder builder, HealthStatus? failureStatus = null, IEnumerable<string>? tags = null)
     {
         ArgumentNullException.ThrowIfNull(builder);
         return builder.Add(new HealthCheckRegistration(
-            "tcpkv-cache", provider => new CacheHealthCheck(provider.GetRequiredService<TcpKvCache>().Client), failureStatus, tags));
+            "tcpkv-cache",
+            provider => new CacheHealthCheck(provider.GetRequiredService<TcpKvCache>().Client),
+            failureStatus ?? HealthStatus.Degraded,
+            tags));
     }
 }

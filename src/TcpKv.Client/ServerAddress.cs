@@ -40,7 +40,7 @@ public sealed record ServerAddress
 
     /// <summary>
     /// What <see cref="ShardMap"/> hashes: <c>host:port</c> unless one was given. Clients that reach the same servers by
-    /// different hosts or ports must give them the same names, or they will look for a key in different places.
+    /// different hosts or ports must give them the same names, or they will send a key to different servers.
     /// </summary>
     public string ShardName { get; }
 

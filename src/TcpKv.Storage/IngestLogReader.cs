@@ -28,7 +28,7 @@ public sealed class IngestLogReader : IDisposable
     }
 
     /// <summary>
-    /// The place after all that has been read. It also moves past rotations and gaps, so it is the best one to save
+    /// The position after all that has been read. It also moves past rotations and gaps, so it is the best one to save
     /// when <see cref="TryRead"/> has returned false.
     /// </summary>
     public LogPosition Position => _position;
@@ -85,7 +85,7 @@ public sealed class IngestLogReader : IDisposable
         return true;
     }
 
-    /// <summary>Gives each message, and waits for more until it is cancelled. It looks 20 times a second.</summary>
+    /// <summary>Gives each message, and waits for more until it is cancelled. It polls 20 times a second.</summary>
     public async IAsyncEnumerable<LogMessage> FollowAsync([EnumeratorCancellation] CancellationToken cancellationToken = default)
     {
         while (true)

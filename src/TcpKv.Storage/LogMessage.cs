@@ -17,6 +17,6 @@ public readonly struct LogMessage
     /// <summary>When the server received it, in UTC.</summary>
     public DateTime ReceivedAt { get; init; }
 
-    /// <summary>The place just after this message. Save it once the message has been dealt with.</summary>
+    /// <summary>The position just after this message. Save it once the message has been dealt with.</summary>
     public LogPosition Position { get; init; }
 }

@@ -7,7 +7,7 @@ using TcpKv.Storage.Log;
 namespace TcpKv.Storage;
 
 /// <summary>
-/// A place in an ingest log, between two messages. It stays good when its file is rotated, renamed or copied, and when
+/// A point in an ingest log, between two messages. It stays good when its file is rotated, renamed or copied, and when
 /// the server restarts. The default is the start of the log. Keep it as the text that <see cref="ToString"/> gives.
 /// </summary>
 [JsonConverter(typeof(JsonText))]

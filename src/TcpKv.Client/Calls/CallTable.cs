@@ -47,7 +47,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
             call.SetException(new TcpKvServerException(server, $"{server} refused the request: {Printable(utf8Reason)}"));
     }
 
-    /// <summary>Ends the call for its caller. It keeps its place, and its id, until the codec is done with it.</summary>
+    /// <summary>Ends the call for its caller. It keeps its slot, and its id, until the codec is done with it.</summary>
     public void Abandon(Call call, Exception error)
     {
         if (TryAbandon(call))

@@ -4,7 +4,7 @@ using TcpKv.Wire;
 namespace TcpKv.Client.Calls;
 
 /// <summary>
-/// Gives each call an id, lets large values take turns with everything else, and joins the parts of replies. An id
+/// Gives each call an id, interleaves large values with everything else, and joins the parts of replies. An id
 /// stays taken until both sides have ended their messages, so a late reply can't meet a newer call.
 /// </summary>
 internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options) : Codec

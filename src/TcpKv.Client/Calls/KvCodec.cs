@@ -2,7 +2,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Client.Calls;
 
-/// <summary>KV answers in order, so an abandoned call keeps its place in the line and takes its own reply with it.</summary>
+/// <summary>KV answers in order, so an abandoned call stays in the queue and takes its own reply with it.</summary>
 internal sealed class KvCodec(CallTable calls) : Codec
 {
     private readonly Queue<Call> _sent = new();

@@ -7,6 +7,9 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
 {
     private readonly Lock _lock = new();
     private readonly IngestWindow _window = new();
+    private readonly RefusedMessages _refused = new(server);
+    private long _refusedAtLastFlush;
+    private (int FrameBytes, long Added) _lastRefusal;
     private TaskCompletionSource? _nextAck;
     private TaskCompletionSource? _nextMessage;
     private Exception? _end;
@@ -17,7 +20,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         get
         {
             lock (_lock)
-                return new Tally(_window.Added, _window.Acknowledged);
+                return new Tally(_window.Acknowledged, _window.Added - _window.Settled);
         }
     }
 
@@ -30,6 +33,8 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         lock (_lock)
         {
             ThrowIfEnded();
+            if (_refused.ReportAfter(_refused.Reported) is { } refusal)
+                throw refusal;
             if (_window.Bytes >= options.MaxWindowBytes)
                 return false;
 
@@ -50,6 +55,62 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         catch (TimeoutException)
         {
             throw new TcpKvTimeoutException(server, $"{server} has acknowledged nothing for {options.AckTimeout.TotalMilliseconds:0} ms. {Trouble}".TrimEnd());
+        }
+    }
+
+    /// <summary>Waits until the messages that are in the window now have left it.</summary>
+    public Task DrainAsync(CancellationToken cancellationToken)
+    {
+        long added;
+        lock (_lock)
+            added = _window.Added;
+
+        return WaitAsync(window => window.Settled >= added, cancellationToken);
+    }
+
+    /// <summary>Drains, then throws for the refusals since the last flush, even those that a send has thrown for.</summary>
+    public async Task FlushAsync(CancellationToken cancellationToken)
+    {
+        long known = Volatile.Read(ref _refusedAtLastFlush);
+        await DrainAsync(cancellationToken).ConfigureAwait(false);
+        lock (_lock)
+        {
+            Volatile.Write(ref _refusedAtLastFlush, _refused.Count);
+            if (_refused.ReportAfter(known) is { } refusal)
+                throw refusal;
+        }
+    }
+
+    /// <summary>For a client that has ended: the error for what it leaves undelivered, or null.</summary>
+    public TcpKvException? ReportUndelivered()
+    {
+        lock (_lock)
+        {
+            TcpKvServerException? refusal = _refused.ReportAfter(_refused.Reported);
+            long count = _window.Added - _window.Settled;
+            if (count == 0)
+                return refusal;
+
+            string cause = $"{(_end is TcpKvException ? _end.Message : Trouble)} {refusal?.Message}".Trim();
+            string text = $"{count} {(count == 1 ? "message was" : "messages were")} not acknowledged by {server}, and may be lost. {cause}".TrimEnd();
+            return _end is TcpKvProtocolException ? new TcpKvProtocolException(server, text) : new TcpKvTimeoutException(server, text);
+        }
+    }
+
+    /// <summary>Null if the oldest message has no payload, which no server can find too large.</summary>
+    public byte[]? CopyOldestHeader()
+    {
+        lock (_lock)
+            return _window.Oldest.Length > IngestFrame.HeaderBytes ? _window.Oldest[..IngestFrame.HeaderBytes].ToArray() : null;
+    }
+
+    /// <summary>Gives up the oldest message, whose size the server has just been found to refuse.</summary>
+    public void RefuseOldest()
+    {
+        lock (_lock)
+        {
+            _lastRefusal = (_window.Oldest.Length, _window.Added);
+            DropRefusedSizes();
         }
     }
 
@@ -102,10 +163,14 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         }
     }
 
+    /// <summary>Prepares for a new connection.</summary>
     public void Rewind()
     {
         lock (_lock)
+        {
             _window.Rewind();
+            DropRefusedSizes();
+        }
     }
 
     private static Task Next(ref TaskCompletionSource? signal) =>
@@ -115,6 +180,19 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
     {
         signal?.SetResult();
         signal = null;
+    }
+
+    // A refusal also holds for the messages as large that were waiting then. Later ones may meet a raised limit.
+    private void DropRefusedSizes()
+    {
+        while (_window.Settled < _lastRefusal.Added && _window.Oldest.Length >= _lastRefusal.FrameBytes)
+        {
+            IngestFrame.ParseMessage(_window.Oldest, out ulong id, out ReadOnlySpan<byte> payload);
+            _refused.Add(id, payload.Length);
+            _window.DropOldest();
+            Trouble = null;
+            Signal(ref _nextAck);
+        }
     }
 
     private Task? NextAckUnless(Func<IngestWindow, bool> condition)
@@ -135,8 +213,5 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
             throw _end;
     }
 
-    public readonly record struct Tally(long Added, long Acknowledged)
-    {
-        public long Unacknowledged => Added - Acknowledged;
-    }
+    public readonly record struct Tally(long Acknowledged, long Unacknowledged);
 }

@@ -22,14 +22,17 @@ public sealed class IngestClient : IAsyncDisposable
         _pumping = new IngestPump(server, _options, _backlog).RunAsync(_stop.Token);
     }
 
-    /// <summary>How many messages the server has acknowledged. They are always the oldest.</summary>
+    /// <summary>How many messages the server has acknowledged. They are the oldest, but for any that it refused.</summary>
     public long Acknowledged => _backlog.Counts.Acknowledged;
 
-    /// <summary>How many messages were taken and are not acknowledged yet. After disposal, these may be lost.</summary>
+    /// <summary>How many messages were taken and are neither acknowledged nor refused yet.</summary>
     public long Unacknowledged => _backlog.Counts.Unacknowledged;
 
     /// <summary>Takes a copy of a message for sending, or returns false if the window is full.</summary>
     /// <exception cref="ArgumentException">The payload is over <see cref="IngestClientOptions.MaxPayloadBytes"/>.</exception>
+    /// <exception cref="TcpKvServerException">
+    /// The server refuses the size of an earlier message, which the error names. The client goes on with the others.
+    /// </exception>
     /// <exception cref="TcpKvProtocolException">The server has sent a wrong acknowledgement, which ends the client.</exception>
     public bool TrySend(ulong id, ReadOnlySpan<byte> payload)
     {
@@ -53,28 +56,30 @@ public sealed class IngestClient : IAsyncDisposable
     /// <exception cref="TcpKvTimeoutException">
     /// Nothing was acknowledged for <see cref="IngestClientOptions.AckTimeout"/>. The client keeps the messages and goes on trying.
     /// </exception>
+    /// <exception cref="TcpKvServerException">
+    /// The server refuses the size of an earlier message, which the error names. The client goes on with the others.
+    /// </exception>
     /// <exception cref="TcpKvProtocolException">The server has sent a wrong acknowledgement, which ends the client.</exception>
-    public Task FlushAsync(CancellationToken cancellationToken = default)
-    {
-        long added = _backlog.Counts.Added;
-        return _backlog.WaitAsync(window => window.Acknowledged >= added, cancellationToken);
-    }
+    public Task FlushAsync(CancellationToken cancellationToken = default) => _backlog.FlushAsync(cancellationToken);
 
-    /// <summary>
-    /// Waits up to <see cref="IngestClientOptions.CloseTimeout"/> for the last acknowledgements, and closes.
-    /// It doesn't throw: call <see cref="FlushAsync"/> first to be sure of delivery.
-    /// </summary>
+    /// <summary>Waits up to <see cref="IngestClientOptions.CloseTimeout"/> for the last acknowledgements, and closes.</summary>
+    /// <exception cref="TcpKvException">
+    /// Messages are left unacknowledged, and the error says how many; or one was refused, and no call has said so yet.
+    /// The client is closed all the same.
+    /// </exception>
     public async ValueTask DisposeAsync()
     {
         if (Interlocked.Exchange(ref _isDisposed, 1) == 1)
             return;
 
         _stop.CancelAfter(_options.CloseTimeout);
-        await FlushAsync(_stop.Token).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        await _backlog.DrainAsync(_stop.Token).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         _backlog.End(new ObjectDisposedException(nameof(IngestClient)));
         await _stop.CancelAsync().ConfigureAwait(false);
         await _pumping.ConfigureAwait(false);
         _stop.Dispose();
+        if (_backlog.ReportUndelivered() is { } undelivered)
+            throw undelivered;
     }
 
     private async ValueTask SendWhenThereIsRoomAsync(ulong id, ReadOnlyMemory<byte> payload, CancellationToken cancellationToken)

@@ -12,8 +12,8 @@ public sealed class IngestClientOptions : ConnectionOptions
     public int MaxWindowBytes { get; init => field = UpToMaxBytes(value, nameof(MaxWindowBytes)); } = 8 << 20;
 
     /// <summary>
-    /// A larger payload is refused before it is sent. Give it the server's <c>MaxValueBytes</c>, since a message that
-    /// the server refuses holds up all that follow it. The default is the server's default, 1 MiB.
+    /// A larger payload is refused before it is sent. Give it the server's <c>MaxValueBytes</c>, since it takes a second
+    /// or more to find out that the server refuses a message. The default is the server's default, 1 MiB.
     /// </summary>
     public int MaxPayloadBytes { get; init => field = UpToMaxBytes(value, nameof(MaxPayloadBytes)); } = 1 << 20;
 

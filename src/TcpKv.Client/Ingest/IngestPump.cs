@@ -10,18 +10,38 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
     private const int AcksPerRead = 1024;
 
     private readonly Connector _connector = new(server, options);
+    private readonly SizeProbe _probe = new();
+
+    private enum Ending
+    {
+        NoAnswer,
+        Closed,
+        Refused,
+    }
 
     /// <summary>Ends when it is stopped, or at a fault that no reconnection mends, which callers then get.</summary>
     public async Task RunAsync(CancellationToken stop)
     {
         try
         {
+            bool probes = false;
             while (true)
             {
                 stop.ThrowIfCancellationRequested();
                 await backlog.WaitForUnsentAsync(stop).ConfigureAwait(false);
-                backlog.Trouble = await UseOneConnectionAsync(stop).ConfigureAwait(false);
+                long acknowledged = backlog.Counts.Acknowledged;
+                (Ending ending, backlog.Trouble) = await UseOneConnectionAsync(probes, stop).ConfigureAwait(false);
+                if (ending == Ending.Refused)
+                {
+                    _connector.ResetBackOff();
+                    backlog.RefuseOldest();
+                }
+
+                // A server that closes before it has acknowledged anything may be refusing the oldest message.
                 backlog.Rewind();
+                probes = ending == Ending.Closed && backlog.Counts.Acknowledged == acknowledged;
+                if (!probes)
+                    _probe.Reset();
             }
         }
         catch (Exception error)
@@ -30,43 +50,56 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
         }
     }
 
-    /// <summary>Returns why it ended.</summary>
-    private async Task<string> UseOneConnectionAsync(CancellationToken stop)
+    private async Task<(Ending Ending, string? Trouble)> UseOneConnectionAsync(bool probes, CancellationToken stop)
     {
         try
         {
             using Stream stream = await _connector.ConnectAsync(stop).ConfigureAwait(false);
-            await ExchangeAsync(stream, stop).ConfigureAwait(false);
-            return "It closed the connection, as it does when it is stopping or full, its log has failed, or a payload is over its MaxValueBytes."
-                + _connector.TlsHint;
+            return await ExchangeAsync(stream, probes, stop).ConfigureAwait(false) == Ending.Refused
+                ? (Ending.Refused, null)
+                : (Ending.Closed, $"It closed the connection, as it does when it is stopping or full, or its log has failed.{_connector.TlsHint}");
         }
         catch (TcpKvConnectionException error)
         {
-            return error.Message;
+            return (Ending.NoAnswer, error.Message);
         }
         catch (Exception error) when (error is IOException or AuthenticationException)
         {
-            return $"The connection was lost: {error.GetBaseException().Message.TrimEnd('.')}.{_connector.TlsHint}";
+            return (Ending.Closed, $"The connection was lost: {error.GetBaseException().Message.TrimEnd('.')}.{_connector.TlsHint}");
         }
         catch (OperationCanceledException) when (!stop.IsCancellationRequested)
         {
-            return "The connection went silent.";
+            return (Ending.NoAnswer, "The connection went silent.");
         }
     }
 
-    private async Task ExchangeAsync(Stream stream, CancellationToken stop)
+    private async Task<Ending> ExchangeAsync(Stream stream, bool probes, CancellationToken stop)
     {
         using var ackClock = CancellationTokenSource.CreateLinkedTokenSource(stop);
-        Task writing = Task.Run(() => WriteAsync(stream, ackClock), CancellationToken.None);
+        Task reading = Task.Run(() => ReadAcksAsync(stream, ackClock), CancellationToken.None);
+        Task writing = Task.CompletedTask;
         try
         {
+            if (probes && backlog.CopyOldestHeader() is { } header)
+            {
+                if (await _probe.IsRefusedAsync(stream, header, reading, stop).ConfigureAwait(false))
+                    return Ending.Refused;
+
+                // The probe has sent these bytes, unless the connection has ended.
+                backlog.TakeUnsent(header, ackClock);
+            }
+
+            if (!reading.IsCompleted)
+                writing = Task.Run(() => WriteAsync(stream, ackClock), CancellationToken.None);
+
             // Only the reader ends a connection: after a failed write, acknowledgements may still be waiting to be read.
-            await ReadAcksAsync(stream, ackClock).ConfigureAwait(false);
+            await reading.ConfigureAwait(false);
+            return Ending.Closed;
         }
         finally
         {
             await ackClock.CancelAsync().ConfigureAwait(false);
-            await writing.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+            await Task.WhenAll(reading, writing).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         }
     }
 

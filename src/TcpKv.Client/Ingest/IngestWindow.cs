@@ -17,6 +17,12 @@ internal sealed class IngestWindow
     /// <summary>How many of those have been acknowledged.</summary>
     public long Acknowledged { get; private set; }
 
+    /// <summary>How many have left the window, acknowledged or dropped. They are always the oldest.</summary>
+    public long Settled { get; private set; }
+
+    /// <summary>The oldest message's frame. The window must not be empty.</summary>
+    public ReadOnlySpan<byte> Oldest => _bytes.AsSpan(_start, IngestFrame.ParseMessage(_bytes.AsSpan(_start, Bytes), out _, out _));
+
     public bool HasSent => _sentBytes > 0;
 
     public bool HasUnsent => _sentBytes < Bytes;
@@ -62,10 +68,23 @@ internal sealed class IngestWindow
             return false;
 
         Acknowledged += ack.Skipped + 1L;
-        Bytes -= covered;
         _sentBytes -= covered;
-        _start = Bytes == 0 ? 0 : _start + covered;
+        Remove(ack.Skipped + 1L, covered);
         return true;
+    }
+
+    /// <summary>Drops the oldest message unacknowledged. Its connection must have ended.</summary>
+    public void DropOldest()
+    {
+        Rewind();
+        Remove(count: 1, Oldest.Length);
+    }
+
+    private void Remove(long count, int bytes)
+    {
+        Settled += count;
+        Bytes -= bytes;
+        _start = Bytes == 0 ? 0 : _start + bytes;
     }
 
     // Half of the array is left free, so that each byte is moved about once however full the window stays.

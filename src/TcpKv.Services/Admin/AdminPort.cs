@@ -15,7 +15,7 @@ using Microsoft.Extensions.Diagnostics.HealthChecks;
 using Microsoft.Extensions.Hosting;
 using OpenTelemetry.Metrics;
 using TcpKv.Engine;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Services.Hosting;
 using TcpKv.Services.Options;
 
@@ -42,9 +42,9 @@ internal static class AdminPort
             .Add(Check(Liveness, "a loop is stuck", provider => provider.GetRequiredService<TcpServer>().IsHealthy))
             .Add(Check("accepting", "the server takes no new connections", IsAccepting));
 
-        return new HttpPortSetup("Admin", Place.From(endPoint), ShutdownTimeout, (builder, server) => Configure(builder, server, endPoint), (app, server) =>
+        return new HttpPortSetup("Admin", ListenAddress.From(endPoint), ShutdownTimeout, (builder, server) => Configure(builder, server, endPoint), (app, server) =>
         {
-            app.Use(AdminSeats.HoldDuringRequestAsync);
+            app.Use(AdminConnectionLimit.HoldDuringRequestAsync);
             if (token is not null)
                 app.Use((context, next) => IsAllowed(context, token) ? next(context) : RefuseAsync(context.Response));
 
@@ -63,7 +63,7 @@ internal static class AdminPort
         ListenOptions? bound = null;
         builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(endPoint, port => bound = port));
         builder.Services.Replace(ServiceDescriptor.Singleton<IConnectionListenerFactory>(
-            services => new AdminSeats(ActivatorUtilities.CreateInstance<SocketTransportFactory>(services))));
+            services => new AdminConnectionLimit(ActivatorUtilities.CreateInstance<SocketTransportFactory>(services))));
         builder.Services.AddSingleton(server.GetRequiredService<HealthCheckService>());
 
         // Meters are process-wide, and a process may hold several servers.

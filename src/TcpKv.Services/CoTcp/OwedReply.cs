@@ -4,7 +4,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Services.CoTcp;
 
-/// <summary>A reply that waits for its time or its turn, with its payload: a copy, or a snapshot of a stored value.</summary>
+/// <summary>A reply that waits for its time or for the socket, with its payload: a copy, or a snapshot of a stored value.</summary>
 internal sealed class OwedReply : IDisposable
 {
     private readonly uint _id;

@@ -5,12 +5,12 @@ namespace TcpKv.Services.CoTcp;
 
 /// <summary>
 /// A connection's replies that can't be written at once. Delayed ones wait side by side on the connection's one timer;
-/// large ones take turns, a part each, whenever the socket has taken what came before.
+/// large ones alternate, a part each, whenever the socket has taken what came before.
 /// </summary>
 internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
 {
     // About 48 KiB. The outbox then stays far from full, so the engine goes on reading the requests that are to overtake.
-    private const int PartsPerTurn = 3;
+    private const int PartsPerCall = 3;
 
     private const int KeptQueueCapacity = 1024;
 
@@ -64,9 +64,9 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
 
     public void WriteNextParts(ref Outbox outbox)
     {
-        // Asking for the turn's room at once spares the outbox from growing under each part.
-        outbox.GetSpan(PartsPerTurn * (CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes));
-        for (int parts = 0; parts < PartsPerTurn && _large.TryDequeue(out OwedReply? reply); parts++)
+        // Asking for all parts' room at once spares the outbox from growing under each part.
+        outbox.GetSpan(PartsPerCall * (CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes));
+        for (int parts = 0; parts < PartsPerCall && _large.TryDequeue(out OwedReply? reply); parts++)
             WritePart(reply, ref outbox);
 
         TellEngine(ref outbox);

@@ -16,7 +16,7 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
     private const long MinBytes = 2 << 20;
 
     // A step of a scan takes some tens of microseconds.
-    private const int StepsPerTurn = 32;
+    private const int StepsPerBatch = 32;
 
     private readonly KeyValueStore _store = new(MinBytes + (maxDevices * MaxBytesPerDevice));
 
@@ -91,7 +91,7 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
         {
             position = _store.Scan(from, batch);
             AddMatches(batch, online, found);
-            if (step % StepsPerTurn == 0)
+            if (step % StepsPerBatch == 0)
             {
                 // Some models serve heartbeats from the same thread pool.
                 await Task.Yield();

@@ -8,7 +8,7 @@ using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
 using TcpKv.Engine.Diagnostics;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Services.Hosting;
 
@@ -35,23 +35,23 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
         }
         catch (Exception error) when (error is IOException or SocketException)
         {
-            throw new TcpServerStartException($"{setup.Name} can't listen on {setup.Place}: {error.GetBaseException().Message}", error);
+            throw new TcpServerStartException($"{setup.Name} can't listen on {setup.Address}: {error.GetBaseException().Message}", error);
         }
 
         IReadOnlyList<EndPoint> endPoints = readEndPoints();
-        foreach (string endPoint in endPoints.Select(Place.Describe))
+        foreach (string endPoint in endPoints.Select(ListenAddress.Describe))
             LogListening(setup.Name, endPoint);
         StartReport.Started(
             services.GetRequiredService<TcpServer>().Context.Options, isTransport: false, endPoints.Select(endPoint => (setup.Name, endPoint)));
     }
 
-    public Task StoppingAsync(CancellationToken cancellationToken)
+    public async Task StoppingAsync(CancellationToken cancellationToken)
     {
+        await services.GetRequiredService<TcpServer>().DelayDrainAsync(cancellationToken);
+
         // Not awaited here, so that this port and the engine drain side by side.
         if (!setup.OutlastsDrain)
             _stopping ??= _app?.StopAsync(cancellationToken);
-
-        return Task.CompletedTask;
     }
 
     public Task StoppedAsync(CancellationToken cancellationToken) => _stopping ??= _app?.StopAsync(cancellationToken) ?? Task.CompletedTask;
@@ -83,7 +83,7 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
 /// <remarks><c>Configure</c> adds the port to Kestrel, and returns what tells its addresses once it is bound.</remarks>
 internal sealed record HttpPortSetup(
     string Name,
-    Place Place,
+    ListenAddress Address,
     TimeSpan ShutdownTimeout,
     Func<WebApplicationBuilder, IServiceProvider, Func<IReadOnlyList<EndPoint>>> Configure,
     Action<WebApplication, IServiceProvider> Map)

@@ -51,6 +51,7 @@ internal static class ServerProgram
         HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed);
         ConsoleLog.Add(builder.Logging, parsed.Options.LogFormat);
         Systemd.AddNotices(builder.Services);
+        builder.Services.AddHostedService(services => MemoryReturn.For(services.GetRequiredService<TcpServer>()));
 
         IHost host = builder.Build();
         if (parsed.Options.ExitWithStdin)

@@ -7,7 +7,7 @@ using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
 using TcpKv.Engine;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Hosting;
 using TcpKv.Services.Admin;
 using TcpKv.Services.Options;
@@ -29,7 +29,7 @@ internal sealed class ServerSetup(ServerOptions options, IServiceCollection serv
 
     /// <summary>Serves a port on the engine. <paramref name="prepare"/> runs once, so that no connection pays for looking services up.</summary>
     public void Listen(ServicePortName name, ListenerOptions listener, Func<IServiceProvider, Func<FrameHandler>> prepare) =>
-        _ports.Add(new ServicePort(options.PlaceOf(name), listener with { Tls = options.Security.TlsFor(name) }, prepare));
+        _ports.Add(new ServicePort(options.AddressOf(name), listener with { Tls = options.Security.TlsFor(name) }, prepare));
 
     /// <summary>Adds routes to the admin port, if that is on. The callback also gets the server's services.</summary>
     public void MapAdmin(Action<IEndpointRouteBuilder, IServiceProvider> map) => _adminRoutes.Add(map);
@@ -62,9 +62,9 @@ internal sealed class ServerSetup(ServerOptions options, IServiceCollection serv
             addition.Configure(options.Engine);
 
         var server = new TcpServer(options.Engine, provider.GetRequiredService<ILoggerFactory>(), provider.GetRequiredService<IMeterFactory>());
-        _ports.ForEach(port => server.Listen(port.Place, port.Prepare(provider), port.Options));
+        _ports.ForEach(port => server.Listen(port.Address, port.Prepare(provider), port.Options));
         return server;
     }
 }
 
-internal sealed record ServicePort(Place Place, ListenerOptions Options, Func<IServiceProvider, Func<FrameHandler>> Prepare);
+internal sealed record ServicePort(ListenAddress Address, ListenerOptions Options, Func<IServiceProvider, Func<FrameHandler>> Prepare);

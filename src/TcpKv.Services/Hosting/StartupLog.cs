@@ -43,7 +43,7 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
     {
         foreach (ServicePortName port in Enum.GetValues<ServicePortName>())
         {
-            if (options.PlaceOf(port).ReachesBeyondLoopback(options.Engine.Address) && !options.Security.Authenticates(port))
+            if (options.AddressOf(port).ReachesBeyondLoopback(options.Engine.Address) && !options.Security.Authenticates(port))
                 LogOpenPort(port.ToString(), port == ServicePortName.HeartbeatPort ? "TlsClientCa or HeartbeatTokenFile" : "TlsClientCa");
         }
         if (options.AdminPort is not null && !IPAddress.IsLoopback(options.AdminAddress) && options.Security.AdminToken is null)

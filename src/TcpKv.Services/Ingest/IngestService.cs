@@ -40,7 +40,7 @@ internal static partial class IngestService
         });
     }
 
-    // Someone who names a log, or its rotation, believes that messages are being kept.
+    // Someone who names the port, a log or its rotation believes that messages are being kept.
     private static void RefuseWhatWouldKeepNothing(ServerOptions options)
     {
         if (options is { IngestLog: not null, IngestPort.IsOff: true })
@@ -49,8 +49,10 @@ internal static partial class IngestService
             throw new OptionException("IngestLogRotateMb needs IngestLog: there is no log to rotate.");
         if (options is { IngestLogKeepMb: > 0, IngestLog: null })
             throw new OptionException("IngestLogKeepMb needs IngestLog: there is no log to trim.");
+        if (options is { IngestPort.IsOff: false, IngestLog: null, DiscardIngest: false })
+            throw new OptionException("IngestPort needs --IngestLog FILE to keep its messages, or --DiscardIngest true to acknowledge and drop them.");
     }
 
-    [LoggerMessage(LogLevel.Warning, "Ingest messages are counted and dropped. Give IngestLog to keep them")]
+    [LoggerMessage(LogLevel.Warning, "Ingest messages are counted and dropped, as DiscardIngest asks")]
     private static partial void LogDropping(ILogger logger);
 }

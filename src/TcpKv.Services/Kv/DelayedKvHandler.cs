@@ -3,7 +3,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Services.Kv;
 
-/// <summary><c>ResponseDelayMs</c>: each request waits its turn in the engine's input, and takes effect when its delay ends.</summary>
+/// <summary><c>ResponseDelayMs</c>: each request waits in the engine's input, and takes effect when its delay ends.</summary>
 internal sealed class DelayedKvHandler(KvHandler inner, TimeSpan delay) : FrameHandler
 {
     private bool _hasWaited;

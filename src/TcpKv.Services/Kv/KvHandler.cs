@@ -120,7 +120,7 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
             : KvFrame.FormatError(reply, "The value is over 255 bytes, which a RESPONSE can't carry: read it through CoTCP."u8);
     }
 
-    /// <summary>A parsed request, by its place in the input: spans can't be kept in an array.</summary>
+    /// <summary>A parsed request, by its offset in the input: spans can't be kept in an array.</summary>
     private readonly record struct Pending(ulong Hash, int End, byte KeyBytes, byte ValueBytes, bool IsWrite);
 
     [InlineArray(MaxBatch)]

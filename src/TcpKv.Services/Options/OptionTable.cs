@@ -1,7 +1,7 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Storage.Store;
 using static TcpKv.Services.Options.ValueSyntax;
 
@@ -43,13 +43,13 @@ internal static class OptionTable
 
     private static Option[] Ports() =>
     [
-        new Option<Place>("Port", Places, o => o.Port, (o, v) => o.Port = v,
+        new Option<ListenAddress>("Port", ListenAddresses, o => o.Port, (o, v) => o.Port = v,
             "The KV protocol. Here and below: a port (0 picks a free one, which the log gives), HOST:PORT, unix:PATH or off."),
-        new Option<Place>("CoTcpPort", Places, o => o.CoTcpPort, (o, v) => o.CoTcpPort = v,
+        new Option<ListenAddress>("CoTcpPort", ListenAddresses, o => o.CoTcpPort, (o, v) => o.CoTcpPort = v,
             "CoTCP: concurrent requests on one connection, on the same store."),
-        new Option<Place>("IngestPort", Places, o => o.IngestPort, (o, v) => o.IngestPort = v,
-            "The ingest stream."),
-        new Option<Place>("HeartbeatPort", Places, o => o.HeartbeatPort, (o, v) => o.HeartbeatPort = v,
+        new Option<ListenAddress>("IngestPort", ListenAddresses, o => o.IngestPort, (o, v) => o.IngestPort = v,
+            "The ingest stream. It needs IngestLog or DiscardIngest."),
+        new Option<ListenAddress>("HeartbeatPort", ListenAddresses, o => o.HeartbeatPort, (o, v) => o.HeartbeatPort = v,
             "HTTP heartbeats from devices; by convention 9096."),
         new Option<string>("Address", Hosts, o => o.Engine.Address, (o, v) => o.Engine.Address = v,
             "The addresses of the ports above, with commas between. localhost is both loopbacks; 0.0.0.0 opens them to other machines."),
@@ -75,7 +75,7 @@ internal static class OptionTable
             $"MultiLoop, IoUring: which loop gets a new connection; {OneOf<Balancer>().Expected}.")
         { Models = [IoModel.MultiLoop, IoModel.IoUring] },
         new Option<int>("SpinMicroseconds", Whole(OptionRange.SpinMicroseconds), o => o.Engine.SpinMicroseconds, (o, v) => o.Engine.SpinMicroseconds = v,
-            "MultiLoop, IoUring: after work, look for more for this long before sleeping. It buys latency with CPU.")
+            "MultiLoop, IoUring: after work, poll for more for this long before sleeping. It buys latency with CPU.")
         { Models = [IoModel.MultiLoop, IoModel.IoUring] },
         new Option<int>("MaxThreads", Whole(OptionRange.Count), o => o.Engine.MaxThreads, (o, v) => o.Engine.MaxThreads = v,
             "ThreadPerConnection: past this many threads, a new connection is closed at once.")
@@ -91,7 +91,7 @@ internal static class OptionTable
         new Option<int>("MaxConnectionsPerAddress", Whole(OptionRange.Count), o => o.Engine.MaxConnectionsPerAddress, (o, v) => o.Engine.MaxConnectionsPerAddress = v,
             "The same for each client address; for IPv6, each /64.") { DefaultText = "none" },
         new Option<int>("MaxBufferMb", Whole(OptionRange.Count), o => o.Engine.MaxBufferMb, (o, v) => o.Engine.MaxBufferMb = v,
-            "The bound on all connections' buffers together. When it is full, large transfers take turns.")
+            "The bound on all connections' buffers together. When it is full, large transfers wait.")
         { DefaultText = "an eighth of the memory available" },
         new Option<double>("IdleTimeoutSeconds", Seconds, o => o.Engine.IdleTimeoutSeconds, (o, v) => o.Engine.IdleTimeoutSeconds = v,
             "Close a connection that has sent nothing for this long and is owed no reply; 0 for never."),
@@ -103,8 +103,10 @@ internal static class OptionTable
             "Reset a connection that has sent its FIN, is owed a reply, and gets none for this long; 0 for never."),
         new Option<double>("HandshakeTimeoutSeconds", Seconds, o => o.Engine.HandshakeTimeoutSeconds, (o, v) => o.Engine.HandshakeTimeoutSeconds = v,
             "The time allowed for the PROXY header and the TLS handshake; 0 for no limit."),
+        new Option<double>("DrainDelaySeconds", Seconds, o => o.Engine.DrainDelaySeconds, (o, v) => o.Engine.DrainDelaySeconds = v,
+            "On SIGTERM or Ctrl+C, fail /readyz and go on serving for this long before the drain."),
         new Option<double>("DrainTimeoutSeconds", Seconds, o => o.Engine.DrainTimeoutSeconds, (o, v) => o.Engine.DrainTimeoutSeconds = v,
-            "On SIGTERM or Ctrl+C, the time allowed for answering the requests already read."),
+            "The time that a drain allows for finishing what clients have begun."),
     ];
 
     private static Option[] Security() =>
@@ -116,7 +118,7 @@ internal static class OptionTable
         new Option<string?>("TlsPasswordFile", ValueSyntax.File, o => o.Security.TlsPasswordFile, (o, v) => o.Security.TlsPasswordFile = v,
             "Holds the password of the PKCS#12 file, or of an encrypted key.") { DefaultText = "none" },
         new Option<string?>("TlsClientCa", ValueSyntax.File, o => o.Security.TlsClientCa, (o, v) => o.Security.TlsClientCa = v,
-            "A client must show a certificate from one of the authorities in this PEM file.") { DefaultText = "none" },
+            "A client must show a certificate from one of the authorities in this PEM file, roots or not.") { DefaultText = "none" },
         new Option<ServicePortName[]>("TlsPorts", PortNames, o => o.Security.TlsPorts, (o, v) => o.Security.TlsPorts = v,
             "The port options that TLS applies to, such as Port,IngestPort.") { DefaultText = "all" },
         new Option<string>("TrustedProxies", Proxies, o => o.Engine.TrustedProxies, (o, v) => o.Engine.TrustedProxies = v,
@@ -141,8 +143,10 @@ internal static class OptionTable
         new Option<int>("AckIntervalMs", Whole(0, MsPerHour), o => o.AckIntervalMs, (o, v) => o.AckIntervalMs = v,
             "Ingest: the time between acknowledgements; 0 acknowledges every message."),
         new Option<string?>("IngestLog", ValueSyntax.File, o => o.IngestLog, (o, v) => o.IngestLog = v,
-            "Ingest: put messages on disk here before acknowledging them. Without it they are counted and dropped.")
+            "Ingest: put messages on disk here before acknowledging them.")
         { DefaultText = "none" },
+        new Option<bool>("DiscardIngest", ValueSyntax.Boolean, o => o.DiscardIngest, (o, v) => o.DiscardIngest = v,
+            "Ingest: with no IngestLog, acknowledge messages and drop them. It is for measuring."),
         new Option<int>("IngestLogRotateMb", Whole(0), o => o.IngestLogRotateMb, (o, v) => o.IngestLogRotateMb = v,
             "Ingest: start a new log file once it has reached this size; 0 for never."),
         new Option<int>("IngestLogKeepMb", Whole(0), o => o.IngestLogKeepMb, (o, v) => o.IngestLogKeepMb = v,

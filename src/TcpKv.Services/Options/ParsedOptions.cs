@@ -1,4 +1,5 @@
 using System.Collections;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Services.Hosting;
 
 namespace TcpKv.Services.Options;
@@ -27,10 +28,27 @@ internal sealed record ParsedOptions(
             setting.ApplyTo(setting.Option.IsUsedBy(edition.FixedModel ?? options.Engine.Model) ? options : new ServerOptions());
         }
 
-        if (Enum.GetValues<ServicePortName>().All(port => options.PlaceOf(port).IsOff) && !options.CheckHealth)
+        UseInheritedSockets(options, new SocketActivation(name => variables[name] as string));
+        if (Enum.GetValues<ServicePortName>().All(port => options.AddressOf(port).IsOff) && !options.CheckHealth)
             throw new OptionException("Port is off, and so is every other service's port: there is nothing to serve.");
 
         options.Security.ReadFiles();
         return new ParsedOptions(options, edition, [.. winners.Select(setting => setting.Option)], environment.ForeignVariables);
+    }
+
+    // A socket that no port took would queue its clients for ever, and a guess might open the store to them.
+    private static void UseInheritedSockets(ServerOptions options, SocketActivation sockets)
+    {
+        string[] ports = Enum.GetNames<ServicePortName>();
+        if (sockets.Names.Except(ports, StringComparer.OrdinalIgnoreCase).FirstOrDefault() is { } stray)
+        {
+            throw new OptionException(
+                $"LISTEN_FDNAMES calls a socket '{stray}'. Each must be named after its port: {string.Join(", ", ports)}. In a socket unit, that is FileDescriptorName.");
+        }
+
+        options.Port = sockets.Find(nameof(options.Port)) ?? options.Port;
+        options.CoTcpPort = sockets.Find(nameof(options.CoTcpPort)) ?? options.CoTcpPort;
+        options.IngestPort = sockets.Find(nameof(options.IngestPort)) ?? options.IngestPort;
+        options.HeartbeatPort = sockets.Find(nameof(options.HeartbeatPort)) ?? options.HeartbeatPort;
     }
 }

@@ -1,7 +1,7 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Services.Heartbeat;
 using TcpKv.Storage.Store;
 
@@ -29,13 +29,13 @@ internal sealed class ServerOptions
 
     public SecurityOptions Security { get; } = new();
 
-    public Place Port { get; set; } = Place.From(7000);
+    public ListenAddress Port { get; set; } = ListenAddress.From(7000);
 
-    public Place CoTcpPort { get; set; } = Place.Off;
+    public ListenAddress CoTcpPort { get; set; } = ListenAddress.Off;
 
-    public Place IngestPort { get; set; } = Place.Off;
+    public ListenAddress IngestPort { get; set; } = ListenAddress.Off;
 
-    public Place HeartbeatPort { get; set; } = Place.Off;
+    public ListenAddress HeartbeatPort { get; set; } = ListenAddress.Off;
 
     public int? AdminPort { get; set; }
 
@@ -54,6 +54,8 @@ internal sealed class ServerOptions
     public int AckIntervalMs { get; set; } = 5;
 
     public string? IngestLog { get; set; }
+
+    public bool DiscardIngest { get; set; }
 
     public int IngestLogRotateMb { get; set; }
 
@@ -81,7 +83,7 @@ internal sealed class ServerOptions
 
     public bool CheckHealth { get; set; }
 
-    public Place PlaceOf(ServicePortName port) => port switch
+    public ListenAddress AddressOf(ServicePortName port) => port switch
     {
         ServicePortName.Port => Port,
         ServicePortName.CoTcpPort => CoTcpPort,

@@ -2,7 +2,7 @@ using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Edge.Proxy;
 
 namespace TcpKv.Services.Options;
@@ -17,8 +17,8 @@ internal static class ValueSyntax
 {
     public static ValueSyntax<int> Port { get; } = Whole(0, IPEndPoint.MaxPort) with { Placeholder = "PORT" };
 
-    public static ValueSyntax<Place> Places { get; } = new(
-        "PLACE", $"a port from 0 to {IPEndPoint.MaxPort}, HOST:PORT with an IP address or localhost, unix:PATH of up to 100 bytes, or off", TryParsePlace);
+    public static ValueSyntax<ListenAddress> ListenAddresses { get; } = new(
+        "ENDPOINT", $"a port from 0 to {IPEndPoint.MaxPort}, HOST:PORT with an IP address or localhost, unix:PATH of up to 100 bytes, or off", TryParseListenAddress);
 
     public static ValueSyntax<string> Hosts { get; } = new(
         "LIST", Addresses.Expected, (string text, out string value) => Addresses.IsHostList(value = text));
@@ -61,16 +61,16 @@ internal static class ValueSyntax
         (string text, out T value) =>
             Enum.TryParse(text, ignoreCase: true, out value) && text.Trim().All(char.IsAsciiLetter) && !except.Contains(value));
 
-    private static bool TryParsePlace(string text, out Place value)
+    private static bool TryParseListenAddress(string text, out ListenAddress value)
     {
         try
         {
-            value = Place.Parse(text);
+            value = ListenAddress.Parse(text);
             return true;
         }
         catch (FormatException)
         {
-            value = Place.Off;
+            value = ListenAddress.Off;
             return false;
         }
     }

@@ -29,7 +29,7 @@ internal sealed class CommitBatch(int capacityBytes)
     /// so damage to the newest of them can't be taken for a torn tail.
     /// </summary>
     public Span<byte> Finish(DateTime now) =>
-        _bytes.AsSpan(0, _length + LogRecord.WriteCommitEnd(_bytes.AsSpan(_length), now));
+        _bytes.AsSpan(0, _length + LogRecord.WriteCommitEnd(_bytes.AsSpan(_length), now, commitBytes: _length));
 
     public void Clear()
     {

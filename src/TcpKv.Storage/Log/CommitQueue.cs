@@ -157,10 +157,10 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
 
     private void LeaveLine(LogSender sender)
     {
-        if (sender.Waiting is { } place)
+        if (sender.Waiting is { } node)
         {
-            _waiting.Remove(place);
-            ArrayPool<byte>.Shared.Return(place.Value.Messages.Array!);
+            _waiting.Remove(node);
+            ArrayPool<byte>.Shared.Return(node.Value.Messages.Array!);
             sender.Waiting = null;
         }
     }

@@ -11,7 +11,7 @@ internal sealed class CommittedFile : IDisposable
 
     private readonly FileStream _stream;
     private readonly LogReader _scout;
-    private readonly Setback _scouting = new();
+    private readonly RetryThrottle _scouting = new();
     private long _committedEnd = LogHeader.Size;
     private long _flushedEnd;
     private long _scoutedLength;
@@ -149,6 +149,9 @@ internal sealed class CommittedFile : IDisposable
         _scout.MoveTo(start);
         for (LogPart part; end - start < ScoutAheadBytes && (part = _scout.Read()) != LogPart.Tail;)
         {
+            // The server will cut this off when it starts, so a position in it would be lost.
+            if (part == LogPart.Damage && !IsFinal && TornCommit.StartsAt(_stream, _scout.Offset))
+                break;
             if (IsFinal || part == LogPart.Damage || _scout.Record.EndsCommit)
                 end = _scout.End;
         }

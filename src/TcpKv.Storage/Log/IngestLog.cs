@@ -57,7 +57,7 @@ internal sealed class IngestLog : IDisposable
     /// <summary>Why the log takes no more messages, or null while it works.</summary>
     public string? Failure => _failure;
 
-    /// <summary>Looks now, and not only before the next commit, whether the file has been renamed.</summary>
+    /// <summary>Checks now, and not only before the next commit, whether the file has been renamed.</summary>
     public void CheckForRename()
     {
         Volatile.Write(ref _isCheckAsked, true);

@@ -107,16 +107,16 @@ internal sealed partial class LogChain
         return members;
     }
 
-    private void Order(Dictionary<long, LogFileInfo> unplaced)
+    private void Order(Dictionary<long, LogFileInfo> unordered)
     {
         if (Current is not null)
-            unplaced.Remove(Current.Id);
+            unordered.Remove(Current.Id);
 
-        foreach (LogFileInfo file in unplaced.Values.OrderBy(file => file.BegunAt).ToList())
+        foreach (LogFileInfo file in unordered.Values.OrderBy(file => file.BegunAt).ToList())
         {
             // Links outrank the clock, which may have been set back.
             var ancestry = new Stack<LogFileInfo>();
-            for (long id = file.Id; unplaced.Remove(id, out LogFileInfo? ancestor); id = ancestor.PreviousId)
+            for (long id = file.Id; unordered.Remove(id, out LogFileInfo? ancestor); id = ancestor.PreviousId)
                 ancestry.Push(ancestor);
 
             _files.AddRange(ancestry);

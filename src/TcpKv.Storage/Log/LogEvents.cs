@@ -8,6 +8,9 @@ internal static partial class LogEvents
     [LoggerMessage(LogLevel.Warning, "Cut a torn tail of {Bytes} bytes off {Path}, at offset {Offset}: the end of an unfinished write")]
     public static partial void CutTail(this ILogger logger, string path, long bytes, long offset);
 
+    [LoggerMessage(LogLevel.Warning, "Moved a torn tail of {Bytes} bytes off {Path}, at offset {Offset}, to {Aside}: the last commit has unwritten sectors, as after a power cut")]
+    public static partial void KeptTailAside(this ILogger logger, string path, long bytes, long offset, string aside);
+
     [LoggerMessage(LogLevel.Information, "Rotated the ingest log to {Path}")]
     public static partial void Rotated(this ILogger logger, string path);
 
@@ -34,9 +37,6 @@ internal static partial class LogEvents
 
     [LoggerMessage(LogLevel.Warning, "The file at {Path} is not the current ingest log, and has been moved to {NewPath}")]
     public static partial void Displaced(this ILogger logger, string path, string newPath);
-
-    [LoggerMessage(LogLevel.Warning, "{Path} seems to be a mount of a file that has been removed or replaced outside. Copy it now: it ends with the mount")]
-    public static partial void MountedFileDeleted(this ILogger logger, string path);
 
     [LoggerMessage(LogLevel.Warning, "{Path} was emptied, so a new ingest log has begun in it. Rotate by renaming: copytruncate loses what is written during its copy")]
     public static partial void Emptied(this ILogger logger, string path);

@@ -135,6 +135,10 @@ internal sealed class LogFile : IDisposable
     /// <exception cref="InvalidDataException">It is foreign, newer or damaged.</exception>
     public LogFindings Check(CancellationToken cancellation)
     {
+        // A power cut while the file was being begun.
+        if (ActualLength == LogHeader.Size && WasEmptied)
+            return new LogFindings(Header: null, SoundBytes: 0, LogHeader.Size, IsCommitOpen: false, TailKind.Unfinished);
+
         var reader = new LogReader(_stream);
         bool isCommitOpen = false;
         LogPart part;
@@ -144,14 +148,39 @@ internal sealed class LogFile : IDisposable
             isCommitOpen = !reader.Record.EndsCommit;
         }
 
-        if (part == LogPart.Damage)
+        bool isTorn = reader.Length > 0 && TornCommit.StartsAt(_stream, reader.Offset);
+        if (part == LogPart.Damage && !isTorn)
         {
             throw new InvalidDataException(
                 $"it is damaged at offset {reader.Offset}, for {reader.Length} bytes. Nothing was changed. "
                 + "Move it aside to start a new log; `tcpkv read-log` still reads the rest of it");
         }
 
-        return new LogFindings(reader.Header, reader.Offset, reader.Length, isCommitOpen);
+        TailKind tail = !isTorn ? TailKind.Unfinished : part == LogPart.Damage ? TailKind.HoleBeforeRecords : TailKind.Hole;
+        return new LogFindings(reader.Header, reader.Offset, ActualLength - reader.Offset, isCommitOpen, tail);
+    }
+
+    /// <summary>Puts the bytes from an offset on in a new file in the same folder, and returns once that is on the disk.</summary>
+    public void CopyTail(long offset, string path)
+    {
+        var options = new FileStreamOptions { Mode = FileMode.CreateNew, Access = FileAccess.Write, BufferSize = 0 };
+        if (!OperatingSystem.IsWindows())
+            options.UnixCreateMode = File.GetUnixFileMode(_handle);
+
+        using var copy = new FileStream(path, options);
+        try
+        {
+            _stream.Position = offset;
+            _stream.CopyTo(copy, WriteChunkBytes);
+            _flush(copy.SafeFileHandle);
+            Disk.FlushDirectory(_directory);
+        }
+        catch (IOException)
+        {
+            copy.Dispose();
+            File.Delete(path);
+            throw;
+        }
     }
 
     /// <summary>Makes a checked file ready for commits: begins it, or cuts off its torn tail.</summary>
@@ -248,7 +277,7 @@ internal sealed class LogFile : IDisposable
     }
 
     // After a failed flush the kernel may go on showing bytes that never reached the disk. Left in place, they
-    // would pass the next recovery, and turn into damage beneath later commits at the next reboot.
+    // would pass the next recovery, and become damage beneath later commits at the next reboot.
     private void DropUnflushed()
     {
         try
@@ -275,7 +304,20 @@ internal sealed class LogFile : IDisposable
 
 /// <summary>What <see cref="LogFile.Check"/> found. The default stands for a file whose bytes are all to be dropped.</summary>
 /// <param name="Header">Null for a log that has not begun.</param>
-/// <param name="SoundBytes">Where the last sound record ends.</param>
+/// <param name="SoundBytes">Where the sound records at the start end.</param>
 /// <param name="TornBytes">The size of what follows that.</param>
 /// <param name="IsCommitOpen">Whether the last commit lacks its end.</param>
-internal readonly record struct LogFindings(LogHeader? Header, long SoundBytes, long TornBytes, bool IsCommitOpen);
+/// <param name="Tail">What the torn bytes are.</param>
+internal readonly record struct LogFindings(LogHeader? Header, long SoundBytes, long TornBytes, bool IsCommitOpen, TailKind Tail);
+
+internal enum TailKind
+{
+    /// <summary>Nothing, or a write that was cut short.</summary>
+    Unfinished,
+
+    /// <summary>The rest of a <see cref="TornCommit"/>, with no record in it that can be read.</summary>
+    Hole,
+
+    /// <summary>The rest of a <see cref="TornCommit"/>, with records after its unwritten sectors.</summary>
+    HoleBeforeRecords,
+}

@@ -32,6 +32,9 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
     /// <summary>Each commit ends with a record of no messages.</summary>
     public bool EndsCommit => Messages.IsEmpty;
 
+    /// <summary>For the end of a commit, which has no sender: the size of the commit's other records, if it is known.</summary>
+    public uint? CommitBytes => BinaryPrimitives.ReadUInt32LittleEndian(_bytes[SenderAt..]) is > 0 and uint size ? size : null;
+
     /// <summary>Tells this record from any other that is later written at its offset: it covers the time and the messages.</summary>
     public uint Fingerprint => BinaryPrimitives.ReadUInt32LittleEndian(_bytes[HeaderChecksumAt..]);
 
@@ -78,7 +81,12 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
     }
 
     /// <summary>Like <see cref="Write"/>, for the record that ends a commit.</summary>
-    public static int WriteCommitEnd(Span<byte> destination, DateTime now) => Write(destination, stackalloc byte[SenderSize], now, []);
+    public static int WriteCommitEnd(Span<byte> destination, DateTime now, int commitBytes = 0)
+    {
+        Span<byte> sender = stackalloc byte[SenderSize];
+        BinaryPrimitives.WriteInt32LittleEndian(sender, commitBytes);
+        return Write(destination, sender, now, []);
+    }
 
     /// <summary>Fills in the checksums of the record that the bytes start with, and returns its size.</summary>
     public static int Sign(Span<byte> records, long fileId)

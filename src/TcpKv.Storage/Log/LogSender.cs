@@ -23,7 +23,7 @@ internal sealed class LogSender(byte[] address, Action wake)
 
     public StreamPosition OnDisk { get; set; }
 
-    /// <summary>Its place in the line for room.</summary>
+    /// <summary>Its node in the queue of senders that wait for room.</summary>
     public LinkedListNode<WaitingRun>? Waiting { get; set; }
 }
 

@@ -23,11 +23,10 @@ internal sealed class LogWriter : IDisposable
     private readonly ILogger _logger;
     private readonly RotatedFiles _rotated;
     private readonly SafeFileHandle? _lock;
-    private readonly Setback _following = new();
-    private readonly Setback _rotating = new();
+    private readonly RetryThrottle _following = new();
+    private readonly RetryThrottle _rotating = new();
     private LogFile _file;
     private bool _hasDisplaced;
-    private bool _hasWarnedOfMount;
 
     /// <summary>Locks the log, and creates or recovers it.</summary>
     /// <exception cref="InvalidDataException">The file is foreign, newer or damaged. It is left as it was.</exception>
@@ -71,14 +70,9 @@ internal sealed class LogWriter : IDisposable
         // Only now, when the file has grown, does a copy in its place show.
         bool isDeleted = _file.IsDeleted == true;
         if (HasLeftPath())
-        {
             FollowPath();
-        }
-        else if (isDeleted && !_hasWarnedOfMount)
-        {
-            _hasWarnedOfMount = true;
-            _logger.MountedFileDeleted(Path);
-        }
+        else if (isDeleted && IsMountOfDeletedFile())
+            throw new IOException("it is a mount of a file that has been removed or replaced outside. Copy it now: it ends with the mount");
     }
 
     /// <summary>Moves to the file that the path names, if that is no longer ours.</summary>
@@ -175,6 +169,20 @@ internal sealed class LogWriter : IDisposable
         try
         {
             return !_file.IsAt(Path);
+        }
+        catch (Exception error) when (Disk.IsRefusal(error))
+        {
+            return false;
+        }
+    }
+
+    // A complete copy at the path also leaves our file with no name, but has one itself.
+    private bool IsMountOfDeletedFile()
+    {
+        try
+        {
+            using FileStream named = LogReader.OpenFile(Path);
+            return Disk.IsDeleted(named.SafeFileHandle) == true;
         }
         catch (Exception error) when (Disk.IsRefusal(error))
         {
@@ -297,9 +305,28 @@ internal sealed class LogWriter : IDisposable
 
     private void Start(LogFindings found, long previousFileId)
     {
+        string? aside = found.Tail == TailKind.Unfinished ? null : KeepTailAside(found);
         _file.Start(found, previousFileId);
-        if (found.TornBytes > 0)
+        if (aside is not null)
+            _logger.KeptTailAside(Path, found.TornBytes, found.SoundBytes, aside);
+        else if (found.TornBytes > 0)
             _logger.CutTail(Path, found.TornBytes, found.SoundBytes);
+    }
+
+    // A disk that has lost a sector of an acknowledged commit leaves the same picture as a power cut.
+    private string? KeepTailAside(LogFindings found)
+    {
+        // No dot after the log's name, or a pattern for its rotated files would match.
+        string aside = $"{_file.Path}-torn-{RotatedFiles.Stamp(DateTime.UtcNow)}";
+        try
+        {
+            _file.CopyTail(found.SoundBytes, aside);
+            return aside;
+        }
+        catch (Exception error) when (Disk.IsRefusal(error) && found.Tail == TailKind.Hole)
+        {
+            return null;
+        }
     }
 
     private void Replace(LogFile next)

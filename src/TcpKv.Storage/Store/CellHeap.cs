@@ -1,3 +1,5 @@
+using System.Diagnostics;
+
 namespace TcpKv.Storage.Store;
 
 /// <summary>
@@ -45,6 +47,7 @@ internal sealed unsafe class CellHeap(PagePool pool)
             top = new Top { Page = page };
         }
 
+        Debug.Assert(top.Count < size.CellsPerPage, "The cell would overlap the keys' lengths.");
         byte* cell = top.Page + (top.Count * size.CellBytes);
         size.KeyLengthsOf(top.Page)[top.Count++] = (byte)key.Length;
         key.CopyTo(new Span<byte>(cell, size.CellBytes));
@@ -56,15 +59,17 @@ internal sealed unsafe class CellHeap(PagePool pool)
     {
         SizeClass size = Classes[sizeClass];
         Top top = _tops[sizeClass];
+        Debug.Assert(PagePool.IsPage(top.Page) && top.Count > 0, "The class has no cell.");
         keyBytes = size.KeyLengthsOf(top.Page)[top.Count - 1];
         return top.Page + ((top.Count - 1) * size.CellBytes);
     }
 
-    /// <summary>Frees a cell by moving the top one into it, and refunds its cost.</summary>
+    /// <summary>Frees a cell by moving the top one into it. Refund its cost afterwards.</summary>
     public void Remove(int sizeClass, byte* cell)
     {
         SizeClass size = Classes[sizeClass];
         byte* page = (byte*)((nint)cell & -PagePool.PageBytes);
+        Debug.Assert((int)(cell - page) % size.CellBytes == 0 && cell < size.KeyLengthsOf(page), "The cell is of another class.");
         Buffer.MemoryCopy(Peek(sizeClass, out int keyBytes), cell, size.CellBytes, size.CellBytes);
         size.KeyLengthsOf(page)[(int)(cell - page) / size.CellBytes] = (byte)keyBytes;
 
@@ -75,8 +80,6 @@ internal sealed unsafe class CellHeap(PagePool pool)
             top = new Top { Page = PageBelow(emptied), Count = size.CellsPerPage };
             pool.Return(emptied);
         }
-
-        pool.Refund(size.CostBytes);
     }
 
     private static ref byte* PageBelow(byte* page) => ref *(byte**)(page + UsableBytes);

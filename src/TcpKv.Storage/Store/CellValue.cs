@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 
 namespace TcpKv.Storage.Store;
@@ -15,7 +16,12 @@ internal readonly unsafe struct CellValue(byte* start, int valueBytes)
     /// <summary>The value, if <see cref="IsChained"/>.</summary>
     public PageChain Chain
     {
-        get => Unsafe.ReadUnaligned<PageChain>(start);
+        get
+        {
+            Debug.Assert(IsChained, "A value's bytes are no address.");
+            return Unsafe.ReadUnaligned<PageChain>(start);
+        }
+
         set => Unsafe.WriteUnaligned(start, value);
     }
 

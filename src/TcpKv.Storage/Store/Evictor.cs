@@ -2,25 +2,27 @@ using System.Runtime.CompilerServices;
 
 namespace TcpKv.Storage.Store;
 
-/// <summary>An entry that was seen in a sample: by its place in the index, since its cell may move.</summary>
+/// <summary>An entry that was seen in a sample: by its position in the index, since its cell may move.</summary>
 /// <param name="Position">A hash that leads to its segment.</param>
-/// <param name="SlotIndex">Its place in the segment.</param>
-/// <param name="Stamp">Whatever has this stamp at that place later is as good a victim.</param>
+/// <param name="SlotIndex">Its slot in the segment.</param>
+/// <param name="Stamp">Whatever has this stamp in that slot later is as good a victim.</param>
 /// <param name="Age">Ticks of the <see cref="UseClock"/> since its last use. An expired entry is the oldest.</param>
 internal readonly record struct Candidate(ulong Position, int SlotIndex, uint Stamp, uint Age);
 
 /// <summary>
-/// Makes room in a full store by approximate LRU: it samples entries at a random place in the index, and drops the
+/// Makes room in a full store by approximate LRU: it samples entries at a random position in the index, and drops the
 /// oldest few. It holds one shard's lock at a time, for one sample or one entry. Any thread may call any method.
 /// </summary>
-internal sealed class Evictor(Shard[] shards, PagePool pool)
+internal sealed class Evictor(Shard[] shards, MemoryBudget budget, UseClock uses)
 {
     private const int SampleSize = 64;
     private const int CandidatesPerVictim = 8;
 
+    private uint _recalledAt = uint.MaxValue;
+
     /// <summary>Whether the entry would fit if all others went. If not, evicting would only empty the store.</summary>
     public bool CouldFit(scoped in NewEntry entry) =>
-        entry.CostBytes + ((long)shards.Length * PagePool.PageBytes) <= pool.BudgetBytes;
+        entry.CostBytes + ((long)shards.Length * PagePool.PageBytes) <= budget.LimitBytes;
 
     /// <summary>
     /// Evicts until these bytes are free, and a page more, which lets the index grow and spares the next few writes
@@ -32,12 +34,19 @@ internal sealed class Evictor(Shard[] shards, PagePool pool)
         Span<Candidate> buffer = stackalloc Candidate[SampleSize];
         scoped Span<Candidate> victims = [];
 
+        // Room that lies with other cores goes before any key. Asking them at every eviction would slow them all.
+        if (_recalledAt != uses.Now)
+        {
+            _recalledAt = uses.Now;
+            budget.RecallLeases();
+        }
+
         // The room is held while it gathers, or small writes would take it as fast as it comes free.
         long wantedBytes = bytes + PagePool.PageBytes;
         long heldBytes = 0;
         while (heldBytes < wantedBytes)
         {
-            if (pool.TryCharge(PagePool.PageBytes))
+            if (budget.TryCharge(PagePool.PageBytes))
             {
                 heldBytes += PagePool.PageBytes;
                 continue;
@@ -52,8 +61,12 @@ internal sealed class Evictor(Shard[] shards, PagePool pool)
             victims = victims[1..];
         }
 
-        pool.Refund(heldBytes);
-        return heldBytes >= wantedBytes;
+        budget.Refund(heldBytes);
+        if (heldBytes >= wantedBytes)
+            return true;
+
+        budget.RecallLeases();
+        return false;
     }
 
     /// <summary>Moves the oldest to the front, in order.</summary>

@@ -30,7 +30,7 @@ internal sealed class KeyValueStore
 
     private readonly Shard[] _shards;
     private readonly KeyHasher _hasher;
-    private readonly PagePool _pool;
+    private readonly MemoryBudget _budget;
     private readonly StoreClock _clock;
     private readonly UseClock? _uses;
     private readonly Evictor? _evictor;
@@ -44,14 +44,16 @@ internal sealed class KeyValueStore
         long wantedShards = Math.Min(Environment.ProcessorCount * ShardsPerCore, maxBytes / MinShardBytes);
         int shardCount = 1 << BitOperations.Log2((uint)Math.Clamp(wantedShards, 1, KeyHasher.MaxShards));
         long slackBytes = (long)shardCount * CellHeap.SlackBytes;
+        long limitBytes = maxBytes - slackBytes - (maxBytes / BytesPerDirectoryByte);
+        int stripeCount = Math.Min(shardCount, StoreCounters.StripeCount);
 
         MaxBytes = maxBytes;
         _hasher = new KeyHasher(shardCount);
-        _pool = new PagePool(maxBytes - slackBytes - (maxBytes / BytesPerDirectoryByte), slackBytes);
+        _budget = new MemoryBudget(limitBytes, slackBytes, stripeCount, recallsBeforeRefusing: eviction == Eviction.None);
         _clock = new StoreClock(time ?? TimeProvider.System);
-        _uses = eviction == Eviction.Lru ? new UseClock(_pool.BudgetBytes) : null;
-        _shards = [.. Enumerable.Range(0, shardCount).Select(_ => new Shard(_pool, _hasher, _clock, _uses, Counters))];
-        _evictor = eviction == Eviction.Lru ? new Evictor(_shards, _pool) : null;
+        _uses = eviction == Eviction.Lru ? new UseClock(limitBytes) : null;
+        _shards = [.. Enumerable.Range(0, shardCount).Select(_ => new Shard(_budget, _hasher, _clock, _uses, Counters))];
+        _evictor = _uses is null ? null : new Evictor(_shards, _budget, _uses);
     }
 
     /// <summary>What to tell a client whose write was refused, in UTF-8.</summary>
@@ -62,16 +64,16 @@ internal sealed class KeyValueStore
     public bool Evicts => _evictor is not null;
 
     /// <summary>What <see cref="UsedBytes"/> can reach: <see cref="MaxBytes"/> less a reserve for partly filled pages.</summary>
-    public long CapacityBytes => _pool.BudgetBytes;
+    public long CapacityBytes => _budget.LimitBytes;
 
     /// <summary>What the entries and their index take now.</summary>
-    public long UsedBytes => _pool.ChargedBytes;
+    public long UsedBytes => _budget.ChargedBytes;
 
     /// <summary>Large values that have left the store while a <see cref="ValueReader"/> holds them. They come on top of the bound.</summary>
-    public long DetachedBytes => _pool.DetachedBytes;
+    public long DetachedBytes => _budget.DetachedBytes;
 
     /// <summary>The memory that the store has taken from the system.</summary>
-    public long ResidentBytes => _pool.ResidentBytes;
+    public long ResidentBytes => _budget.Pages.ResidentBytes;
 
     /// <summary>The store counts all but hits and misses, which its callers add with a <see cref="ReadTally"/>.</summary>
     public StoreCounters Counters { get; } = new();
@@ -189,11 +191,11 @@ internal sealed class KeyValueStore
     public void EndPeriod()
     {
         _uses?.Tick();
-        _pool.FindIdlePages();
+        _budget.Pages.FindIdlePages();
     }
 
     /// <inheritdoc cref="PagePool.ReleaseIdlePages"/>
-    public bool ReleaseIdlePages() => _pool.ReleaseIdlePages();
+    public bool ReleaseIdlePages() => _budget.Pages.ReleaseIdlePages();
 
     private bool TryWriteByEvicting(ulong hash, scoped in NewEntry entry, long neededBytes)
     {

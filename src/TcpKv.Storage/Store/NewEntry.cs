@@ -1,3 +1,5 @@
+using System.Diagnostics;
+
 namespace TcpKv.Storage.Store;
 
 /// <summary>
@@ -38,16 +40,18 @@ internal readonly unsafe ref struct NewEntry
     /// <param name="clock">Read only if the entry expires.</param>
     public Slot WriteTo(CellHeap cells, PageChain chain, StoreClock clock)
     {
+        Debug.Assert(chain.Exists == NeedsChain, "A value is in its cell or in a chain.");
         byte* cell = cells.Push(CellHeap.ClassOf(_cellBytes), Key);
         var slot = new Slot(cell, Key.Length, _expiry.IsNone ? _valueBytes : Slot.Expiring);
         if (slot.HasExpiry)
             *slot.Header = new ExpiryHeader(_expiry, clock.Now, _valueBytes);
 
-        CellValue place = slot.Value;
+        CellValue stored = slot.Value;
+        Debug.Assert(stored.End <= cell + _cellBytes, "The value would overrun its cell.");
         if (NeedsChain)
-            place.Chain = chain;
+            stored.Chain = chain;
         else
-            Value.CopyTo(place.Bytes);
+            Value.CopyTo(stored.Bytes);
         return slot;
     }
 }

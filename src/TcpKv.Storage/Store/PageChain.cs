@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Runtime.InteropServices;
 
 namespace TcpKv.Storage.Store;
@@ -16,6 +17,7 @@ internal readonly unsafe struct PageChain
     /// <summary>Copies a value into pages whose cost has been charged. The one reference is the store's.</summary>
     public PageChain(PagePool pool, ReadOnlySpan<byte> value)
     {
+        Debug.Assert(!value.IsEmpty, "An empty value is charged for no page.");
         byte* page = pool.Take();
         _first = (Header*)page;
         _first->References = 1;
@@ -34,38 +36,38 @@ internal readonly unsafe struct PageChain
 
     public int Length => _first->Length;
 
+    public long CostBytes => CostOf(Length);
+
+    /// <summary>Under the shard's lock, false stays false.</summary>
+    public bool HasReaders => Volatile.Read(ref _first->References) > 1;
+
     public static long CostOf(int valueBytes) => (valueBytes + PayloadBytes - 1L) / PayloadBytes * PagePool.PageBytes;
 
-    public void AddReference() => Interlocked.Increment(ref _first->References);
-
-    /// <summary>
-    /// Gives up the store's reference, after which no other may be added. The store's budget has the room back at once,
-    /// even if readers keep the pages: a client that stalls must not be able to stop others' writes.
-    /// </summary>
-    public void LeaveStore(PagePool pool)
+    /// <summary>Needs the shard's lock, with the value still in the store.</summary>
+    public void AddReference()
     {
-        if (Volatile.Read(ref _first->References) == 1)
-        {
-            pool.Refund(ReturnPages(pool));
+        int references = Interlocked.Increment(ref _first->References);
+        Debug.Assert(references > 1, "The chain had been freed.");
+    }
+
+    /// <summary>Gives up a reader's reference, or the store's once the chain's cost has been detached.</summary>
+    public void Release(MemoryBudget budget)
+    {
+        int references = Interlocked.Decrement(ref _first->References);
+        Debug.Assert(references >= 0, "A reference was given up twice.");
+        if (references > 0)
             return;
-        }
 
-        pool.Detach(CostOf(Length));
-        Release(pool);
+        long costBytes = CostBytes;
+        Free(budget.Pages);
+        budget.RefundDetached(costBytes);
     }
 
-    /// <summary>Gives up a reference that <see cref="AddReference"/> added.</summary>
-    public void Release(PagePool pool)
+    /// <summary>Returns the pages of a chain that no reader holds. Refund its cost afterwards.</summary>
+    public void Free(PagePool pool)
     {
-        if (Interlocked.Decrement(ref _first->References) == 0)
-            pool.RefundDetached(ReturnPages(pool));
-    }
-
-    private long ReturnPages(PagePool pool)
-    {
-        long costBytes = CostOf(Length);
-        pool.Return((byte*)_first, _first->Last, costBytes / PagePool.PageBytes);
-        return costBytes;
+        Debug.Assert(!HasReaders, "A reader would see the pages' next use.");
+        pool.Return((byte*)_first, _first->Last, CostBytes / PagePool.PageBytes);
     }
 
     private static Span<byte> PayloadOf(byte* page) => new(page + HeaderBytes, PayloadBytes);
@@ -73,16 +75,19 @@ internal readonly unsafe struct PageChain
     /// <summary>A position in a chain to which the caller holds a reference.</summary>
     public struct Cursor(PageChain chain)
     {
+        private readonly Header* _first = chain._first;
         private byte* _page = (byte*)chain._first;
         private int _offset;
 
         /// <summary>Fills the destination, which must not reach past the value's end.</summary>
         public void Read(Span<byte> destination)
         {
+            Debug.Assert(_first->References > 0, "The chain has been freed.");
             while (!destination.IsEmpty)
             {
                 if (_offset == PayloadBytes)
                 {
+                    Debug.Assert(_page != _first->Last, "The read passes the value's end.");
                     _page = PagePool.NextOf(_page);
                     _offset = 0;
                 }

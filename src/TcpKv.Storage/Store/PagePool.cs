@@ -4,14 +4,18 @@ using System.Runtime.InteropServices;
 namespace TcpKv.Storage.Store;
 
 /// <summary>
-/// The store's memory: a budget in bytes, and equal pages outside the GC heap that serve any purpose in any shard.
+/// Equal pages outside the GC heap, which serve any purpose in any shard. Each core takes and returns them through a
+/// <see cref="PageCache"/> of its own. Any thread may call any method.
 /// </summary>
 /// <remarks>
-/// Callers charge before they take a page and return it before they refund, so <see cref="Take"/> can't fail.
-/// Pages stay mapped for as long as the pool is reachable, which lets a lock-free reader look at one that was
+/// <see cref="MemoryBudget"/> reserves pages for all that it lets callers charge, so <see cref="Take"/> can't fail.
+/// Pages stay mapped for as long as the pool is reachable, which lets a lock-free reader read one that was
 /// just freed. That is why a finalizer releases them, and not a Dispose that could race with a reader.
 /// </remarks>
-internal sealed unsafe class PagePool
+/// <param name="limitBytes">The budget's limit.</param>
+/// <param name="slackBytes">The most that callers hold beyond their charges, in pages that are partly filled.</param>
+/// <param name="stripeCount">How many caches the cores share: a power of two.</param>
+internal sealed unsafe class PagePool(long limitBytes, long slackBytes, int stripeCount)
 {
     public const int PageBytes = 8192;
 
@@ -19,13 +23,13 @@ internal sealed unsafe class PagePool
     private const int MaxRegionBytes = 32 << 20;
     private const int PagesPerRelease = 16;
 
+    private readonly PageCache[] _caches = [.. Enumerable.Range(0, stripeCount).Select(_ => new PageCache())];
     private readonly Lock _lock = new();
     private readonly List<(nint Start, int Bytes)> _regions = [];
     private readonly Stack<nint> _released = [];
-    private readonly long _slackBytes;
-    private long _chargedBytes;
-    private long _detachedBytes;
+    private long _reservedBytes;
     private long _mappedBytes;
+    private long _residentBytes;
     private byte* _firstFree;
     private long _freeCount;
     private long _fewestFree;
@@ -33,106 +37,79 @@ internal sealed unsafe class PagePool
     private int _freshRegion;
     private int _freshOffset;
 
-    /// <param name="budgetBytes">The most that can be charged.</param>
-    /// <param name="slackBytes">The most that callers hold beyond their charges, in pages that are partly filled.</param>
-    public PagePool(long budgetBytes, long slackBytes)
-    {
-        BudgetBytes = budgetBytes;
-        _slackBytes = slackBytes;
-    }
-
     ~PagePool()
     {
         foreach ((nint start, _) in _regions)
             NativeMemory.AlignedFree((void*)start);
     }
 
-    public long BudgetBytes { get; }
+    /// <summary>The bytes of every page that was ever handed to a core, less those that went back to the system.</summary>
+    public long ResidentBytes => Volatile.Read(ref _residentBytes);
 
-    public long ChargedBytes => Volatile.Read(ref _chargedBytes);
+    private PageCache OwnCache => _caches[Thread.GetCurrentProcessorId() & (_caches.Length - 1)];
 
-    /// <summary>What is still in use, but no longer counts against the budget. See <see cref="Detach"/>.</summary>
-    public long DetachedBytes => Volatile.Read(ref _detachedBytes);
-
-    /// <summary>The bytes of every page that was ever handed out, less those that went back to the system.</summary>
-    public long ResidentBytes
-    {
-        get
-        {
-            lock (_lock)
-            {
-                long touchedBytes = _regions.Take(_freshRegion).Sum(region => (long)region.Bytes) + _freshOffset;
-                return touchedBytes - ((long)_released.Count * PageBytes);
-            }
-        }
-    }
+    private bool MayGrow => _residentBytes + PageBytes <= _reservedBytes;
 
     /// <summary>The link from a page to the next in a list: its first word.</summary>
-    public static ref byte* NextOf(byte* page) => ref *(byte**)page;
-
-    /// <summary>Charges <paramref name="bytes"/>, unless that would break the budget.</summary>
-    /// <param name="bytes">What the caller is about to use.</param>
-    /// <param name="replacedBytes">What it is about to give up in exchange. An exchange that doesn't grow is always allowed.</param>
-    public bool TryCharge(long bytes, long replacedBytes = 0)
+    public static ref byte* NextOf(byte* page)
     {
-        long before;
-        do
-        {
-            before = ChargedBytes;
-            if (bytes > replacedBytes && before + bytes - replacedBytes > BudgetBytes)
-                return false;
-        }
-        while (Interlocked.CompareExchange(ref _chargedBytes, before + bytes, before) != before);
+        Debug.Assert(IsPage(page), "Only a page has a link.");
+        return ref *(byte**)page;
+    }
 
-        // The detached bytes are read after the charge, so that none can be missed on their way from one count to the other.
-        long neededBytes = before + bytes + DetachedBytes + _slackBytes;
-        if (neededBytes <= Volatile.Read(ref _mappedBytes) || TryMap(neededBytes))
+    public static bool IsPage(byte* address) => address != null && (nuint)address % PageBytes == 0;
+
+    /// <summary>Sees to it that pages can be taken for charges of this many bytes in all. It touches none.</summary>
+    public bool TryReserve(long bytes)
+    {
+        bytes += slackBytes;
+        if (bytes <= Volatile.Read(ref _reservedBytes))
             return true;
 
-        Refund(bytes);
-        return false;
-    }
-
-    public void Refund(long bytes) => Interlocked.Add(ref _chargedBytes, -bytes);
-
-    /// <summary>Refunds pages that can't be returned yet. Whoever holds them must bound them, and end with <see cref="RefundDetached"/>.</summary>
-    public void Detach(long bytes)
-    {
-        Interlocked.Add(ref _detachedBytes, bytes);
-        Refund(bytes);
-    }
-
-    public void RefundDetached(long bytes) => Interlocked.Add(ref _detachedBytes, -bytes);
-
-    /// <summary>Takes a page, aligned to its size, with arbitrary content. Used pages go first: they are resident already.</summary>
-    public byte* Take()
-    {
         lock (_lock)
         {
-            if (_firstFree != null)
-                return TakeFree();
-            if (_released.TryPop(out nint released))
-                return (byte*)released;
+            try
+            {
+                while (_mappedBytes < bytes)
+                    MapRegion();
+            }
+            catch (OutOfMemoryException)
+            {
+                // The limit is above what the system will give. To the client that is a full store like any other.
+                return false;
+            }
 
-            if (_freshOffset == _regions[_freshRegion].Bytes)
-                (_freshRegion, _freshOffset) = (_freshRegion + 1, 0);
-
-            byte* page = (byte*)_regions[_freshRegion].Start + _freshOffset;
-            _freshOffset += PageBytes;
-            return page;
+            Volatile.Write(ref _reservedBytes, Math.Max(_reservedBytes, bytes));
+            return true;
         }
+    }
+
+    /// <summary>Takes a page, aligned to its size, with arbitrary content.</summary>
+    public byte* Take()
+    {
+        PageCache cache = OwnCache;
+        byte* page = cache.Pop();
+        while (page == null)
+            page = TakeAndRefill(cache);
+
+        Debug.Assert(IsPage(page), "A free page's link was overwritten.");
+        return page;
     }
 
     public void Return(byte* page) => Return(page, page, count: 1);
 
-    /// <summary>Returns a list of pages linked through <see cref="NextOf"/>, in constant time.</summary>
+    /// <summary>Returns a list of pages linked through <see cref="NextOf"/>. A long one takes constant time.</summary>
     public void Return(byte* first, byte* last, long count)
     {
+        Debug.Assert(IsPage(first) && IsPage(last) && count > 0, "Only whole pages come back.");
+        PageCache cache = OwnCache;
+        if (cache.TryPush(first, count))
+            return;
+
         lock (_lock)
         {
-            NextOf(last) = _firstFree;
-            _firstFree = first;
-            _freeCount += count;
+            AddFree(first, last, count);
+            Drain(cache, keep: PageCache.BatchPages);
         }
     }
 
@@ -149,7 +126,6 @@ internal sealed unsafe class PagePool
     /// <summary>Hands a few idle pages back to the system, and returns whether more are left.</summary>
     public bool ReleaseIdlePages()
     {
-        // Under the lock, because a page on its way between the lists could make Take fail.
         lock (_lock)
         {
             for (int step = 0; step < PagesPerRelease; step++)
@@ -160,16 +136,58 @@ internal sealed unsafe class PagePool
                 byte* page = TakeFree();
                 if (!SystemMemory.TryRelease(page))
                 {
-                    Return(page);
+                    AddFree(page, page, count: 1);
                     return false;
                 }
 
                 _released.Push((nint)page);
+                _residentBytes -= PageBytes;
                 _idleCount--;
             }
 
             return true;
         }
+    }
+
+    /// <summary>Null only if the free pages moved between other cores' caches during the search.</summary>
+    private byte* TakeAndRefill(PageCache cache)
+    {
+        lock (_lock)
+        {
+            // What the caches hold counts against the bound too.
+            if (_firstFree == null && !MayGrow)
+            {
+                foreach (PageCache other in _caches)
+                    Drain(other, keep: 0);
+            }
+
+            // Used pages go first: they are resident already.
+            bool grows = _firstFree == null;
+            byte* page = null;
+            for (int count = 0; count < PageCache.BatchPages && (grows ? MayGrow : _firstFree != null); count++)
+            {
+                if (page != null && !cache.TryPush(page, count: 1))
+                    break;
+
+                page = grows ? TakeUnused() : TakeFree();
+            }
+
+            return page;
+        }
+    }
+
+    private void Drain(PageCache cache, int keep)
+    {
+        for (byte* page; (page = cache.Pop(keep)) != null;)
+            AddFree(page, page, count: 1);
+    }
+
+    private void AddFree(byte* first, byte* last, long count)
+    {
+        NextOf(last) = _firstFree;
+        _firstFree = first;
+        _freeCount += count;
+        Debug.Assert(_freeCount * PageBytes <= _residentBytes, "More pages came back than were taken.");
     }
 
     private byte* TakeFree()
@@ -178,36 +196,34 @@ internal sealed unsafe class PagePool
         _firstFree = NextOf(page);
         _freeCount--;
         _fewestFree = Math.Min(_fewestFree, _freeCount);
+        Debug.Assert((_freeCount == 0) == (_firstFree == null), "The free list is not as long as its count.");
         return page;
     }
 
-    private bool TryMap(long neededBytes)
+    private byte* TakeUnused()
     {
-        lock (_lock)
-        {
-            try
-            {
-                while (_mappedBytes < neededBytes)
-                    MapRegion();
-                return true;
-            }
-            catch (OutOfMemoryException)
-            {
-                // The limit is above what the system will give. To the client that is a full store like any other.
-                return false;
-            }
-        }
+        _residentBytes += PageBytes;
+        Debug.Assert(_residentBytes <= _mappedBytes, "Every reserved page is mapped.");
+        if (_released.TryPop(out nint released))
+            return (byte*)released;
+
+        if (_freshOffset == _regions[_freshRegion].Bytes)
+            (_freshRegion, _freshOffset) = (_freshRegion + 1, 0);
+
+        byte* page = (byte*)_regions[_freshRegion].Start + _freshOffset;
+        _freshOffset += PageBytes;
+        return page;
     }
 
     private void MapRegion()
     {
         // No huge pages are asked for. Prefetching already hides their gain, and in a virtual machine the first touch
         // of one can stall a loop for many milliseconds.
-        int bytes = (int)Math.Clamp(BudgetBytes + _slackBytes - _mappedBytes, MinRegionBytes, MaxRegionBytes) / PageBytes * PageBytes;
+        int bytes = (int)Math.Clamp(limitBytes + slackBytes - _mappedBytes, MinRegionBytes, MaxRegionBytes) / PageBytes * PageBytes;
         void* start = NativeMemory.AlignedAlloc((nuint)bytes, PageBytes);
         Trace.Assert((ulong)start + (ulong)bytes <= Slot.AddressLimit, "The store needs addresses of at most 48 bits.");
 
         _regions.Add(((nint)start, bytes));
-        Volatile.Write(ref _mappedBytes, _mappedBytes + bytes);
+        _mappedBytes += bytes;
     }
 }

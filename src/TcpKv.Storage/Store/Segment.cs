@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Numerics;
 using System.Runtime.CompilerServices;
 
@@ -15,6 +16,7 @@ internal readonly unsafe struct Segment
     /// <summary>Makes an empty segment of a page.</summary>
     public Segment(byte* page, int depth)
     {
+        Debug.Assert(PagePool.IsPage(page), "A segment fills a page.");
         new Span<byte>(page, PagePool.PageBytes).Clear();
         _buckets = (Bucket*)page;
         Depth = depth;
@@ -49,12 +51,12 @@ internal readonly unsafe struct Segment
         {
             for (uint matches = bucket->Match(Bucket.TagOf(hash)); matches != 0; matches &= matches - 1)
             {
-                Slot* place = Bucket.SlotsOf(bucket) + BitOperations.TrailingZeroCount(matches);
-                slot = Slot.Load(place);
+                Slot* address = Bucket.SlotsOf(bucket) + BitOperations.TrailingZeroCount(matches);
+                slot = Slot.Load(address);
                 if (!guard.IsUnchanged(version))
                     return null;
                 if (slot.Key.SequenceEqual(key))
-                    return place;
+                    return address;
             }
         }
         while (bucket->Passed != 0 && (bucket = After(bucket)) != home);
@@ -64,6 +66,7 @@ internal readonly unsafe struct Segment
     /// <summary>Adds a key that isn't there, to a segment that isn't full.</summary>
     public void Add(ulong hash, Slot slot)
     {
+        Debug.Assert(Count < SlotCount, "The search for a free slot would never end.");
         Bucket* bucket = HomeOf(hash);
         uint free;
         for (; (free = bucket->Match(Bucket.EmptyTag)) == 0; bucket = After(bucket))
@@ -86,16 +89,19 @@ internal readonly unsafe struct Segment
     }
 
     /// <summary>Removes the slot that <see cref="Find"/> returned for this hash.</summary>
-    public void Remove(ulong hash, Slot* place)
+    public void Remove(ulong hash, Slot* address)
     {
-        Bucket* owner = _buckets + (((byte*)place - Page) / sizeof(Bucket));
+        Bucket* owner = _buckets + (((byte*)address - Page) / sizeof(Bucket));
+        Debug.Assert(owner >= _buckets && owner < _buckets + BucketCount, "The slot is another segment's.");
+        Debug.Assert(owner->Tags[address - Bucket.SlotsOf(owner)] == Bucket.TagOf(hash), "The slot is another key's.");
         for (Bucket* bucket = HomeOf(hash); bucket != owner; bucket = After(bucket))
         {
+            Debug.Assert(bucket->Passed > 0, "A search would have ended before the slot.");
             if (bucket->Passed != byte.MaxValue)
                 bucket->Passed--;
         }
 
-        owner->Tags[place - Bucket.SlotsOf(owner)] = Bucket.EmptyTag;
+        owner->Tags[address - Bucket.SlotsOf(owner)] = Bucket.EmptyTag;
         Count--;
     }
 
@@ -112,7 +118,7 @@ internal readonly unsafe struct Segment
         return buffer[..count];
     }
 
-    /// <summary>Lists slots in use for <see cref="PlaceAt"/>, from a hash's bucket on and around, until the buffer is full.</summary>
+    /// <summary>Lists slots in use for <see cref="SlotAt"/>, from a hash's bucket on and around, until the buffer is full.</summary>
     public Span<int> ListSlots(ulong fromHash, Span<int> buffer)
     {
         int count = 0;
@@ -131,8 +137,9 @@ internal readonly unsafe struct Segment
     }
 
     /// <summary>The slot with an index under <see cref="SlotCount"/>, or null if it is not in use.</summary>
-    public Slot* PlaceAt(int index)
+    public Slot* SlotAt(int index)
     {
+        Debug.Assert((uint)index < SlotCount, "The slot is outside the page.");
         (uint bucketIndex, uint inBucket) = Math.DivRem((uint)index, Bucket.SlotCount);
         Bucket* bucket = _buckets + bucketIndex;
         return bucket->Tags[inBucket] == Bucket.EmptyTag ? null : Bucket.SlotsOf(bucket) + inBucket;

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 
 namespace TcpKv.Storage.Store;
@@ -14,20 +15,20 @@ internal unsafe struct SegmentDirectory
     // A full store has no page for a split. Crowding the segment lets it still use the room that a delete frees.
     private const int MaxCount = Segment.SlotCount * 15 / 16;
 
-    private readonly PagePool _pool;
+    private readonly MemoryBudget _budget;
     private readonly KeyHasher _hasher;
 
     // A power of two in length. A segment of less than the greatest depth fills a run of neighbouring elements.
     private Segment[] _segments;
 
-    public SegmentDirectory(PagePool pool, KeyHasher hasher)
+    public SegmentDirectory(MemoryBudget budget, KeyHasher hasher)
     {
-        if (!pool.TryCharge(PagePool.PageBytes))
+        if (!budget.TryCharge(PagePool.PageBytes))
             throw new InsufficientMemoryException("There is no memory for the store's index.");
 
-        _pool = pool;
+        _budget = budget;
         _hasher = hasher;
-        _segments = [new Segment(pool.Take(), depth: 0)];
+        _segments = [new Segment(budget.Pages.Take(), depth: 0)];
     }
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
@@ -41,7 +42,7 @@ internal unsafe struct SegmentDirectory
     public bool TryMakeRoom(ulong hash)
     {
         Segment segment = SegmentOf(hash);
-        if (segment.Count >= SplitAtCount && segment.Depth < KeyHasher.PathBits && _pool.TryCharge(PagePool.PageBytes))
+        if (segment.Count >= SplitAtCount && segment.Depth < KeyHasher.PathBits && _budget.TryCharge(PagePool.PageBytes))
             Split(hash, segment);
 
         return SegmentOf(hash).Count < MaxCount;
@@ -76,20 +77,23 @@ internal unsafe struct SegmentDirectory
         if (1 << depth > _segments.Length)
             Double();
 
+        Debug.Assert(depth <= KeyHasher.PathBits, "The hash has no bit left to split on.");
         Span<Slot> slots = segment.CopySlots(stackalloc Slot[Segment.SlotCount]);
+        Debug.Assert(slots.Length == segment.Count, "The segment's count is not that of its slots.");
         Assign(hash, new Segment(segment.Page, depth));
-        Assign(hash ^ LastBitOfPrefix(depth), new Segment(_pool.Take(), depth));
+        Assign(hash ^ LastBitOfPrefix(depth), new Segment(_budget.Pages.Take(), depth));
         AddAll(slots);
     }
 
     [SkipLocalsInit]
     private void Merge(ulong hash, Segment segment, Segment sibling)
     {
+        Debug.Assert(segment.Page != sibling.Page, "A segment is not its own sibling.");
         segment.Depth--;
         Assign(hash, segment);
         AddAll(sibling.CopySlots(stackalloc Slot[Segment.SlotCount]));
-        _pool.Return(sibling.Page);
-        _pool.Refund(PagePool.PageBytes);
+        _budget.Pages.Return(sibling.Page);
+        _budget.Refund(PagePool.PageBytes);
     }
 
     private void Double()
@@ -104,6 +108,7 @@ internal unsafe struct SegmentDirectory
     {
         int run = _segments.Length >> segment.Depth;
         int first = IndexOf(hash, _segments.Length) & -run;
+        Debug.Assert(run > 0, "The directory is shallower than the segment.");
 
         // One store each, since a reader may be loading it. Span.Fill doesn't promise that.
         for (int i = first; i < first + run; i++)

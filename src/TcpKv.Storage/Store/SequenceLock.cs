@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Diagnostics.CodeAnalysis;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -34,7 +35,13 @@ internal struct SequenceLock
         return Interlocked.CompareExchange(ref _version, free + 1, free) == free ? free + 1 : EnterContended();
     }
 
-    public void Exit(long version) => Volatile.Write(ref _version, version + 1);
+    public bool IsHeld(long version) => (version & 1) == 1 && Volatile.Read(ref _version) == version;
+
+    public void Exit(long version)
+    {
+        Debug.Assert(IsHeld(version), "Only the holder lets go of the lock.");
+        Volatile.Write(ref _version, version + 1);
+    }
 
     /// <summary>Takes the lock until the result is disposed, for paths where a try block costs nothing that matters.</summary>
     [UnscopedRef]

@@ -1,22 +1,23 @@
+using System.Diagnostics;
 using System.Numerics;
 using System.Runtime.CompilerServices;
 
 namespace TcpKv.Storage.Store;
 
 /// <summary>The keys that share a lock: an index and the cells that it points to. Any thread may call any method.</summary>
-/// <param name="pool">The store's memory.</param>
+/// <param name="budget">The store's memory.</param>
 /// <param name="hasher">The store's hash.</param>
 /// <param name="clock">The time by which entries expire.</param>
 /// <param name="uses">The time with which entries are stamped, or null if the store doesn't evict.</param>
 /// <param name="counters">Where expired and evicted entries are counted.</param>
-internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock clock, UseClock? uses, StoreCounters counters)
+internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreClock clock, UseClock? uses, StoreCounters counters)
 {
     // Enough to outlast a few small writes. A reader that still fails takes the lock, so writers can't starve it.
     private const int LockFreeAttempts = 4;
 
-    private readonly CellHeap _cells = new(pool);
+    private readonly CellHeap _cells = new(budget.Pages);
     private readonly int _stampBytes = uses is null ? 0 : UseClock.StampBytes;
-    private SegmentDirectory _index = new(pool, hasher);
+    private SegmentDirectory _index = new(budget, hasher);
     private SequenceLock _lock;
     private long _count;
     private bool _hasHadExpiry;
@@ -79,7 +80,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
         Span<byte> copy = stackalloc byte[CellHeap.MaxCellBytes];
         int length = CopyOrReference(hash, key, copy, out PageChain chain);
         if (chain.Exists)
-            return new ValueReader(chain, pool);
+            return new ValueReader(chain, budget);
         return length == KeyValueStore.Missing ? null : new ValueReader(copy[..length].ToArray());
     }
 
@@ -111,15 +112,19 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
     {
         // A large value is copied before the lock is taken, unless only the old value's pages have room for it.
         PageChain chain = default;
-        if (entry.NeedsChain && pool.TryCharge(entry.ChainCostBytes))
-            chain = new PageChain(pool, entry.Value);
+        if (entry.NeedsChain && budget.TryCharge(entry.ChainCostBytes))
+            chain = new PageChain(budget.Pages, entry.Value);
 
         using SequenceLock.Scope held = _lock.EnterScope();
         if (TryWriteLocked(hash, entry, chain, held.Version, out growthBytes))
             return true;
 
         if (chain.Exists)
-            chain.LeaveStore(pool);
+        {
+            chain.Free(budget.Pages);
+            budget.Refund(entry.ChainCostBytes);
+        }
+
         return false;
     }
 
@@ -132,16 +137,16 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
     public bool Delete(ulong hash, ReadOnlySpan<byte> key)
     {
         using SequenceLock.Scope held = _lock.EnterScope();
-        Slot* place = FindUnexpired(hash, key, held.Version, out _, out _);
-        if (place == null)
+        Slot* address = FindUnexpired(hash, key, held.Version, out _, out _);
+        if (address == null)
             return false;
 
-        Remove(hash, place, held.Version);
+        Remove(hash, address, held.Version);
         _index.Shrink(hash);
         return true;
     }
 
-    /// <summary>Describes as many entries as fit, from a place in the index on, and returns their number.</summary>
+    /// <summary>Describes as many entries as fit, from a position in the index on, and returns their number.</summary>
     [SkipLocalsInit]
     public int Sample(ulong position, Span<Candidate> candidates)
     {
@@ -150,7 +155,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
         Span<int> indexes = segment.ListSlots(position, stackalloc int[candidates.Length]);
         foreach (int index in indexes)
         {
-            Slot slot = *segment.PlaceAt(index);
+            Slot slot = *segment.SlotAt(index);
             Cache.Prefetch(slot.Cell + slot.KnownBytes);
         }
 
@@ -159,7 +164,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
         long now = clock.Now;
         for (int i = 0; i < indexes.Length; i++)
         {
-            Slot slot = *segment.PlaceAt(indexes[i]);
+            Slot slot = *segment.SlotAt(indexes[i]);
             uint stamp = slot.Value.Stamp;
             candidates[i] = new Candidate(position, indexes[i], stamp, slot.HasExpiredBy(now) ? uint.MaxValue : useTime - stamp);
         }
@@ -171,13 +176,13 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
     public void Evict(Candidate victim)
     {
         using SequenceLock.Scope held = _lock.EnterScope();
-        Slot* place = _index.SegmentOf(victim.Position).PlaceAt(victim.SlotIndex);
-        if (place == null || place->Value.Stamp != victim.Stamp)
+        Slot* address = _index.SegmentOf(victim.Position).SlotAt(victim.SlotIndex);
+        if (address == null || address->Value.Stamp != victim.Stamp)
             return;
 
-        counters.Add(place->HasExpiry && place->HasExpiredBy(clock.Now) ? StoreEvent.Expired : StoreEvent.Evicted);
-        ulong hash = hasher.Hash(place->Key);
-        Remove(hash, place, held.Version);
+        counters.Add(address->HasExpiry && address->HasExpiredBy(clock.Now) ? StoreEvent.Expired : StoreEvent.Evicted);
+        ulong hash = hasher.Hash(address->Key);
+        Remove(hash, address, held.Version);
         _index.Shrink(hash);
     }
 
@@ -240,17 +245,18 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
     /// <summary>Finds a key, but removes it if it has expired. The time is read only for an entry with an expiry.</summary>
     private Slot* FindUnexpired(ulong hash, ReadOnlySpan<byte> key, long version, out Slot slot, out long now)
     {
+        Debug.Assert(_lock.IsHeld(version), "The entry may be removed.");
         now = 0;
-        Slot* place = Find(hash, key, version, out slot);
-        if (place == null || !slot.HasExpiry)
-            return place;
+        Slot* address = Find(hash, key, version, out slot);
+        if (address == null || !slot.HasExpiry)
+            return address;
 
         now = clock.Now;
         if (!slot.HasExpiredBy(now))
-            return place;
+            return address;
 
         counters.Add(StoreEvent.Expired);
-        Remove(hash, place, version);
+        Remove(hash, address, version);
         _index.Shrink(hash);
         return null;
     }
@@ -258,14 +264,14 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
     /// <summary>Finds a key for a read or a touch, which put off both its expiry and its eviction.</summary>
     private Slot* Use(ulong hash, ReadOnlySpan<byte> key, long version, out Slot slot)
     {
-        Slot* place = FindUnexpired(hash, key, version, out slot, out long now);
-        if (place == null)
+        Slot* address = FindUnexpired(hash, key, version, out slot, out long now);
+        if (address == null)
             return null;
 
         if (slot.HasExpiry)
             slot.Header->Renew(now);
         Stamp(slot);
-        return place;
+        return address;
     }
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
@@ -306,7 +312,7 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
         {
             if (length <= destination.Length)
                 new PageChain.Cursor(chain).Read(destination[..length]);
-            chain.Release(pool);
+            chain.Release(budget);
         }
 
         return length;
@@ -331,19 +337,16 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
 
     private bool TryWriteLocked(ulong hash, scoped in NewEntry entry, PageChain chain, long version, out long growthBytes)
     {
-        Slot* place = FindUnexpired(hash, entry.Key, version, out Slot old, out _);
+        Slot* address = FindUnexpired(hash, entry.Key, version, out Slot old, out _);
         long costBytes = entry.CostBytes;
-        long replacedBytes = place == null ? 0 : CostOf(old);
+        long replacedBytes = address == null ? 0 : CostOf(old);
         long unpaidBytes = chain.Exists ? costBytes - entry.ChainCostBytes : costBytes;
         growthBytes = costBytes - replacedBytes;
-        if (place == null ? !TryAdmit(hash, unpaidBytes) : !pool.TryCharge(unpaidBytes, replacedBytes))
+        if (address == null ? !TryAdmit(hash, unpaidBytes) : !TryExchange(old, replacedBytes, unpaidBytes, version))
             return false;
 
-        // The old entry goes first, so that the new one can have its pages.
-        if (place != null)
-            Free(old, version);
         if (entry.NeedsChain && !chain.Exists)
-            chain = new PageChain(pool, entry.Value);
+            chain = new PageChain(budget.Pages, entry.Value);
 
         Slot slot = entry.WriteTo(_cells, chain, clock);
         if (slot.HasExpiry)
@@ -352,14 +355,14 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
         uses?.NoteWritten(costBytes);
 
         Segment segment = _index.SegmentOf(hash);
-        if (place == null)
+        if (address == null)
         {
             segment.Add(hash, slot);
             _count++;
         }
         else
         {
-            *place = slot;
+            *address = slot;
             segment.NoteExpiry(slot);
         }
 
@@ -368,21 +371,42 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
 
     private bool TryAdmit(ulong hash, long costBytes)
     {
-        if (!pool.TryCharge(costBytes))
+        if (!budget.TryCharge(costBytes))
             return false;
         if (_index.TryMakeRoom(hash))
             return true;
 
-        pool.Refund(costBytes);
+        budget.Refund(costBytes);
         return false;
     }
+
+    /// <summary>Frees an entry, and keeps as much of its room as its successor needs. Only growth can be refused.</summary>
+    private bool TryExchange(Slot old, long oldBytes, long newBytes, long version)
+    {
+        long detachedBytes = BytesHeldByReaders(old);
+        long missingBytes = newBytes - (oldBytes - detachedBytes);
+        bool isPaid = detachedBytes > 0
+            ? budget.TryChargeAndDetach(Math.Max(missingBytes, 0), detachedBytes)
+            : missingBytes <= 0 || budget.TryCharge(missingBytes);
+        if (!isPaid)
+            return false;
+
+        Free(old, isDetached: detachedBytes > 0, version);
+        if (missingBytes < 0)
+            budget.Refund(-missingBytes);
+        return true;
+    }
+
+    // They leave the budget with their entry: a client that stalls must not be able to stop others' writes.
+    private static long BytesHeldByReaders(Slot slot) =>
+        slot.Value is { IsChained: true, Chain: { HasReaders: true } chain } ? chain.CostBytes : 0;
 
     private int CellBytesOf(Slot slot) => (int)(slot.Value.End - slot.Cell) + _stampBytes;
 
     private long CostOf(Slot slot)
     {
         CellValue value = slot.Value;
-        return CellHeap.CostOf(CellBytesOf(slot)) + (value.IsChained ? PageChain.CostOf(value.Chain.Length) : 0);
+        return CellHeap.CostOf(CellBytesOf(slot)) + (value.IsChained ? value.Chain.CostBytes : 0);
     }
 
     [SkipLocalsInit]
@@ -391,47 +415,58 @@ internal sealed unsafe class Shard(PagePool pool, KeyHasher hasher, StoreClock c
         Span<int> indexes = segment.ListSlots(fromHash: 0, stackalloc int[Segment.SlotCount]);
         foreach (int index in indexes)
         {
-            Slot slot = *segment.PlaceAt(index);
+            Slot slot = *segment.SlotAt(index);
             if (slot.HasExpiry)
                 Cache.Prefetch(slot.Header);
         }
 
-        // Each slot is read only when its turn comes, since a removal moves another entry's cell.
+        // Each slot is read only when it is due, since a removal moves another entry's cell.
         int countBefore = segment.Count;
         segment.NextExpiry = long.MaxValue;
         foreach (int index in indexes)
         {
-            Slot* place = segment.PlaceAt(index);
-            if (place->HasExpiredBy(now))
-                Remove(hasher.Hash(place->Key), place, version);
+            Slot* address = segment.SlotAt(index);
+            if (address->HasExpiredBy(now))
+                Remove(hasher.Hash(address->Key), address, version);
             else
-                segment.NoteExpiry(*place);
+                segment.NoteExpiry(*address);
         }
 
         counters.Add(StoreEvent.Expired, countBefore - segment.Count);
     }
 
     /// <summary>Leaves every other slot where it is. Shrink the index afterwards.</summary>
-    private void Remove(ulong hash, Slot* place, long version)
+    private void Remove(ulong hash, Slot* address, long version)
     {
-        Slot slot = *place;
-        _index.SegmentOf(hash).Remove(hash, place);
-        Free(slot, version);
+        Slot slot = *address;
+        _index.SegmentOf(hash).Remove(hash, address);
+        long costBytes = CostOf(slot);
+        long detachedBytes = BytesHeldByReaders(slot);
+        if (detachedBytes > 0)
+            budget.Detach(detachedBytes);
+
+        Free(slot, isDetached: detachedBytes > 0, version);
+        budget.Refund(costBytes - detachedBytes);
         _count--;
+        Debug.Assert(_count >= 0, "More entries were removed than were added.");
     }
 
-    private void Free(Slot slot, long version)
+    private void Free(Slot slot, bool isDetached, long version)
     {
-        if (slot.Value.IsChained)
-            slot.Value.Chain.LeaveStore(pool);
+        Debug.Assert(_lock.IsHeld(version), "Cells move only under the lock.");
+        if (isDetached)
+            slot.Value.Chain.Release(budget);
+        else if (slot.Value.IsChained)
+            slot.Value.Chain.Free(budget.Pages);
 
         int sizeClass = CellHeap.ClassOf(CellBytesOf(slot));
         byte* top = _cells.Peek(sizeClass, out int topKeyBytes);
         if (top != slot.Cell)
         {
             var topKey = new ReadOnlySpan<byte>(top, topKeyBytes);
-            Slot* place = Find(hasher.Hash(topKey), topKey, version, out Slot moved);
-            *place = moved.MovedTo(slot.Cell);
+            Slot* address = Find(hasher.Hash(topKey), topKey, version, out Slot moved);
+            Debug.Assert(address != null && moved.Cell == top, "Every cell has a slot.");
+            *address = moved.MovedTo(slot.Cell);
         }
 
         _cells.Remove(sizeClass, slot.Cell);

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 
 namespace TcpKv.Storage.Store;
@@ -22,7 +23,12 @@ internal readonly unsafe struct Slot
     private readonly ulong _bits;
 
     // Cells are aligned to 16 bytes, so the address's low four bits are free for the length.
-    public Slot(byte* cell, int keyBytes, int valueBytes) => _bits = ((ulong)cell << 16) | (uint)(valueBytes << 8) | (uint)keyBytes;
+    public Slot(byte* cell, int keyBytes, int valueBytes)
+    {
+        Debug.Assert((ulong)cell % 16 == 0 && (ulong)cell < AddressLimit, "The address doesn't fit its bits.");
+        Debug.Assert((uint)keyBytes <= byte.MaxValue && (uint)valueBytes <= Chained, "A length doesn't fit its bits.");
+        _bits = ((ulong)cell << 16) | (uint)(valueBytes << 8) | (uint)keyBytes;
+    }
 
     public byte* Cell => (byte*)(_bits >> 20 << 4);
 

@@ -16,10 +16,10 @@ internal sealed class StoreCounters
 {
     private const int StripeLength = 128 / sizeof(long);
 
-    private static readonly int StripeCount = (int)BitOperations.RoundUpToPowerOf2((uint)Environment.ProcessorCount);
-
     // The first stripe stays empty: the array's length is beside it, and every core reads that.
     private readonly long[] _counts = new long[(1 + StripeCount) * StripeLength];
+
+    public static int StripeCount { get; } = (int)BitOperations.RoundUpToPowerOf2((uint)Environment.ProcessorCount);
 
     public void Add(StoreEvent kind, int count = 1)
     {

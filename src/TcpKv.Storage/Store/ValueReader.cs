@@ -8,7 +8,7 @@ internal sealed class ValueReader : IDisposable
 {
     private readonly byte[]? _copy;
     private readonly PageChain _chain;
-    private PagePool? _pool;
+    private MemoryBudget? _budget;
     private PageChain.Cursor _cursor;
 
     public ValueReader(byte[] copy)
@@ -18,10 +18,10 @@ internal sealed class ValueReader : IDisposable
     }
 
     /// <summary>Takes over a reference to the chain.</summary>
-    public ValueReader(PageChain chain, PagePool pool)
+    public ValueReader(PageChain chain, MemoryBudget budget)
     {
         _chain = chain;
-        _pool = pool;
+        _budget = budget;
         _cursor = new PageChain.Cursor(chain);
         Length = Remaining = chain.Length;
     }
@@ -40,7 +40,7 @@ internal sealed class ValueReader : IDisposable
         }
         else
         {
-            ObjectDisposedException.ThrowIf(_pool is null, this);
+            ObjectDisposedException.ThrowIf(_budget is null, this);
             _cursor.Read(destination[..count]);
         }
 
@@ -50,7 +50,7 @@ internal sealed class ValueReader : IDisposable
 
     public void Dispose()
     {
-        if (Interlocked.Exchange(ref _pool, null) is { } pool)
-            _chain.Release(pool);
+        if (Interlocked.Exchange(ref _budget, null) is { } budget)
+            _chain.Release(budget);
     }
 }

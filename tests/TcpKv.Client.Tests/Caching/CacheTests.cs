@@ -99,16 +99,16 @@ public sealed class CacheTests : IDisposable
         Assert.Equal("computed once", await second.GetRequiredService<HybridCache>().GetOrCreateAsync("answer", _ => ValueTask.FromResult("again")));
     }
 
-    [Fact]
-    public async Task The_health_check_fails_when_any_server_has_gone()
+    [Theory, InlineData(null, HealthStatus.Degraded), InlineData(HealthStatus.Unhealthy, HealthStatus.Unhealthy)]
+    public async Task A_server_that_has_gone_degrades_the_application_unless_it_asks_for_worse(HealthStatus? asked, HealthStatus expected)
     {
-        using ServiceProvider services = Add(new ServiceCollection().AddLogging()).AddHealthChecks().AddTcpKvCacheCheck().Services.BuildServiceProvider();
+        using ServiceProvider services = Add(new ServiceCollection().AddLogging()).AddHealthChecks().AddTcpKvCacheCheck(asked).Services.BuildServiceProvider();
         var health = services.GetRequiredService<HealthCheckService>();
         Assert.Equal(HealthStatus.Healthy, (await health.CheckHealthAsync()).Status);
 
         _servers[1].Stop();
 
-        Assert.Equal(HealthStatus.Unhealthy, (await health.CheckHealthAsync()).Status);
+        Assert.Equal(expected, (await health.CheckHealthAsync()).Status);
     }
 
     public void Dispose()

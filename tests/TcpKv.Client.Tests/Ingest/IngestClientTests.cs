@@ -19,7 +19,7 @@ public sealed class IngestClientTests : IDisposable
     [Theory, EveryContender]
     public async Task Concurrent_senders_get_every_message_through_a_small_window_once(string contender)
     {
-        using var server = TestServer.Start(contender, "--IngestPort", "0", "--AckIntervalMs", "1", "--AdminPort", "0");
+        using var server = TestServer.Start(contender, "--IngestPort", "0", "--DiscardIngest", "true", "--AckIntervalMs", "1", "--AdminPort", "0");
         await using var client = new IngestClient(new ServerAddress("127.0.0.1", server.Port("Ingest")), new() { MaxWindowBytes = 20_000 });
 
         await Parallel.ForEachAsync(Ids(0, 20_000), (id, cancellation) => client.SendAsync(id, PayloadOf(id), cancellation));
@@ -34,7 +34,7 @@ public sealed class IngestClientTests : IDisposable
     [Fact]
     public async Task The_manuals_example_delivers_its_messages()
     {
-        using var server = TestServer.Start(Contenders.Auto, "--IngestPort", "0");
+        using var server = TestServer.Start(Contenders.Auto, "--IngestPort", "0", "--DiscardIngest", "true");
         string address = server.EndPoint("Ingest").ToString();
 
         await using var client = new IngestClient(ServerAddress.Parse(address));
@@ -66,7 +66,7 @@ public sealed class IngestClientTests : IDisposable
     [Fact]
     public async Task A_full_window_holds_the_sender_back_until_an_ack()
     {
-        await using var client = new IngestClient(FakeAddress, new() { MaxWindowBytes = Messages(0, 2).Length, CloseTimeout = Short });
+        await using var client = new IngestClient(FakeAddress, new() { MaxWindowBytes = Messages(0, 2).Length });
         Send(client, 0, 2);
         using NetworkStream connection = await AcceptAsync(expecting: Messages(0, 2));
 
@@ -77,6 +77,8 @@ public sealed class IngestClientTests : IDisposable
 
         await waiting;
         await ExpectAsync(connection, Messages(2, 1));
+        await connection.WriteAsync(Ack(2, 1));
+        await client.FlushAsync();
     }
 
     [Theory, InlineData(2UL, 1U), InlineData(1UL, 2U), InlineData(3UL, 3U), InlineData(2UL, uint.MaxValue)]
@@ -90,7 +92,7 @@ public sealed class IngestClientTests : IDisposable
 
         await Assert.ThrowsAsync<TcpKvProtocolException>(() => client.FlushAsync());
         Assert.Throws<TcpKvProtocolException>(() => client.TrySend(3, []));
-        Assert.Equal(3, client.Unacknowledged);
+        Assert.StartsWith("3 messages", (await Assert.ThrowsAsync<TcpKvProtocolException>(() => client.DisposeAsync().AsTask())).Message);
     }
 
     [Fact]
@@ -104,19 +106,6 @@ public sealed class IngestClientTests : IDisposable
         using NetworkStream silent = await AcceptAsync(expecting: Messages(0, 2)), next = await AcceptAsync(expecting: Messages(0, 2));
         await next.WriteAsync(Ack(1, 1));
         Wait.Until(() => client.Acknowledged == 2, "the acknowledgement");
-    }
-
-    [Fact]
-    public async Task A_payload_that_the_server_refuses_times_out_with_the_likely_cause()
-    {
-        using var server = TestServer.Start(Contenders.EventLoop, "--IngestPort", "0", "--MaxValueBytes", "4");
-        await using var client = new IngestClient(
-            new ServerAddress("127.0.0.1", server.Port("Ingest")), new() { AckTimeout = Short, CloseTimeout = Short });
-        await client.SendAsync(0, new byte[5]);
-
-        await Wait.UntilAsync(
-            async () => (await Assert.ThrowsAsync<TcpKvTimeoutException>(() => client.FlushAsync())).Message.Contains("MaxValueBytes"),
-            "a time-out that names the limit");
     }
 
     [Fact]
@@ -144,14 +133,15 @@ public sealed class IngestClientTests : IDisposable
     }
 
     [Fact]
-    public async Task Disposing_releases_a_waiting_call_and_tells_what_was_left()
+    public async Task Disposing_releases_a_waiting_call_and_throws_with_the_number_left()
     {
         var client = new IngestClient(FakeAddress, new() { CloseTimeout = Short });
         Send(client, 0, 2);
         Task flush = client.FlushAsync();
 
-        await client.DisposeAsync();
+        var error = await Assert.ThrowsAsync<TcpKvTimeoutException>(() => client.DisposeAsync().AsTask());
 
+        Assert.StartsWith("2 messages were not acknowledged", error.Message);
         await Assert.ThrowsAsync<ObjectDisposedException>(() => flush);
         Assert.Equal(2, client.Unacknowledged);
     }

@@ -21,26 +21,6 @@ public sealed class ManualTests
     }
 
     [Fact]
-    public async Task Failures()
-    {
-        using var down = new ScriptedServer(listens: false);
-        using var log = new StringWriter();
-        (string address, CancellationToken cancellationToken) = (down.Address, default);
-
-        using var client = new CoTcpClient(address, new KeyValueClientOptions { Timeout = TimeSpan.FromSeconds(30) });
-        try
-        {
-            await client.SetAsync("greeting", "hello", cancellationToken);
-        }
-        catch (TcpKvException error)
-        {
-            await log.WriteLineAsync($"{error.Server} failed: {error.Message}");
-        }
-
-        Assert.StartsWith($"{address} failed: Can't connect", log.ToString());
-    }
-
-    [Fact]
     public void Several_servers()
     {
         using var client = new CoTcpClient("a=kv-1:7001, b=kv-2:7001, c=kv-3:7001");

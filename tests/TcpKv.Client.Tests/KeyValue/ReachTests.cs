@@ -13,15 +13,16 @@ public sealed class ReachTests : IDisposable
     [Theory, EveryContender]
     public async Task Each_client_speaks_TLS_with_its_own_certificate_over_a_unix_socket(string contender)
     {
-        string[] places = [.. ((string[])["kv", "cotcp", "ingest"]).Select(name => $"unix:{_folder.File(name)}")];
+        string[] addresses = [.. ((string[])["kv", "cotcp", "ingest"]).Select(name => $"unix:{_folder.File(name)}")];
         using var server = TestServer.Start(
             contender,
-            [.. Authority.ServerOptions(_folder), "--TlsClientCa", Authority.SaveRoot(_folder), "--Port", places[0], "--CoTcpPort", places[1], "--IngestPort", places[2]]);
+            [.. Authority.ServerOptions(_folder), "--TlsClientCa", Authority.SaveRoot(_folder),
+                "--Port", addresses[0], "--CoTcpPort", addresses[1], "--IngestPort", addresses[2], "--DiscardIngest", "true"]);
         var tls = new TlsClientOptions { Authorities = [Authority.Root], ClientCertificate = Authority.Issue("app") };
         var options = new KeyValueClientOptions { Tls = tls, Timeout = Wait.Limit, ConnectTimeout = Wait.Limit };
-        using var kv = new KvClient(places[0], options);
-        using var coTcp = new CoTcpClient(places[1], options);
-        await using var ingest = new IngestClient(ServerAddress.Parse(places[2]), new() { Tls = tls, ConnectTimeout = Wait.Limit });
+        using var kv = new KvClient(addresses[0], options);
+        using var coTcp = new CoTcpClient(addresses[1], options);
+        await using var ingest = new IngestClient(ServerAddress.Parse(addresses[2]), new() { Tls = tls, ConnectTimeout = Wait.Limit });
 
         await kv.SetAsync("small", "value");
         await coTcp.SetAsync("large", new byte[1 << 20]);

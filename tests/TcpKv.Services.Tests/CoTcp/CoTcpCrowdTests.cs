@@ -34,6 +34,7 @@ public sealed class CoTcpCrowdTests
         const int ValueBytes = 8 * Megabyte;
         using var server = TestServer.Start(contender, "--CoTcpPort", "0", "--MaxBufferMb", "32", "--MaxValueBytes", $"{ValueBytes}", "--AdminPort", "0");
         var store = server.Services.GetRequiredService<KeyValueStore>();
+        server.Services.GetRequiredService<Engine.TcpServer>().Context.Budget.ChecksUntilReaderStalls = 10;
         for (int round = 0; round < 8; round++)
         {
             Assert.True(store.TryWrite("k"u8, new byte[ValueBytes]));

@@ -10,7 +10,7 @@ public sealed class ExposureTests : IDisposable
     [Fact]
     public void An_ingest_only_server_has_no_store_and_counts_each_port_apart()
     {
-        using var server = TestServer.Start(Contenders.EventLoop, "--Port", "off", "--IngestPort", "127.0.0.1:0", "--AdminPort", "0");
+        using var server = TestServer.Start(Contenders.EventLoop, "--Port", "off", "--IngestPort", "127.0.0.1:0", "--DiscardIngest", "true", "--AdminPort", "0");
 
         server.Connect("Ingest").Deliver(0, 3);
 
@@ -23,7 +23,8 @@ public sealed class ExposureTests : IDisposable
     [Fact]
     public void TlsPorts_leaves_the_other_ports_plain()
     {
-        using var server = TestServer.Start(Contenders.EventLoop, [.. TestAuthority.Shared.ServerOptions(_folder), "--TlsPorts", "ingestport", "--IngestPort", "0"]);
+        using var server = TestServer.Start(
+            Contenders.EventLoop, [.. TestAuthority.Shared.ServerOptions(_folder), "--TlsPorts", "ingestport", "--IngestPort", "0", "--DiscardIngest", "true"]);
 
         server.Connect("Ingest").StartTls(TestAuthority.Shared.ClientOptions()).Deliver(0, 1);
         Peer plain = server.Connect();
@@ -48,8 +49,8 @@ public sealed class ExposureTests : IDisposable
     [InlineData("[::]:7000", "127.0.0.1", true)]
     [InlineData("[::1]:7000", "0.0.0.0", false)]
     [InlineData("unix:/run/kv", "0.0.0.0", false)]
-    public void A_port_counts_as_open_if_any_of_its_addresses_is_beyond_loopback(string place, string address, bool isOpen) =>
-        Assert.Equal(isOpen, Engine.Edge.Places.Place.Parse(place).ReachesBeyondLoopback(address));
+    public void A_port_counts_as_open_if_any_of_its_addresses_is_beyond_loopback(string listenAddress, string address, bool isOpen) =>
+        Assert.Equal(isOpen, Engine.Edge.Listening.ListenAddress.Parse(listenAddress).ReachesBeyondLoopback(address));
 
     [Fact]
     public async Task The_admin_token_guards_all_but_the_probes()

@@ -31,6 +31,37 @@ public sealed class RealPeerTests : IDisposable
         second.WaitFor("Reused, TLSv1.3");
     }
 
+    [SkippableTheory, InlineData(Contenders.EventLoop, "-tls1_2"), EveryContender("-tls1_3")]
+    public void A_client_of_an_intermediate_resumes_until_its_authority_is_removed(string contender, string version)
+    {
+        string openssl = Programs.Require("openssl", "openssl");
+        TestAuthority root = new("Devices"), issuer = new($"Factory {contender} {version}", root);
+        (string certificate, string key) = TestAuthority.Save(issuer.Issue("device"), _folder, "device");
+        using var server = TestServer.Start(
+            contender, [.. TestAuthority.Shared.ServerOptions(_folder), "--TlsClientCa", root.SaveRoot(_folder), "--HeartbeatPort", "0"]);
+
+        Assert.Contains("HTTP/1.1 204", Visit("-sess_out", "-cert", certificate, "-key", key, "-cert_chain", TestAuthority.Save(issuer.Root, _folder, "issuer").Certificate));
+        string resumed = Visit("-sess_in");
+        Assert.Contains("Reused, TLS", resumed);
+        Assert.Contains("HTTP/1.1 204", resumed);
+        if (version == "-tls1_3")
+            return;
+
+        TestAuthority.Shared.SaveRoot(_folder);
+        Wait.Until(() => server.Log.Contains("Renewed from", StringComparison.Ordinal), "the new authority");
+        Assert.DoesNotContain("HTTP/1.1 204", Visit("-sess_in"));
+        Assert.Contains("no trusted authority", server.Log);
+
+        string Visit(string session, params string[] identity)
+        {
+            using var run = new ProgramRun(
+                openssl, ["s_client", "-connect", $"{server.EndPoint("Heartbeat")}", "-servername", "localhost", "-crlf", version, session, _folder.File("session"), .. identity]);
+            run.Process.StandardInput.Write("PUT / HTTP/1.1\nHost: a\nDevice-Id: 7\nContent-Length: 0\n\n");
+            run.WaitForExit();
+            return run.Output;
+        }
+    }
+
     [SkippableTheory, EveryContender]
     public void Curl_needs_both_its_certificate_and_the_token(string contender)
     {

@@ -10,7 +10,7 @@ public sealed class CrashTests : IDisposable
 
     private readonly TempFolder _folder = new();
 
-    /// <summary>The contenders take turns at one log, so each restart also recovers what another left.</summary>
+    /// <summary>The contenders share one log, so each restart also recovers what another left.</summary>
     [Fact]
     public async Task Every_acknowledged_message_survives_kills_at_random_moments()
     {

@@ -107,6 +107,19 @@ public sealed class IngestWithoutLogTests : IngestProtocolTests
 
         Assert.Contains("counted and dropped", server.Log);
     }
+
+    [Theory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
+    public void Unless_it_is_told_to_drop_them_the_server_refuses_to_start(string contender)
+    {
+        (int status, string output) = ServerProcess.Run(contender, "--IngestPort", "0");
+
+        Assert.Equal(2, status);
+        Assert.Contains("--IngestLog", output);
+        Assert.Contains("--DiscardIngest true", output);
+    }
+
+    protected override TestServer Start(string contender, params string[] options) =>
+        base.Start(contender, ["--DiscardIngest", "true", .. options]);
 }
 
 public sealed class IngestWithLogTests : IngestProtocolTests, IDisposable
@@ -131,6 +144,16 @@ public sealed class IngestWithLogTests : IngestProtocolTests, IDisposable
             Assert.InRange(message.ReceivedAt, before, DateTime.UtcNow);
         });
         Assert.Equal(content.TailOffset - 32, server.Metric("tcpkv_ingest_log_written_bytes_total"));
+    }
+
+    [Fact]
+    public void A_log_outranks_DiscardIngest()
+    {
+        using TestServer server = Start(Contenders.EventLoop, "--DiscardIngest", "true");
+
+        server.Connect("Ingest").Deliver(0, 3);
+
+        Assert.Equal(Ids(0, 3), Logs.Read(_folder.File("log")).Ids);
     }
 
     public void Dispose() => _folder.Dispose();

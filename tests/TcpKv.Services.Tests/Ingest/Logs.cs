@@ -16,15 +16,18 @@ internal sealed record LogContent(List<LoggedMessage> Messages, List<(long Offse
 internal static class Logs
 {
     /// <summary>A log with a commit for each run of messages.</summary>
-    public static byte[] Of(params IEnumerable<byte[]> runs)
+    public static byte[] Of(params IEnumerable<byte[]> runs) => OfCommits(runs.Select(run => (byte[][])[run]));
+
+    /// <summary>A log with a record for each run of messages in each commit.</summary>
+    public static byte[] OfCommits(params IEnumerable<byte[][]> commits)
     {
         var header = new LogHeader(FileId: 7, PreviousFileId: 0);
         var log = new List<byte>(header.ToBytes());
         var sender = new LogSender(LogRecord.EncodeSender(new IPEndPoint(IPAddress.Loopback, 1234)), () => { });
-        foreach (byte[] run in runs)
+        foreach (byte[][] runs in commits)
         {
-            var batch = new CommitBatch(capacityBytes: 0);
-            batch.Add(sender, DateTime.UnixEpoch, run);
+            var batch = new CommitBatch(capacityBytes: runs.Sum(run => run.Length + (2 * LogRecord.HeaderSize)));
+            Array.ForEach(runs, run => batch.Add(sender, DateTime.UnixEpoch, run));
             Span<byte> records = batch.Finish(DateTime.UnixEpoch);
             for (int signed = 0; signed < records.Length;)
                 signed += LogRecord.Sign(records[signed..], header.FileId);

@@ -101,7 +101,7 @@ public sealed class ResumingTests : IDisposable
         Peer peer = server.Connect("Ingest");
         peer.Deliver(0, 2);
 
-        // A link to itself makes every look at the path fail, as a lack of descriptors would.
+        // A link to itself makes every check of the path fail, as a lack of descriptors would.
         File.Delete(link);
         File.CreateSymbolicLink(link, link);
         peer.Deliver(2, 2);
@@ -115,21 +115,29 @@ public sealed class ResumingTests : IDisposable
     [SkippableFact]
     public void A_log_that_is_a_mount_of_its_own_goes_on_unrotated_with_a_warning()
     {
-        Programs.SkipUnless(OperatingSystem.IsLinux() && Environment.IsPrivilegedProcess, "A bind mount needs root, on Linux.");
         string real = _folder.File("real");
-        File.WriteAllBytes(real, []);
-        File.WriteAllBytes(LogPath, []);
-        using var server = ServerProcess.StartProgram(
-            Programs.Require("unshare", "util-linux"),
-            "Options: ",
-            ["--mount", "sh", "-c", """mount --bind "$0" "$1" && exec "$2" --Port 0 --IngestPort 0 --IngestLog "$1" --IngestLogRotateMb 1""",
-            real, LogPath, Path.Combine(AppContext.BaseDirectory, "TcpKv.Server")]);
+        using ServerProcess server = StartOnMountOf(real);
 
         server.Connect("Ingest").Deliver(0, 120_000);
 
         Assert.Equal(120_000, Logs.Read(real).Messages.Count);
         Assert.Equal([LogPath], Directory.GetFiles(_folder.Path, "ingest*"));
         Wait.Until(() => server.Log.Contains("rotate", StringComparison.Ordinal), "the warning");
+    }
+
+    [SkippableFact]
+    public void Nothing_is_acknowledged_into_a_mounted_file_that_has_been_deleted_outside()
+    {
+        string real = _folder.File("real");
+        using ServerProcess server = StartOnMountOf(real);
+        Peer peer = server.Connect("Ingest");
+        peer.Deliver(0, 1);
+
+        File.Delete(real);
+        peer.Send(Messages(1, 1));
+
+        Assert.Empty(peer.ReceiveToEnd());
+        Wait.Until(() => server.Log.Contains("Copy it now", StringComparison.Ordinal), "the cause");
     }
 
     [Fact]
@@ -193,6 +201,18 @@ public sealed class ResumingTests : IDisposable
         List<ulong> ids = ReadAll(reader, atMost);
         _position = LogPosition.Parse(reader.Position.ToString());
         return ids;
+    }
+
+    private ServerProcess StartOnMountOf(string real)
+    {
+        Programs.SkipUnless(OperatingSystem.IsLinux() && Environment.IsPrivilegedProcess, "A bind mount needs root, on Linux.");
+        File.WriteAllBytes(real, []);
+        File.WriteAllBytes(LogPath, []);
+        return ServerProcess.StartProgram(
+            Programs.Require("unshare", "util-linux"),
+            "Options: ",
+            ["--mount", "sh", "-c", """mount --bind "$0" "$1" && exec "$2" --Port 0 --IngestPort 0 --IngestLog "$1" --IngestLogRotateMb 1""",
+            real, LogPath, Path.Combine(AppContext.BaseDirectory, "TcpKv.Server")]);
     }
 
     private TestServer Start(long rotateBytes = 0, long keepBytes = 0) => TestServer.Start(

@@ -3,7 +3,7 @@ using System.Diagnostics;
 namespace TcpKv.Storage.Log;
 
 /// <summary>Paces a step that has failed but may work later, so that not every commit tries it, or warns of it.</summary>
-internal sealed class Setback
+internal sealed class RetryThrottle
 {
     private static readonly TimeSpan RetryInterval = TimeSpan.FromSeconds(1);
 

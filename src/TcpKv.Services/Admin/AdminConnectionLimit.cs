@@ -9,74 +9,74 @@ namespace TcpKv.Services.Admin;
 /// Bounds the admin port's connections by closing the stalest when a new one comes. Kestrel's own limit refuses the new
 /// one, so idle clients could lock a health probe out.
 /// </summary>
-internal sealed class AdminSeats(IConnectionListenerFactory sockets) : IConnectionListenerFactory
+internal sealed class AdminConnectionLimit(IConnectionListenerFactory sockets) : IConnectionListenerFactory
 {
     /// <summary>These sockets come out of the reserve that <c>MaxConnections</c> leaves below the open-file limit.</summary>
-    public const int Count = 64;
+    public const int MaxConnections = 64;
 
     // However many are queued behind it, a client has this long to send its request, and then to take the answer.
     private const int IdleGraceMs = 100;
     private const int RequestGraceMs = 1000;
 
     private readonly Lock _gate = new();
-    private readonly List<Seat> _seats = [];
+    private readonly List<OpenConnection> _open = [];
 
     /// <summary>Middleware: connections that are being answered go last.</summary>
     public static async Task HoldDuringRequestAsync(HttpContext context, RequestDelegate next)
     {
-        Seat seat = context.Features.GetRequiredFeature<Seat>();
-        seat.HoldFor(RequestGraceMs);
+        OpenConnection admitted = context.Features.GetRequiredFeature<OpenConnection>();
+        admitted.HoldFor(RequestGraceMs);
         try
         {
             await next(context);
         }
         finally
         {
-            seat.HoldFor(IdleGraceMs);
+            admitted.HoldFor(IdleGraceMs);
         }
     }
 
     public async ValueTask<IConnectionListener> BindAsync(EndPoint endpoint, CancellationToken cancellationToken = default) =>
-        new SeatingListener(await sockets.BindAsync(endpoint, cancellationToken), this);
+        new LimitingListener(await sockets.BindAsync(endpoint, cancellationToken), this);
 
     // This runs in the accept loop, so a burst waits in the listen queue and takes no descriptors.
-    private async Task SeatAsync(ConnectionContext connection)
+    private async Task AdmitAsync(ConnectionContext connection)
     {
-        var seat = new Seat(connection);
-        while (!TryTake(seat))
+        var admitted = new OpenConnection(connection);
+        while (!TryAdmit(admitted))
             await Task.Delay(IdleGraceMs / 10);
 
-        connection.Features.Set(seat);
+        connection.Features.Set(admitted);
         connection.ConnectionClosed.Register(() =>
         {
             lock (_gate)
-                _seats.Remove(seat);
+                _open.Remove(admitted);
         });
     }
 
-    private bool TryTake(Seat seat)
+    private bool TryAdmit(OpenConnection admitted)
     {
-        Seat? stalest = null;
+        OpenConnection? stalest = null;
         lock (_gate)
         {
-            if (_seats.Count == Count)
+            if (_open.Count == MaxConnections)
             {
-                stalest = _seats.MinBy(taken => taken.HeldUntilMs)!;
+                stalest = _open.MinBy(open => open.HeldUntilMs)!;
                 if (stalest.HeldUntilMs > Environment.TickCount64)
                     return false;
 
-                _seats.Remove(stalest);
+                _open.Remove(stalest);
             }
 
-            seat.HoldFor(IdleGraceMs);
-            _seats.Add(seat);
+            admitted.HoldFor(IdleGraceMs);
+            _open.Add(admitted);
         }
 
         stalest?.Connection.Abort();
         return true;
     }
 
-    private sealed class Seat(ConnectionContext connection)
+    private sealed class OpenConnection(ConnectionContext connection)
     {
         private long _heldUntilMs;
 
@@ -87,7 +87,7 @@ internal sealed class AdminSeats(IConnectionListenerFactory sockets) : IConnecti
         public void HoldFor(int milliseconds) => Volatile.Write(ref _heldUntilMs, Environment.TickCount64 + milliseconds);
     }
 
-    private sealed class SeatingListener(IConnectionListener listener, AdminSeats seats) : IConnectionListener
+    private sealed class LimitingListener(IConnectionListener listener, AdminConnectionLimit limit) : IConnectionListener
     {
         public EndPoint EndPoint => listener.EndPoint;
 
@@ -95,7 +95,7 @@ internal sealed class AdminSeats(IConnectionListenerFactory sockets) : IConnecti
         {
             ConnectionContext? connection = await listener.AcceptAsync(cancellationToken);
             if (connection is not null)
-                await seats.SeatAsync(connection);
+                await limit.AdmitAsync(connection);
 
             return connection;
         }

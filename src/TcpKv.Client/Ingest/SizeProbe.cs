@@ -1,0 +1,65 @@
+namespace TcpKv.Client;
+
+/// <summary>
+/// Finds out whether a server closes its connections because of one message's size. The protocol has no error frame,
+/// but a server refuses a size as soon as it has the header, while one that is stopping, full or has a failed log
+/// closes whatever it is sent. So the probe sends the header slowly, and no payload: a refusal is an orderly close that
+/// comes just after the last byte, and not before. It must happen three times running, each at half the pace of the
+/// last, which rules out a peer that closes after some fixed time.
+/// </summary>
+internal sealed class SizeProbe
+{
+    private const int RefusalsNeeded = 3;
+    private const int StepsToAnswer = 4;
+
+    // The slowest three rounds allow for a round trip of about a second.
+    private const int Rounds = 7;
+
+    private static readonly TimeSpan FirstStep = TimeSpan.FromMilliseconds(15);
+
+    private int _round;
+    private int _refusals;
+
+    public void Reset() => (_round, _refusals) = (0, 0);
+
+    /// <summary>Plays one round on a new connection. If that stays open, the whole header has been sent on it.</summary>
+    /// <param name="stream">The connection.</param>
+    /// <param name="header">The header of the message in doubt.</param>
+    /// <param name="reading">Ends when the connection does, and succeeds if that was in order.</param>
+    /// <param name="stop">Ends the round.</param>
+    /// <returns>Whether it is now sure that the server refuses the message.</returns>
+    public async Task<bool> IsRefusedAsync(Stream stream, ReadOnlyMemory<byte> header, Task reading, CancellationToken stop)
+    {
+        // A round that is cut short proves that the message is not the cause.
+        (int round, int refusals) = (_round, _refusals);
+        Reset();
+
+        // Many short waits, since one long one could end before a stalled process had seen an early close.
+        TimeSpan step = FirstStep * (1 << round);
+        for (int at = 0; at < header.Length; at++)
+        {
+            // A peer that closes after a silence gets as long a one before the last byte as after it.
+            TimeSpan pause = at == header.Length - 1 ? StepsToAnswer * step : step;
+            if (at > 0 && await EndsWithinAsync(reading, pause, stop).ConfigureAwait(false))
+                return false;
+
+            await stream.WriteAsync(header.Slice(at, 1), stop).ConfigureAwait(false);
+        }
+
+        bool isRefusal = await EndsWithinAsync(reading, StepsToAnswer * step, stop).ConfigureAwait(false) && reading.IsCompletedSuccessfully;
+        refusals = isRefusal ? refusals + 1 : 0;
+        if (refusals == RefusalsNeeded)
+            return true;
+        if (round + 1 < Rounds)
+            (_round, _refusals) = (round + 1, refusals);
+
+        return false;
+    }
+
+    private static async Task<bool> EndsWithinAsync(Task reading, TimeSpan time, CancellationToken stop)
+    {
+        await reading.WaitAsync(time, stop).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        stop.ThrowIfCancellationRequested();
+        return reading.IsCompleted;
+    }
+}

@@ -1,0 +1,43 @@
+using Microsoft.Extensions.Hosting;
+using TcpKv.Engine;
+
+namespace TcpKv.Services.Hosting;
+
+/// <summary>
+/// Gives memory back to the system after a crowd has gone. Its buffers are garbage by then, but a server that allocates
+/// nothing never collects. Only the owner of a process may stop it for that, so the engine doesn't.
+/// </summary>
+/// <param name="takePeak">The most that buffers held since the last call.</param>
+/// <param name="collect">Collects the garbage.</param>
+internal sealed class MemoryReturn(Func<long> takePeak, Action collect) : BackgroundService
+{
+    // Less isn't worth a full collection's pause.
+    private const long LeastBytes = 32 << 20;
+    private const int CalmSecondsToCollect = 10;
+
+    private long _highestBytes;
+    private int _calmSeconds;
+
+    // Only the aggressive mode also gives the heap's free pages back.
+    public static MemoryReturn For(TcpServer server) => new(
+        server.Context.Budget.TakePeak, () => GC.Collect(GC.MaxGeneration, GCCollectionMode.Aggressive, blocking: true, compacting: true));
+
+    public void OnSecond()
+    {
+        long peak = takePeak();
+        _highestBytes = Math.Max(_highestBytes, peak);
+        _calmSeconds = peak > _highestBytes / 2 || _highestBytes - peak < LeastBytes ? 0 : _calmSeconds + 1;
+        if (_calmSeconds < CalmSecondsToCollect)
+            return;
+
+        _highestBytes = peak;
+        collect();
+    }
+
+    protected override async Task ExecuteAsync(CancellationToken stoppingToken)
+    {
+        using var timer = new PeriodicTimer(TimeSpan.FromSeconds(1));
+        while (await timer.WaitForNextTickAsync(stoppingToken))
+            OnSecond();
+    }
+}

@@ -16,8 +16,9 @@ internal static class Commands
     public static void AddTo(IConfigurator config)
     {
         config.AddCommand<CompareCommand>("compare")
-            .WithDescription("Measure each I/O model against Kestrel on this machine.")
+            .WithDescription("Measure your app, or each I/O model, against Kestrel on this machine.")
             .WithExample("compare", "--Quick", "--Output", "results")
+            .WithExample("compare", "--App", "\"dotnet Shop.dll\"", "--Url", "/orders", "--Body", "order.json", "--Rate", "3000")
             .WithExample("compare", "--Connections", "1000", "--Pipeline", "8", "--ReadShare", "0.9")
             .WithExample("compare", "--App", "\"dotnet Gateway.dll --Port {port}\"", "--Script", "mqtt.json")
             .WithExample("compare", "--Suite", "Latency", "--Target", "mine=127.0.0.1:7000");

@@ -13,11 +13,14 @@ if (OperatingSystem.IsWindows())
 using var interrupted = new CancellationTokenSource();
 using var onCtrlC = PosixSignalRegistration.Create(PosixSignal.SIGINT, Interrupt);
 using var onTerminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Interrupt);
+using var onQuit = PosixSignalRegistration.Create(PosixSignal.SIGQUIT, Interrupt);
+using var onHangUp = PosixSignalRegistration.Create(PosixSignal.SIGHUP, Interrupt);
 return await Tool.RunAsync(args, AnsiConsole.Console, Console.Error, interrupted.Token);
 
-// The first signal lets the command finish its report; a second one ends the process.
+// The first signal lets the command finish its report; a second one ends the process. A terminal that closes may
+// send SIGHUP twice, which is nobody's impatience.
 void Interrupt(PosixSignalContext signal)
 {
-    signal.Cancel = !interrupted.IsCancellationRequested;
+    signal.Cancel = !interrupted.IsCancellationRequested || signal.Signal == PosixSignal.SIGHUP;
     interrupted.Cancel();
 }

@@ -7,6 +7,10 @@ internal static class Examples
 
     public static string Program(string name) => Path.GetFullPath(((string)AppContext.GetData("ExampleProgram")!).Replace("{0}", name));
 
+    public static string Repository { get; } = Path.GetFullPath(Path.Combine(Program("Echo"), "../../../../../.."));
+
+    public static string FrameworksApp { get; } = Program("TcpKv.FrameworksApp").Replace(Path.Combine(Repository, "examples"), Path.Combine(Repository, "tests"));
+
     public static string Script(string name, string file = "script.json") => Path.GetFullPath(Path.Combine(Program(name), "../../../..", file));
 
     public static Testing.ServerProcess Start(string name, params string[] options) =>

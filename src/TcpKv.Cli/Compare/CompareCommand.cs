@@ -1,4 +1,3 @@
-using System.Text.RegularExpressions;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Reports;
@@ -6,14 +5,14 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary><c>tcpkv compare</c>: runs the chosen suites, and reports on them.</summary>
-internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncCommand<CompareSettings>
+internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<CompareSettings>
 {
     private readonly TerminalReport _terminal = new(console);
     private readonly ProgressLine _progress = new(console);
 
     public override async Task<int> ExecuteAsync(CommandContext context, CompareSettings settings, CancellationToken cancellationToken)
     {
-        using var run = new CompareRun(settings, string.Join(' ', context.Arguments.Select(Quote).Prepend(Tool.Name)), _progress);
+        using var run = new CompareRun(settings, QuotedCommand.Of(context.Arguments), _progress);
         RefuseWhatCannotRun(run);
         try
         {
@@ -27,9 +26,6 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
         }
         return Conclude(run);
     }
-
-    /// <summary>A word as a POSIX shell reads it back unchanged.</summary>
-    internal static string Quote(string word) => PlainWord().IsMatch(word) ? word : $"'{word.Replace("'", @"'\''", StringComparison.Ordinal)}'";
 
     private static void RefuseWhatCannotRun(CompareRun run)
     {
@@ -57,7 +53,6 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
 
     private async Task RunSuitesAsync(CompareRun run, CancellationToken cancellation)
     {
-        run.Cores.PinLoad();
         try
         {
             foreach (ISuite suite in run.Suites)
@@ -70,7 +65,7 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
         }
         finally
         {
-            run.Cores.Unpin();
+            run.Testbed.Use(CorePlan.Shared);
         }
     }
 
@@ -87,6 +82,7 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
     {
         var result = new SuiteResult { Name = suite.Name, Description = suite.Description };
         run.Results.Suites.Add(result);
+        run.Testbed.Use(run.Cores);
         try
         {
             await suite.RunAsync(run, result, cancellation);
@@ -111,7 +107,4 @@ internal sealed partial class CompareCommand(IAnsiConsole console) : AsyncComman
             : entries.Exists(entry => entry.Failure is not null) || entries.TrueForAll(entry => entry.Rounds.Count == 0) ? ExitCodes.Failure
             : ExitCodes.Success;
     }
-
-    [GeneratedRegex(@"^[\w./:=,+-]+\z")]
-    private static partial Regex PlainWord();
 }

@@ -21,7 +21,7 @@ internal sealed class CompareRun : IDisposable
     {
         Settings = settings;
         _progress = progress;
-        Suites = Compare.Suites.Choose(CompareSettings.Names(settings.Suite), settings.ChosenProtocol);
+        Suites = settings.LoadCommand is not null ? [new CommandSuite()] : Compare.Suites.Choose(CompareSettings.Names(settings.Suite), settings.ChosenProtocol);
         _models = settings.Models.Length == 0 ? null : Parse("Models", () => Contenders.ParseModels(CompareSettings.Names(settings.Models)));
         Targets = Parse("Target", () => settings.Target.Select(Contenders.ParseTarget).ToList());
         Apps = Parse("App", () => settings.App.Select((text, index) => App.Parse(text, settings.App.Length > 1 ? $"app {index + 1}" : "")).ToList());
@@ -30,7 +30,12 @@ internal sealed class CompareRun : IDisposable
 
         bool isPinned = !settings.NoPinning && settings.LoadVia.Length == 0 && StartsServers;
         _address = IPAddress.Parse(settings.ServerAddress ?? "127.0.0.1");
-        Rig = new Rig(isPinned ? CorePlan.ForThisMachine() : CorePlan.Shared, _address, TimeSpan.FromSeconds(settings.StartTimeoutSeconds));
+        CorePlan halves = isPinned ? CorePlan.ForThisMachine() : CorePlan.Shared;
+
+        // On one core no thread wakes or spins for another, and that is most of what a request costs in service.
+        ServiceCores = halves.ServerCount > 1 ? halves : CorePlan.Shared;
+        Cores = settings.Regime == RegimeChoice.Service || settings.LoadCommand is not null ? ServiceCores : halves;
+        Testbed = new Testbed(_address, TimeSpan.FromSeconds(settings.StartTimeoutSeconds));
         CheckField([.. _models ?? [.. Contenders.Production, Contenders.Auto], .. Targets]);
         Results = new RunResults { Command = command, StartedAt = DateTimeOffset.UtcNow, Machine = MachineFacts.Describe(Cores), Suites = [] };
     }
@@ -43,9 +48,11 @@ internal sealed class CompareRun : IDisposable
 
     public IReadOnlyList<App> Apps { get; }
 
-    public Rig Rig { get; }
+    public Testbed Testbed { get; }
 
-    public CorePlan Cores => Rig.Cores;
+    public CorePlan Cores { get; }
+
+    public CorePlan ServiceCores { get; }
 
     /// <summary>The tool's own servers don't speak a user's protocol.</summary>
     public bool StartsServers => _models is not [] && (Apps.Count > 0 || Settings.ChosenProtocol is not (LoadProtocol.Script or LoadProtocol.Http));
@@ -64,18 +71,23 @@ internal sealed class CompareRun : IDisposable
     /// <summary>The servers to start, and the targets.</summary>
     public IReadOnlyList<Contender> Field(IEnumerable<Contender> usual) => [.. Models(usual), .. Targets];
 
+    /// <summary>The contenders for a workload of the user's choice. Each program has as few as tell it what to do.</summary>
+    public IReadOnlyList<Contender> WorkloadField() => Apps.Count == 0 || _models is not null
+        ? Field([.. Contenders.Production, Contenders.KestrelNoSpinning])
+        : [.. Apps.SelectMany(app => (app.IsTransport ? Contenders.ForWebApp : Contenders.ForLibraryApp).SelectMany(app.On)), .. Targets];
+
     public Schedule ScheduleOf(Schedule usual, Schedule? quick = null)
     {
-        Schedule chosen = Settings.Quick ? quick ?? new Schedule(3, usual.TurnSeconds / 2) : usual;
-        return new Schedule(Settings.Rounds ?? chosen.Rounds, Settings.DurationSeconds ?? chosen.TurnSeconds)
+        Schedule chosen = Settings.Quick ? quick ?? new Schedule(3, usual.SliceSeconds / 2) : usual;
+        return new Schedule(Settings.Rounds ?? chosen.Rounds, Settings.DurationSeconds ?? chosen.SliceSeconds)
         {
             IsFixed = Settings.Rounds is not null || Settings.DurationSeconds is not null,
         };
     }
 
-    /// <summary>The time for a scenario's short turns: what its rounds would have taken, unless the user has said.</summary>
+    /// <summary>The time for a scenario's short slices: what its rounds would have taken, unless the user has said.</summary>
     public double SecondsFor(Scenario scenario) => Settings.MaxSeconds
-        ?? Math.Min(scenario.Schedule.Rounds * scenario.Schedule.TurnSeconds * scenario.Entrants.Count, UsualMostSeconds * Math.Max(1, Apps.Count));
+        ?? Math.Min(scenario.Schedule.Rounds * scenario.Schedule.SliceSeconds * scenario.Entrants.Count, (scenario.MaxSeconds ?? UsualMostSeconds) * Math.Max(1, Apps.Count));
 
     /// <summary>Opens the links to other machines, and starts each of the user's programs once to learn what it is.</summary>
     /// <exception cref="CompareException">A link or a program doesn't work.</exception>
@@ -83,16 +95,15 @@ internal sealed class CompareRun : IDisposable
     {
         RequireOwnAddress();
         foreach (string command in Settings.LoadVia)
-            await Rig.AddLinkAsync(command, Settings.LoadTool, cancellation);
+            await Testbed.AddLinkAsync(command, Settings.LoadTool, cancellation);
         DescribeLoad();
 
         foreach (App app in Apps)
         {
             try
             {
-                (ServerProcess process, _) = await Rig.StartAppAsync(app.On(Contenders.EventLoop).First(), cancellation);
-                using (process)
-                    app.IsTransport = process.Report.IsTransport;
+                using ServerUnderTest server = await Testbed.StartAppAsync(app.On(Contenders.EventLoop).First(), Settings.UsesHttps, cancellation);
+                app.Learn(server.Process!);
             }
             catch (ContenderException error) when (!error.IsUnavailable)
             {
@@ -105,7 +116,7 @@ internal sealed class CompareRun : IDisposable
         }
     }
 
-    public void Dispose() => Rig.Dispose();
+    public void Dispose() => Testbed.Dispose();
 
     public void Warn(string warning)
     {
@@ -114,6 +125,9 @@ internal sealed class CompareRun : IDisposable
     }
 
     public void Status(string text) => _progress.Show(text);
+
+    /// <summary>Prints a line that no report gets.</summary>
+    public void Tell(string text) => _progress.WriteLine(text);
 
     /// <summary>Writes results.json as it stands, so that even a run that is killed leaves its rounds.</summary>
     public void Save()
@@ -139,15 +153,15 @@ internal sealed class CompareRun : IDisposable
     // Reports get shared, so the commands, which name hosts and users, are only counted.
     private void DescribeLoad()
     {
-        Results.Machine["Load"] = Rig.IsRemote
+        Results.Machine["Load"] = Testbed.IsRemote
             ? $"from elsewhere, through {Wording.Count(Settings.LoadVia.Length, "link")} of --LoadVia; the servers had every core here"
             : "from this machine, over loopback";
-        Results.Machine["Interrupt time"] = Rig.IsRemote
+        Results.Machine["Interrupt time"] = Testbed.IsRemote
             ? "shown apart as IRQ/req, for the whole machine (Linux only). Server CPU holds the part that fell on its own threads, unless the kernel accounts for interrupts separately"
             : "on loopback a packet is delivered by its sender, so server CPU holds the delivery of its replies, unless the kernel accounts for interrupts separately";
     }
 
-    private static T Parse<T>(string flag, Func<T> parse)
+    public static T Parse<T>(string flag, Func<T> parse)
     {
         try
         {

@@ -3,9 +3,16 @@ using System.Net;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Load;
-using TcpKv.Engine.Edge.Places;
+using TcpKv.Engine.Edge.Listening;
 
 namespace TcpKv.Cli.Compare;
+
+internal enum RegimeChoice
+{
+    Both,
+    Service,
+    Peak,
+}
 
 internal sealed class CompareSettings : WorkloadSettings
 {
@@ -18,8 +25,22 @@ internal sealed class CompareSettings : WorkloadSettings
     public string[] Models { get; init; } = [];
 
     [CommandOption("--App <COMMAND>")]
-    [Description("Measure your own program on each model, with --Script or --Url. {port} in the command becomes a free port. NAME=COMMAND names it. May be repeated.")]
+    [Description("Measure your own program, unchanged, with --Url, --Script or --LoadCommand. {port}, {port2} and so on become free ports. NAME=COMMAND names it. May be repeated.")]
     public string[] App { get; init; } = [];
+
+    [CommandOption("--LoadCommand <COMMAND>")]
+    [Description("Load an --App with your own client, which must do a fixed amount of work. {port} becomes the contender's.")]
+    public string? LoadCommand { get; init; }
+
+    [CommandOption("--LoadTimeoutSeconds <N>")]
+    [Description("How long one run of --LoadCommand may take.")]
+    [DefaultValue(120.0)]
+    public double LoadTimeoutSeconds { get; init; }
+
+    [CommandOption("--Regime <NAME>")]
+    [Description("Service (at --Rate, which it needs), Peak, or Both. Under Both, service is at --Rate or a fifth of Kestrel's peak.")]
+    [DefaultValue(RegimeChoice.Both)]
+    public RegimeChoice Regime { get; init; }
 
     [CommandOption("--StartTimeoutSeconds <N>")]
     [Description("How long an --App may take to listen.")]
@@ -44,15 +65,15 @@ internal sealed class CompareSettings : WorkloadSettings
     public double PrecisionPercent { get; init; }
 
     [CommandOption("--MaxSeconds <N>")]
-    [Description("The most time for measuring one workload. Default: the suite's own, 90 for Kv.")]
+    [Description("The most time for measuring one table. Default: the suite's own, 50 in service and 40 at the peak.")]
     public double? MaxSeconds { get; init; }
 
     [CommandOption("--Rounds <N>")]
-    [Description("Give each contender exactly this many turns on each workload, in place of many short ones.")]
+    [Description("Give each contender exactly this many slices on each workload, in place of many short ones.")]
     public int? Rounds { get; init; }
 
     [CommandOption("--DurationSeconds <N>")]
-    [Description("The length of such a turn, which also fixes the rounds. Default: the suite's own, 1 for Kv.")]
+    [Description("The length of such a slice, which also fixes the rounds. Default: the suite's own, 1 for Kv.")]
     public double? DurationSeconds { get; init; }
 
     [CommandOption("--LatencyBudgetMs <N>")]
@@ -96,15 +117,34 @@ internal sealed class CompareSettings : WorkloadSettings
         ?? Flag.Outside(PrecisionPercent, 0.1, 100)
         ?? Flag.Outside(MaxSeconds, 1, 86_400)
         ?? Flag.Outside(StartTimeoutSeconds, 0.1, 3600)
+        ?? Flag.Outside(LoadTimeoutSeconds, 0.1, 86_400)
+        ?? (LoadCommand is null ? null : LoadCommandConflict())
+        ?? RegimeConflict()
         ?? Conflict());
+
+    private string? LoadCommandConflict() =>
+        App.Length == 0 ? "--LoadCommand needs --App, the server to load."
+        : DescribesWorkload || DescribesRequests || Target.Length + LoadVia.Length > 0 || DurationSeconds is not null || Regime != RegimeChoice.Both
+            ? "--LoadCommand makes the whole load. Leave out --Url, --Script, --Rate, --DurationSeconds, --Regime, --Target, --LoadVia and the like."
+            : null;
+
+    private string? RegimeConflict() => Regime switch
+    {
+        RegimeChoice.Both => null,
+        not (RegimeChoice.Service or RegimeChoice.Peak) => "--Regime takes one of Both, Service, Peak.",
+        _ when Suite.Length > 0 => "--Regime is for one workload. Leave --Suite out.",
+        RegimeChoice.Service when Rate is null => "--Regime Service needs --Rate, since no peak is measured to take a fifth of.",
+        RegimeChoice.Peak when Rate is not null => "--Rate has no effect with --Regime Peak.",
+        _ => null,
+    };
 
     private string? Conflict()
     {
         bool hasOwnProtocol = ChosenProtocol is LoadProtocol.Script or LoadProtocol.Http;
         if (hasOwnProtocol && App.Length + Target.Length == 0)
             return $"{ProtocolFlag} describes a server of your own. Give it as --App, or as --Target if it is running.";
-        if (App.Length > 0 && ChosenProtocol is null)
-            return "--App needs --Script or --Url, to say what to send it. 'tcpkv record' writes a script.";
+        if (App.Length > 0 && ChosenProtocol is null && LoadCommand is null)
+            return "--App needs --Url, --Script or --LoadCommand, to say what to send it. 'tcpkv record' writes a script.";
         if (App.Length > 0 && Suite.Length > 0)
             return "--App has a workload of its own. Leave --Suite out.";
         if (MaxSeconds is not null && (Rounds is not null || DurationSeconds is not null))

@@ -4,7 +4,7 @@ using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>Says what is being measured. It is drawn only between turns: an animation would take time from the load client.</summary>
+/// <summary>Says what is being measured. It is drawn only between slices: an animation would take time from the load client.</summary>
 internal sealed class ProgressLine(IAnsiConsole console)
 {
     private static readonly TimeSpan LogInterval = TimeSpan.FromSeconds(5);
@@ -27,6 +27,13 @@ internal sealed class ProgressLine(IAnsiConsole console)
             console.Profile.Out.Writer.WriteLine(line);
             _nextLog = Elapsed + LogInterval;
         }
+    }
+
+    /// <summary>Writes a line that stays.</summary>
+    public void WriteLine(string text)
+    {
+        Clear();
+        console.Profile.Out.Writer.WriteLine(PlainText.Of(text));
     }
 
     public void Clear()

@@ -39,7 +39,7 @@ internal sealed class HeldServer(ServerAddress name, AddressFamily family)
         if (!_lookUp.IsCompleted)
             return null;
 
-        // A name may have an address on which the server doesn't listen, as localhost has ::1. Each gets its turn.
+        // A name may have an address on which the server doesn't listen, as localhost has ::1. Each gets tried.
         IPAddress[] found = _lookUp.IsCompletedSuccessfully
             ? [.. _lookUp.Result.Where(address => family is AddressFamily.Unspecified || address.AddressFamily == family).OrderBy(address => address.AddressFamily)]
             : [];

@@ -16,7 +16,7 @@ internal sealed class HoldCommand(IAnsiConsole console) : Command<HoldSettings>
     {
         JsonReport.RequireWritable(settings.Json);
         using var loop = HoldLoop.Create(settings);
-        loop.AfterTurn = () => ShowProgress(loop);
+        loop.AfterIteration = () => ShowProgress(loop);
         _output.WriteLine($"Opening {settings.Connections} connections to {settings.Servers}.");
 
         HoldResult connected = loop.Establish(cancellation);

@@ -8,7 +8,7 @@ using TcpKv.Client;
 
 namespace TcpKv.Cli.Hold;
 
-/// <summary>Opens connections, keeps them, and gives each its operation in turn. It runs on the thread that calls it.</summary>
+/// <summary>Opens connections, keeps them, and gives each its operations. It runs on the thread that calls it.</summary>
 internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
 {
     /// <summary>Operations that fall due within this time go out together: a wake-up for each would cost more than they do.</summary>
@@ -20,8 +20,8 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
     private const long SweepInterval = 250 * Clock.Millisecond;
     private const int MaxOpeningPerServer = 512;
     private const int MaxInFlight = 64;
-    private const int ConnectsPerTurn = 64;
-    private const int OperationsPerTurn = 256;
+    private const int ConnectsPerIteration = 64;
+    private const int OperationsPerIteration = 256;
 
     private readonly HoldSettings _settings;
     private readonly HeldServer[] _servers;
@@ -47,8 +47,8 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         _operationInterval = Clock.Second / (settings.Rate ?? connections.Length);
     }
 
-    /// <summary>Called on the loop's thread after each turn.</summary>
-    public Action? AfterTurn { get; set; }
+    /// <summary>Called on the loop's thread after each iteration.</summary>
+    public Action? AfterIteration { get; set; }
 
     public bool IsComplete => _established == Connections.Length;
 
@@ -125,7 +125,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
             Poll(Math.Min(wakeAt, _operateUntil > Clock.Now ? _operateUntil : long.MaxValue));
             if (Clock.Now >= _nextSweepAt)
                 FailSilentConnections();
-            AfterTurn?.Invoke();
+            AfterIteration?.Invoke();
         }
     }
 
@@ -228,7 +228,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         // Time in which nothing could be opened is not made up for with a burst.
         long now = Clock.Now;
         _nextConnectAt = Math.Max(_nextConnectAt, now - (10 * Tick));
-        for (int opened = 0; opened < ConnectsPerTurn; opened++)
+        for (int opened = 0; opened < ConnectsPerIteration; opened++)
         {
             if ((!_isStorm && _nextConnectAt > now) || !TryOpenOne(now))
                 return Math.Max(_nextConnectAt, now + Tick);
@@ -265,11 +265,11 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         return false;
     }
 
-    /// <summary>The connections take turns, which spreads their operations evenly. Gives when to come back.</summary>
+    /// <summary>The connections go round-robin, which spreads their operations evenly. Gives when to come back.</summary>
     private long SendOperations()
     {
         long now = Clock.Now;
-        for (int turns = 0; turns < OperationsPerTurn; turns++)
+        for (int done = 0; done < OperationsPerIteration; done++)
         {
             long dueAt = NextDueAt;
             if (dueAt >= _operateUntil)

@@ -34,10 +34,11 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
     /// <summary>The connection has been closed. The error is not yet in the tally.</summary>
     protected abstract void OnFailed(TConnection connection, ErrorKind kind, string message);
 
-    /// <summary>Handles the sockets that are ready, waiting for one no later than <paramref name="wakeAt"/>.</summary>
-    protected void Poll(long wakeAt)
+    /// <summary>Handles the sockets that are ready, waiting for one no later than <paramref name="wakeAt"/>. Gives whether there was any.</summary>
+    protected bool Poll(long wakeAt)
     {
-        foreach (Readiness ready in sockets.Wait(Math.Clamp(wakeAt - Clock.Now, 0, LongestWait)))
+        ReadOnlySpan<Readiness> readySockets = sockets.Wait(Math.Clamp(wakeAt - Clock.Now, 0, LongestWait));
+        foreach (Readiness ready in readySockets)
         {
             TConnection connection = connections[ready.Slot];
             if (connection.State == ConnectionState.Connecting)
@@ -47,6 +48,7 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
             else if (connection.State == ConnectionState.Open)
                 Resume(connection);
         }
+        return !readySockets.IsEmpty;
     }
 
     protected void Connect(TConnection connection, SocketAddress server, IPAddress? source = null)
@@ -62,7 +64,7 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
         ReadOnlySpan<byte> bytes = Output.WrittenSpan;
         Output.ResetWrittenCount();
         int sent = connection.State == ConnectionState.Open ? SendSome(connection, bytes) : 0;
-        if (sent == SocketSet.Failed || sent == bytes.Length)
+        if (sent == bytes.Length)
             return;
 
         connection.Unsent = bytes[sent..].ToArray();
@@ -117,8 +119,6 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
         if (!connection.Unsent.IsEmpty)
         {
             int sent = SendSome(connection, connection.Unsent.Span);
-            if (sent == SocketSet.Failed)
-                return;
             connection.Unsent = sent == connection.Unsent.Length ? default : connection.Unsent[sent..];
         }
 
@@ -126,13 +126,11 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
         OnReady(connection, Clock.Now);
     }
 
-    private int SendSome(TConnection connection, ReadOnlySpan<byte> bytes)
-    {
-        int sent = sockets.Send(connection.Slot, bytes);
-        if (sent == SocketSet.Failed)
-            Fail(connection, ErrorKind.ConnectionLost, sockets.LastError);
-        return sent == SocketSet.WouldBlock ? 0 : sent;
-    }
+    /// <summary>
+    /// A failure is left for <see cref="Receive"/> to find, since a broken socket is readable. The server may have answered
+    /// before it closed, as with a 413 to a large body (RFC 9112, 9.5).
+    /// </summary>
+    private int SendSome(TConnection connection, ReadOnlySpan<byte> bytes) => Math.Max(0, sockets.Send(connection.Slot, bytes));
 
     private void Receive(TConnection connection)
     {
@@ -146,12 +144,11 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
         }
         else if (received == 0 && connection.Conversation.TryFinish(now, Tally))
         {
-            Close(connection);
-            OnReady(connection, now);
+            StartOver(connection, reset: false);
         }
         else if (received != SocketSet.WouldBlock)
         {
-            Fail(connection, ErrorKind.ConnectionLost, received == 0 ? "The server closed the connection" : sockets.LastError);
+            Lose(connection, received == 0 ? "The server closed the connection" : sockets.LastError);
         }
     }
 
@@ -168,6 +165,32 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
             return;
         }
 
-        OnReady(connection, now);
+        // A reset leaves no port in TIME_WAIT, of which a server that closes after each reply would use up all.
+        if (connection.Conversation.IsSpent)
+            StartOver(connection, reset: true);
+        else
+            OnReady(connection, now);
+    }
+
+    private void Lose(TConnection connection, string cause)
+    {
+        if (connection.Conversation.TrySurviveLoss(cause, Tally))
+            StartOver(connection, reset: true);
+        else
+            Fail(connection, ErrorKind.ConnectionLost, cause);
+    }
+
+    private void StartOver(TConnection connection, bool reset)
+    {
+        Close(connection, reset);
+        connection.Conversation.StartOver(Output);
+        if (Output.WrittenCount == 0)
+        {
+            OnReady(connection, Clock.Now);
+            return;
+        }
+
+        Send(connection);
+        Connect(connection, connection.Server!);
     }
 }

@@ -25,13 +25,16 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
 
         // A wrong reply is no less wrong for coming during the warm-up.
         result = result with { Errors = ErrorCount.Merge([.. warmUp?.Errors ?? [], .. result.Errors]) };
-        bool passed = result is { Errors: [], UnservedClients: 0, Requests: > 0 };
+        long made = (warmUp?.Requests ?? 0) + result.Requests + result.ErrorTotal;
+        bool passed = result is { HasOnlyFailedRequests: true, UnservedClients: 0, Requests: > 0 } && 100.0 * result.ErrorTotal <= workload.MaxErrorPercent * made;
         Print(result);
         JsonReport.Save(settings.Json, new
         {
             JsonReport.Version,
             Server = server.ToString(),
-            Workload = workload with { Script = null, Tls = null },
+            Workload = workload with { Script = null, Http = null, Tls = null, Url = WithoutQuery(workload.Url) },
+            workload.Http?.Method,
+            Urls = workload.Http?.Urls.Select(WithoutQuery),
             Script = workload.Script?.Name,
             Tls = workload.Tls is not null,
             Passed = passed,
@@ -47,6 +50,8 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
         });
         return cancellation.IsCancellationRequested ? ExitCodes.Interrupted : passed ? ExitCodes.Success : ExitCodes.Failure;
     }
+
+    private static Uri? WithoutQuery(Uri? url) => url is null ? null : new Uri(HttpRequests.WithoutQuery(url.OriginalString));
 
     private static ServerAddress ServerOf(LoadSettings settings, Workload workload)
     {

@@ -5,7 +5,7 @@ namespace TcpKv.Cli.Load;
 /// <summary>A connection of a workload. An idle one has no pace.</summary>
 internal sealed class LoadConnection(int slot, int number, Conversation conversation, Pace? pace) : Connection(slot, conversation)
 {
-    /// <summary>Its place among the connections of all threads.</summary>
+    /// <summary>Its index among the connections of all threads.</summary>
     public int Number => number;
 
     public Pace? Pace => pace;
@@ -25,8 +25,8 @@ internal sealed class LoadConnection(int slot, int number, Conversation conversa
 /// <summary>One thread's share of a workload.</summary>
 internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 {
-    /// <summary>A streaming connection writes this often before the others get their turn.</summary>
-    private const int SendsPerTurn = 16;
+    /// <summary>A streaming connection writes this often before the others may.</summary>
+    private const int SendsPerIteration = 16;
 
     private const int MaxConnectsAtOnce = 256;
 
@@ -36,20 +36,27 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     private readonly Workload _workload;
     private readonly SocketAddress _server;
     private readonly long _timeout;
-    private readonly (LoadConnection Connection, ScheduledPace Pace)[] _schedule;
-    private int _nextScheduled;
+    private readonly Arrivals? _arrivals;
+    private readonly LoadConnection[] _busy;
+    private int _nextBusy;
     private int _busyAlive;
     private long _sendUntil;
     private long _catchUpUntil;
 
     public LoadLoop(Workload workload, IReadOnlyList<int> numbers, SocketAddress server, SocketSet sockets)
-        : base(CreateConnections(workload, numbers), sockets)
+        : this(workload, numbers, server, sockets, ArrivalsOf(workload, numbers))
+    {
+    }
+
+    private LoadLoop(Workload workload, IReadOnlyList<int> numbers, SocketAddress server, SocketSet sockets, Arrivals? arrivals)
+        : base(CreateConnections(workload, numbers, arrivals), sockets)
     {
         _workload = workload;
         _server = server;
         _timeout = Clock.FromSeconds(workload.TimeoutSeconds);
-        _schedule = [.. Connections.Where(connection => connection.Pace is ScheduledPace).Select(connection => (connection, (ScheduledPace)connection.Pace!))];
-        _busyAlive = Connections.Count(connection => connection.Pace is not null);
+        _arrivals = arrivals;
+        _busy = [.. Connections.Where(connection => connection.Pace is not null)];
+        _busyAlive = _busy.Length;
     }
 
     public int Unserved => Connections.Count(connection => connection.IsUnserved);
@@ -89,9 +96,13 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     /// <summary>Makes requests from <paramref name="startAt"/> to <paramref name="endAt"/>, and waits for their replies.</summary>
     public void Run(long startAt, long endAt, CancellationToken cancellation)
     {
+        // An HTTP server may have closed idle connections since the last slice, and a request sent on one would be lost.
+        int pollsLeft = _workload.Http is null ? 0 : Connections.Length;
+        while (pollsLeft > 0 && Poll(wakeAt: 0))
+            pollsLeft--;
         Begin(startAt, endAt);
 
-        // Every connection gets to send, even if the slice is over before its turn.
+        // Every connection gets to send, even if the slice is over before it is reached.
         foreach (LoadConnection connection in Connections)
             OnReady(connection, Math.Min(Clock.Now, endAt - 1));
         RunWhile(() => Clock.Now < endAt && _busyAlive > 0, endAt, cancellation);
@@ -111,7 +122,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
         if (now < _sendUntil)
             pace.Notice(now);
-        for (int sends = 0; sends < SendsPerTurn && CanSend(connection, now); sends++)
+        for (int sends = 0; sends < SendsPerIteration && CanSend(connection, now); sends++)
         {
             pace.WriteRequests(Output, now);
             Send(connection);
@@ -134,15 +145,21 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         Tally.Fail(kind, message);
     }
 
-    private static LoadConnection[] CreateConnections(Workload workload, IReadOnlyList<int> numbers)
+    private static bool IsBusy(Workload workload, int number) => number % workload.BusyEvery == 0 && number / workload.BusyEvery < workload.BusyConnections;
+
+    private static Arrivals? ArrivalsOf(Workload workload, IReadOnlyList<int> numbers) => workload.Rate is not { } rate ? null : new Arrivals(
+        rate * numbers.Count(number => IsBusy(workload, number)) / workload.BusyConnections,
+        Clock.FromSeconds(numbers[0] / workload.BusyEvery / rate),
+        workload.ArrivesAtRandom ? new Random() : null);
+
+    private static LoadConnection[] CreateConnections(Workload workload, IReadOnlyList<int> numbers, Arrivals? arrivals)
     {
         var keys = new KeySpace(workload);
         return [.. numbers.Select((number, slot) =>
         {
             var conversation = Conversation.For(workload, keys, number);
-            (int position, int sinceBusy) = Math.DivRem(number, workload.BusyEvery);
-            bool isBusy = sinceBusy == 0 && position < workload.BusyConnections;
-            return new LoadConnection(slot, number, conversation, isBusy ? Pace.For(conversation, workload, position) : null);
+            Pace? pace = IsBusy(workload, number) ? Pace.For(conversation, workload, number / workload.BusyEvery, arrivals) : null;
+            return new LoadConnection(slot, number, conversation, pace);
         })];
     }
 
@@ -166,23 +183,19 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     // On a schedule, a request that got no reply is the worst latency of all, and leaving it out would hide a freeze.
     private void TimeUnanswered(LoadConnection connection)
     {
-        if (connection.Pace is not ScheduledPace pace)
-            return;
-
-        Tally.GiveUp(connection.Conversation.Unanswered, Clock.Now);
-        pace.Finish(Clock.Now, Tally);
+        if (_arrivals is not null)
+            Tally.GiveUp(connection.Conversation.Unanswered, Clock.Now);
     }
 
     private bool CanSend(LoadConnection connection, long now) =>
-        connection.Pace!.HasRequests && connection.Unsent.IsEmpty && !connection.HasFailed && connection.Conversation.IsIntroduced && now < _catchUpUntil;
+        connection.Pace!.HasRequests && connection.Unsent.IsEmpty && connection is { IsStarted: true, HasFailed: false, Conversation.IsIntroduced: true }
+        && now < _catchUpUntil;
 
     private void Begin(long startAt, long sendUntil)
     {
         Tally.StartedAt = startAt;
         _sendUntil = _catchUpUntil = sendUntil;
-        _nextScheduled = 0;
-        foreach (LoadConnection connection in Connections)
-            connection.Pace?.Start(startAt);
+        _arrivals?.Start(startAt);
     }
 
     private void RunWhile(Func<bool> condition, long wakeAt, CancellationToken cancellation)
@@ -191,24 +204,23 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             Poll(Math.Min(wakeAt, SendScheduled()));
     }
 
-    /// <summary>The connections fall due in turn, so only the next one need be looked at. Gives when that is.</summary>
+    /// <summary>Gives requests that are due to the next connections with room, as a client's pool does. Gives when to come back.</summary>
     private long SendScheduled()
     {
-        for (int sends = 0; sends < Math.Min(_schedule.Length, SendsPerTurn); sends++)
-        {
-            (LoadConnection connection, ScheduledPace pace) = _schedule[_nextScheduled];
-            long now = Clock.Now;
-            if (now >= _sendUntil)
-                return long.MaxValue;
-            if (pace.NextTurnAt > now)
-                break;
+        long now = Clock.Now;
+        if (_arrivals is null || now >= _sendUntil)
+            return long.MaxValue;
 
-            pace.TakeTurn();
-            OnReady(connection, now);
-            _nextScheduled = (_nextScheduled + 1) % _schedule.Length;
+        _arrivals.AdvanceTo(now);
+        for (int tried = 0; tried < _busy.Length && _arrivals.HasDue; tried++)
+        {
+            _nextBusy = (_nextBusy + 1) % _busy.Length;
+            if (CanSend(_busy[_nextBusy], now))
+                OnReady(_busy[_nextBusy], now);
         }
 
-        return _schedule.Length == 0 ? long.MaxValue : _schedule[_nextScheduled].Pace.NextTurnAt;
+        // If none has room, the next reply makes some.
+        return _arrivals.HasDue ? long.MaxValue : _arrivals.NextDueAt;
     }
 
     private void AwaitConnects(List<LoadConnection> connecting, CancellationToken cancellation)
@@ -226,8 +238,8 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     private void Stop(CancellationToken cancellation)
     {
         StoppedAt = _sendUntil = _catchUpUntil = Math.Min(_sendUntil, Clock.Now);
-        if (_schedule.Length > 0)
-            CatchUp();
+        if (_arrivals is not null)
+            CatchUp(_arrivals);
 
         List<LoadConnection> waiting = [.. Connections];
         while (!cancellation.IsCancellationRequested && GiveUpAt(waiting) is { } giveUpAt && Clock.Now < giveUpAt)
@@ -240,17 +252,16 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             else
                 TimeUnanswered(connection);
         }
+        _arrivals?.MissBacklog(Clock.Now, Tally);
     }
 
     /// <summary>Requests that fell due in the last moments still go out, so that a server that keeps up misses none.</summary>
-    private void CatchUp()
+    private void CatchUp(Arrivals arrivals)
     {
         _catchUpUntil += 20 * Clock.Millisecond;
-        foreach ((LoadConnection connection, ScheduledPace pace) in _schedule)
-        {
-            pace.Notice(StoppedAt - 1);
+        arrivals.AdvanceTo(StoppedAt - 1);
+        foreach (LoadConnection connection in _busy)
             OnReady(connection, Clock.Now);
-        }
     }
 
     /// <summary>How long to wait for the last replies; null if none is owed.</summary>

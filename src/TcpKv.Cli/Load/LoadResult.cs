@@ -29,6 +29,11 @@ internal sealed record LoadResult
 
     public double RequestsPerSecond => Requests == 0 ? 0 : Requests / Elapsed.TotalSeconds;
 
+    public long ErrorTotal => Errors.Sum(error => error.Count);
+
+    /// <summary>Whether each error cost one request and no more, as an error status of HTTP does.</summary>
+    public bool HasOnlyFailedRequests => Errors.All(error => error.Kind is ErrorKind.Refused or ErrorKind.ConnectionLost);
+
     /// <summary>NaN if nothing was timed.</summary>
     public double LatencyMicroseconds(double percentile) => Percentiles.Microseconds(Latency, percentile) ?? double.NaN;
 

@@ -33,7 +33,7 @@ internal sealed class LoadSession : ILoadSession
         SocketAddress address = await PrepareAsync(server, workload, tls, cancellation);
         SocketSet CreateSockets(int slots) => tls is null ? createSockets(slots) : new TlsSocketSet(createSockets(slots), slots, _ => tls);
 
-        // Threads take turns by busy connection, so that each gets its share of the work.
+        // Busy connections are dealt out to the threads, so that each gets its share of the work.
         int threads = Math.Min(workload.Threads, workload.BusyConnections);
         var session = new LoadSession(
         [

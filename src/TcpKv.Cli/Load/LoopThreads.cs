@@ -5,7 +5,7 @@ namespace TcpKv.Cli.Load;
 /// <summary>Threads that outlive a slice of load, and serve one session after another. There are as many as ever ran at once.</summary>
 /// <remarks>
 /// With a new thread for each slice, the client sleeps more often during the first 40 ms. A server that is slower than the
-/// client pays for waking it and a faster one doesn't, which skews short turns by several percent. The thread pool won't
+/// client pays for waking it and a faster one doesn't, which skews short slices by several percent. The thread pool won't
 /// do either: beyond one thread a core, it starts them late.
 /// </remarks>
 internal sealed class LoopThreads

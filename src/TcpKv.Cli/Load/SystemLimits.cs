@@ -1,5 +1,3 @@
-using TcpKv.Cli.Compare;
-
 namespace TcpKv.Cli.Load;
 
 /// <summary>The limits that cap a client's connections. One that this system doesn't tell is null.</summary>

@@ -75,7 +75,18 @@ internal sealed record Workload
     public Script? Script { get; init; }
 
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
+    public HttpRequests? Http { get; init; }
+
+    /// <summary>The first of the URLs.</summary>
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
     public Uri? Url { get; init; }
+
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public double MaxErrorPercent { get; init; }
+
+    /// <summary>For a server in service: requests under a fixed rate come at random times, and not evenly.</summary>
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public bool ArrivesAtRandom { get; init; }
 
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
     public TlsProfile? Tls { get; init; }
@@ -109,6 +120,7 @@ internal sealed record Workload
         ?? Flag.Outside(Pipeline, 1, MaxPipeline)
         ?? Flag.Outside(Workers, 1, MaxWorkers)
         ?? Flag.Rate.Check(Rate)
+        ?? Flag.Outside(MaxErrorPercent, 0, 100)
         ?? Flag.Outside(ReadShare, 0, 1)
         ?? Flag.Outside(Keys, 1, Script is null ? int.MaxValue : Pattern.MaxNumbers)
         ?? Flag.Outside(KeyBytes, 1, KvFrame.MaxKeyBytes)
@@ -129,7 +141,7 @@ internal sealed record Workload
             Handshakes == Handshakes.Once ? null : $"a {Handshakes.ToString().ToLowerInvariant()} handshake for each request",
             BusyEvery > 1 ? $"one in {BusyEvery} busy" : null,
             Workers is null ? null : $"{Workers:N0} workers",
-            Rate is null ? null : $"{Rate:#,0.###} requests a second",
+            Rate is null ? null : $"{Rate:#,0.###} requests a second{(ArrivesAtRandom ? " at random times" : "")}",
             Pipeline > 1 && Protocol != LoadProtocol.Ingest ? $"pipeline {Pipeline:N0}" : null,
             Protocol switch
             {
@@ -145,8 +157,7 @@ internal sealed record Workload
     }
 
     private string Subject() => Script is not null ? $"The script {PlainText.Of(Path.GetFileName(Script.Name))}"
-        : Url is not null ? $"GET {Url.PathAndQuery}"
-        : $"{Protocol}";
+        : Http?.ToString() ?? $"{Protocol}";
 
     private string? Conflict()
     {
@@ -163,9 +174,9 @@ internal sealed record Workload
 
         // A request that the socket hasn't taken yet is held in this process.
         long requests = (long)BusyConnections * (Protocol == LoadProtocol.Ingest ? Pipeline : MaxInFlight);
-        int requestBytes = Script?.Requests.Max(step => step.Send.Length) ?? (KeyBytes + ValueBytes);
+        int requestBytes = Script?.Requests.Max(step => step.Send.Length) ?? Http?.LongestBytes ?? (KeyBytes + ValueBytes);
         return requests * (double)requestBytes > MaxBytesInFlight
-            ? $"{requests:N0} requests of {requestBytes:N0} bytes in flight exceed 1 GiB. Lower --Connections, --Pipeline, --Workers or --ValueBytes."
+            ? $"{requests:N0} requests of {requestBytes:N0} bytes in flight exceed 1 GiB. Lower --Connections, --Pipeline, --Workers or the size of a request."
             : null;
     }
 }

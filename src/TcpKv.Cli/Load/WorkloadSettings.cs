@@ -18,6 +18,7 @@ internal enum NamedProtocol
 internal class WorkloadSettings : TlsSettings
 {
     private Script? _script;
+    private HttpRequests? _http;
     private TlsProfile? _tls;
 
     [CommandOption("--Protocol <NAME>")]
@@ -29,8 +30,24 @@ internal class WorkloadSettings : TlsSettings
     public string? Script { get; init; }
 
     [CommandOption("--Url <URL>")]
-    [Description("GET this URL or path over HTTP/1.1, and expect a 2xx status.")]
-    public string? Url { get; init; }
+    [Description("Request this URL or path over HTTP/1.1, and expect a 2xx status. Several make an even mix.")]
+    public string[] Url { get; init; } = [];
+
+    [CommandOption("--Method <NAME>")]
+    [Description("The method for --Url. Default: GET, or POST with --Body.")]
+    public string? Method { get; init; }
+
+    [CommandOption("--Header <LINE>")]
+    [Description("A header for --Url, as \"Name: value\". May be repeated. Reports leave the value out.")]
+    public string[] Header { get; init; } = [];
+
+    [CommandOption("--Body <FILE>")]
+    [Description("Send this file with each request to --Url.")]
+    public string? Body { get; init; }
+
+    [CommandOption("--MaxErrorPercent <N>")]
+    [Description("How many of the requests to --Url may get an error status or lose their connection. Default: 0.")]
+    public double? MaxErrorPercent { get; init; }
 
     [CommandOption("--Connections <N>")]
     [Description("Connections to open. Default: 64.")]
@@ -89,31 +106,38 @@ internal class WorkloadSettings : TlsSettings
     public double? TimeoutSeconds { get; init; }
 
     /// <summary>The protocol that the flags choose, in any of three ways.</summary>
-    public LoadProtocol? ChosenProtocol => Script is not null ? LoadProtocol.Script : Url is not null ? LoadProtocol.Http : (LoadProtocol?)Protocol;
+    public LoadProtocol? ChosenProtocol => Script is not null ? LoadProtocol.Script : Url.Length > 0 ? LoadProtocol.Http : (LoadProtocol?)Protocol;
 
-    public string ProtocolFlag => Script is not null ? "--Script" : Url is not null ? "--Url" : $"--Protocol {Protocol}";
+    public string ProtocolFlag => Script is not null ? "--Script" : Url.Length > 0 ? "--Url" : $"--Protocol {Protocol}";
 
     /// <summary>Whether any flag says what to send, as opposed to how the client runs.</summary>
     public bool DescribesWorkload => KeepAlive || Array.Exists<object?>(
         [ChosenProtocol, Connections, Pipeline, Workers, Rate, ReadShare, Keys, KeyBytes, ValueBytes, Window, BusyEvery, ConnectRate],
         flag => flag is not null);
 
+    public bool UsesHttps => UsesTls || Url.Any(url => url.StartsWith("https:", StringComparison.OrdinalIgnoreCase));
+
+    public bool DescribesRequests => Header.Length > 0 || (Method ?? Body) is not null || MaxErrorPercent is not null;
+
     /// <exception cref="CliException">A flag is out of range, or has no meaning beside the others.</exception>
     public Workload ApplyTo(Workload defaults)
     {
-        if (new object?[] { Protocol, Script, Url }.Count(flag => flag is not null) > 1)
+        if (new object?[] { Protocol, Script, Url.FirstOrDefault() }.Count(flag => flag is not null) > 1)
             throw CliException.Usage("Give one of --Protocol, --Script and --Url.");
         if (Protocol is { } named && !Enum.IsDefined(named))
             throw CliException.Usage($"--Protocol must be one of {string.Join(", ", Enum.GetNames<NamedProtocol>())}.");
         if (Script is "")
             throw CliException.Usage("--Script needs the name of a file.");
 
-        Uri? url = ParseUrl();
+        _http ??= Url.Length == 0 ? null : HttpRequests.FromFlags(Method, Url, Header, Body);
+        Uri? url = _http?.Urls[0];
         var workload = new Workload
         {
             Protocol = ChosenProtocol ?? defaults.Protocol,
             Script = Script is null ? null : _script ??= Scripts.Script.Read(Script),
+            Http = _http,
             Url = url,
+            MaxErrorPercent = MaxErrorPercent ?? 0,
             Tls = defaults.Tls ?? (_tls ??= ReadTls() ?? (url?.Scheme == Uri.UriSchemeHttps ? new TlsProfile() : null)),
             Handshakes = defaults.Handshakes,
             Connections = Connections ?? defaults.Connections,
@@ -131,25 +155,15 @@ internal class WorkloadSettings : TlsSettings
             Threads = Threads ?? defaults.Threads,
             TimeoutSeconds = TimeoutSeconds ?? defaults.TimeoutSeconds,
         };
+        if (url is null && DescribesRequests)
+            throw CliException.Usage("--Method, --Header, --Body and --MaxErrorPercent need --Url.");
         if (FlagWithoutEffect(workload) is { } flag)
-            throw CliException.Usage($"--{flag} has no effect with {(Script ?? Url) switch { null => $"--Protocol {workload.Protocol}", _ => ProtocolFlag }}.");
+            throw CliException.Usage($"--{flag} has no effect with {(Script is null && url is null ? $"--Protocol {workload.Protocol}" : ProtocolFlag)}.");
         return workload.Problem() is { } problem ? throw CliException.Usage(problem) : workload;
     }
 
     /// <summary>Whether <c>--Url</c> says where the server is, and not only what to ask it for.</summary>
-    public bool UrlNamesServer => Url is not (null or ['/', ..]);
-
-    private Uri? ParseUrl()
-    {
-        if (Url is null)
-            return null;
-
-        // In a comparison each contender has a port of its own, so the URL's is of no account.
-        string text = UrlNamesServer ? Url.Replace(":{port}", "", StringComparison.Ordinal) : "http://localhost" + Url;
-        return Uri.TryCreate(text, UriKind.Absolute, out Uri? url) && (url.Scheme == Uri.UriSchemeHttp || url.Scheme == Uri.UriSchemeHttps)
-            ? url
-            : throw CliException.Usage($"--Url must be a path such as /health, or a URL such as http://127.0.0.1:5000/health, not '{PlainText.Of(Url)}'.");
-    }
+    public bool UrlNamesServer => Url is [not ['/', ..], ..];
 
     private string? FlagWithoutEffect(Workload workload) => workload switch
     {

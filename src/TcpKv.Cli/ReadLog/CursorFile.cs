@@ -8,12 +8,15 @@ namespace TcpKv.Cli.ReadLog;
 internal sealed class CursorFile
 {
     private readonly string _path;
+    private readonly string _markerPath;
 
     /// <summary>Reads the position. With no file it is the log's start, which is saved, to fail now if that can't be.</summary>
     /// <exception cref="CliException">The file holds something else, or can't be used.</exception>
     public CursorFile(string path)
     {
         _path = path;
+        _markerPath = path + ".writing";
+        MayBeInLine = File.Exists(_markerPath);
         try
         {
             if (!Path.Exists(path))
@@ -30,11 +33,27 @@ internal sealed class CursorFile
 
     public LogPosition Saved { get; private set; }
 
+    /// <summary>Whether the output may end in half a line. An empty file beside the cursor tells the next run so.</summary>
+    public bool MayBeInLine { get; private set; }
+
     public void Save(LogPosition position)
     {
-        if (position != Saved)
-            Write(position);
+        Write(position);
         Saved = position;
+    }
+
+    public void BeginWriting()
+    {
+        if (!MayBeInLine)
+            File.WriteAllBytes(_markerPath, []);
+        MayBeInLine = true;
+    }
+
+    public void EndWriting()
+    {
+        if (MayBeInLine)
+            File.Delete(_markerPath);
+        MayBeInLine = false;
     }
 
     // Replaced in one step, so that a crash leaves the old position or the new.

@@ -24,6 +24,10 @@ internal sealed class JsonLinesWriter : IDisposable
 
     public bool IsFull => _lines.WrittenCount >= FlushAtBytes;
 
+    public bool IsEmpty => _lines.WrittenCount == 0;
+
+    public long FlushedBytes { get; private set; }
+
     public void Write(in LogMessage message)
     {
         // The messages of one read share these, and formatting them is most of a line's cost.
@@ -41,12 +45,15 @@ internal sealed class JsonLinesWriter : IDisposable
         _json.WriteEndObject();
         _json.Flush();
         _json.Reset();
-        _lines.Write("\n"u8);
+        EndLine();
     }
+
+    public void EndLine() => _lines.Write("\n"u8);
 
     public void Flush()
     {
         _output.Write(_lines.WrittenSpan);
+        FlushedBytes += _lines.WrittenCount;
         _lines.ResetWrittenCount();
     }
 

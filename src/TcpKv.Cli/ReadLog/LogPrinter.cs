@@ -5,15 +5,19 @@ using TcpKv.Storage.Log;
 namespace TcpKv.Cli.ReadLog;
 
 /// <summary>Prints a log's messages, and says apart from them what it could not read.</summary>
-internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, CursorFile? cursor)
+internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, CursorFile? cursor, bool stopsAtGap)
 {
     private static readonly TimeSpan PollInterval = TimeSpan.FromMilliseconds(50);
     private static readonly TimeSpan SaveInterval = TimeSpan.FromMilliseconds(200);
 
+    private readonly Checkpoints? _checkpoints = cursor is null ? null : new Checkpoints(cursor);
+
     /// <summary>Whether messages are missing from the output.</summary>
     public bool HasMissedSome { get; private set; }
 
-    /// <summary>Prints up to the end or, when following, until it is cancelled. It blocks.</summary>
+    public bool HasStopped => stopsAtGap && HasMissedSome;
+
+    /// <summary>Prints up to the end or, when following, until it is cancelled or <see cref="HasStopped"/>. It blocks.</summary>
     public void Print(string path, bool follow, CancellationToken cancellation)
     {
         if (Directory.Exists(path))
@@ -30,11 +34,20 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
             // A follower lets go of the first file, which may be deleted long before it ends.
             if (follow)
                 file?.Dispose();
+
+            // The last run was killed, and its half line must not swallow this one's first.
+            if (cursor is { MayBeInLine: true })
+                output.EndLine();
+
             do
             {
                 PrintWhatIsThere(reader, cancellation);
             }
-            while (follow && !cancellation.WaitHandle.WaitOne(PollInterval));
+            while (follow && !HasStopped && !cancellation.WaitHandle.WaitOne(PollInterval));
+
+            if (_checkpoints?.WaitForReader() == false)
+                notices.WriteLine($"tcpkv: The last lines lay unread for {Checkpoints.StallTimeout.TotalSeconds} s, so the next run prints them again.");
+
             cancellation.ThrowIfCancellationRequested();
         }
         catch (InvalidDataException error)
@@ -43,31 +56,51 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
         }
     }
 
-    // The position is saved only after the output has been written, so a crash repeats messages and never skips one.
+    // The position is saved only after the output has been read, so a crash repeats messages and never skips one.
     private void PrintWhatIsThere(IngestLogReader reader, CancellationToken cancellation)
     {
         long savedAt = Stopwatch.GetTimestamp();
+        LogPosition? beforeUnprinted = null;
         while (!cancellation.IsCancellationRequested && reader.TryRead(out LogMessage message))
         {
+            if (HasStopped)
+            {
+                beforeUnprinted = message.Position with { MessagesRead = message.Position.MessagesRead - 1 };
+                break;
+            }
+
             output.Write(message);
             if (!output.IsFull)
                 continue;
 
-            output.Flush();
+            Flush();
+            _checkpoints?.Add(output.FlushedBytes, message.Position);
             if (Stopwatch.GetElapsedTime(savedAt) < SaveInterval)
                 continue;
 
-            cursor?.Save(message.Position);
+            _checkpoints?.SaveWhatWasRead();
             savedAt = Stopwatch.GetTimestamp();
         }
+
+        Flush();
+        cursor?.EndWriting();
+        _checkpoints?.Add(output.FlushedBytes, beforeUnprinted ?? reader.Position);
+        _checkpoints?.SaveWhatWasRead();
+    }
+
+    private void Flush()
+    {
+        if (output.IsEmpty)
+            return;
+
+        cursor?.BeginWriting();
         output.Flush();
-        cursor?.Save(reader.Position);
     }
 
     private void Report(LogGap gap)
     {
         HasMissedSome |= gap.Kind != LogGapKind.TornTail;
-        output.Flush();
+        Flush();
         notices.WriteLine($"tcpkv: {gap.Message}");
     }
 }

@@ -28,15 +28,19 @@ internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
     {
         using Stream stdout = StandardStream.OpenOutput();
         using var output = new JsonLinesWriter(stdout);
-        var printer = new LogPrinter(output, Console.Error, settings.Cursor is null ? null : new CursorFile(settings.Cursor));
+        CursorFile? cursor = settings.Cursor is null ? null : new CursorFile(settings.Cursor);
+
+        // A command that never ends could tell a script of a gap in no other way.
+        var printer = new LogPrinter(output, Console.Error, cursor, stopsAtGap: settings.Follow);
         try
         {
-            foreach ((int index, string file) in settings.Files.Index())
+            foreach ((int index, string file) in settings.Files.Index().TakeWhile(_ => !printer.HasStopped))
                 printer.Print(file, settings.Follow && index == settings.Files.Length - 1, cancellation);
         }
         catch (IOException error) when (StandardStream.IsBrokenPipe(error))
         {
-            // The reader has seen enough, as `head` does.
+            // The reader has seen enough, as `head` does, and no half line awaits the next run.
+            cursor?.EndWriting();
         }
         return printer.HasMissedSome ? ExitCodes.Failure : ExitCodes.Success;
     }
@@ -48,7 +52,7 @@ internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
         public string[] Files { get; init; } = [];
 
         [CommandOption("--Follow")]
-        [Description("At the end of the last file, wait for more, also across rotations.")]
+        [Description("At the end of the last file, wait for more, also across rotations. A gap in the log ends it, with status 1.")]
         public bool Follow { get; init; }
 
         [CommandOption("--Cursor <FILE>")]

@@ -1,5 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
+using System.Text;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Load;
@@ -29,11 +30,32 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
         await RelayClientsAsync(listener, server, settings.KeepGoing, cancellationToken);
 
         var draft = new ScriptDraft(_transcripts, settings.Unique);
-        await File.WriteAllTextAsync(settings.Output, draft.ToJson(), CancellationToken.None);
+        bool isFile = SaveForOwner(settings.Output, draft.ToJson());
         _output.WriteLine($"Wrote {settings.Output}: {draft.Summary}.");
         foreach (string note in draft.Notes)
             _output.WriteLine($"Note: {note}");
-        return ExitCodes.Success;
+
+        string[] problems = [.. draft.Problems, .. isFile ? ReplayCheck.ProblemsOfFile(settings.Output) : []];
+        return problems.Length == 0 ? ExitCodes.Success : throw new CliException($"The script won't replay as it is. {string.Join(' ', problems)}");
+    }
+
+    /// <summary>A script holds whatever passwords the client sent. Gives false for a device, such as /dev/stdout, whose mode isn't ours to change.</summary>
+    private static bool SaveForOwner(string path, string script)
+    {
+        const UnixFileMode OwnerOnly = UnixFileMode.UserRead | UnixFileMode.UserWrite;
+        var options = new FileStreamOptions { Mode = FileMode.Create, Access = FileAccess.Write };
+        if (!OperatingSystem.IsWindows())
+            options.UnixCreateMode = OwnerOnly;
+        using var file = new FileStream(path, options);
+
+        // Only a real file keeps a byte. One that was there before still has its old mode.
+        file.Write(Encoding.UTF8.GetBytes(script[..1]));
+        file.Flush();
+        bool isFile = file is { CanSeek: true, Length: 1 };
+        if (isFile && !OperatingSystem.IsWindows())
+            File.SetUnixFileMode(file.SafeFileHandle, OwnerOnly);
+        file.Write(Encoding.UTF8.GetBytes(script[1..]));
+        return isFile;
     }
 
     private static ServerAddress ParseServer(string text)

@@ -7,6 +7,7 @@ namespace TcpKv.Cli.Record;
 internal sealed class ScriptDraft
 {
     private readonly List<string> _notes = [];
+    private readonly List<string> _problems = [];
     private readonly List<string> _connect;
     private readonly List<string> _requests;
 
@@ -16,12 +17,13 @@ internal sealed class ScriptDraft
         if (transcripts.Any(transcript => transcript.ToExchanges() is [{ Send: [0x16, 3, ..] }, ..]))
             throw new CliException("The client spoke TLS, which can't be replayed. Record in plain text, and give load or compare --Tls.");
 
+        _problems.AddRange(ReplayCheck.Problems(transcripts.SelectMany(transcript => transcript.ToExchanges())));
         List<List<Exchange>> connections = [.. transcripts.Select(Repeatable).Where(exchanges => exchanges.Exists(exchange => exchange.Send.Length > 0))];
         if (connections.Count == 0)
-            throw new CliException($"No request with a reply was seen, so no script was written. {string.Join(' ', Notes)}".Trim());
+            throw new CliException($"No request with a reply was seen, so no script was written. {string.Join(' ', Problems.Concat(Notes))}".Trim());
 
         int opening = CountOpening(connections);
-        var steps = new StepWriter(unique, _notes);
+        var steps = new StepWriter(unique, _notes, _problems);
         _connect = [.. Enumerable.Range(0, opening).Select(index => steps.Write([.. connections.Select(exchanges => exchanges[index])], weight: 1))];
         _requests =
         [
@@ -40,12 +42,15 @@ internal sealed class ScriptDraft
     /// <summary>What the script doesn't express, and what to look at in it.</summary>
     public IEnumerable<string> Notes => _notes.Distinct();
 
+    /// <summary>Why the script won't replay as it is.</summary>
+    public IEnumerable<string> Problems => _problems.Distinct();
+
     public string Summary => $"{_connect.Count} to connect and {_requests.Count} to repeat";
 
     public string ToJson()
     {
         var json = new StringBuilder();
-        foreach (string note in Notes)
+        foreach (string note in Problems.Concat(Notes))
             json.Append("// ").Append(note).Append('\n');
         return json.Append($"{{\n  \"version\": {Script.Version},\n  \"connect\": {List(_connect)},\n  \"requests\": {List(_requests)}\n}}\n").ToString();
 
@@ -88,10 +93,10 @@ internal sealed class ScriptDraft
             _notes.Add($"The last message, {ByteText.Show(unanswered.Send, asHex: false)}, got no reply and is left out: a request is counted by its reply.");
             exchanges.Remove(unanswered);
         }
-        else if (transcript.DidServerCloseFirst && exchanges is [.., { Send.Length: > 0 } farewell])
+        else if (transcript.DidServerCloseFirst && exchanges is [.., { Send.Length: > 0 } last])
         {
-            _notes.Add($"The server closed after {ByteText.Show(farewell.Send, asHex: false)}, so that is left out: a script keeps its connections.");
-            exchanges.Remove(farewell);
+            _notes.Add($"The server closed after {ByteText.Show(last.Send, asHex: false)}, so that is left out: a script keeps its connections.");
+            exchanges.Remove(last);
         }
         return exchanges;
     }

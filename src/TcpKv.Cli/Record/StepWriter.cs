@@ -6,7 +6,7 @@ using TcpKv.Cli.Load.Scripts;
 namespace TcpKv.Cli.Record;
 
 /// <summary>Writes a script's step as one line: as text where the bytes are text, and with what varied left open.</summary>
-internal sealed class StepWriter(string? unique, List<string> notes)
+internal sealed class StepWriter(string? unique, List<string> notes, List<string> problems)
 {
     private const int LongestEnding = 64;
 
@@ -39,6 +39,8 @@ internal sealed class StepWriter(string? unique, List<string> notes)
     {
         byte[] first = replies[0];
         bool isHttp = first.AsSpan().StartsWith("HTTP/1."u8);
+        if (replies.Length == 1 && first.Length > 0)
+            notes.Add("Some steps were seen only once, and won't replay if their replies vary. Have the client repeat them, or try the script with tcpkv load.");
         if (!isHttp && replies.All(reply => reply.AsSpan().SequenceEqual(first)))
             return [Field("expect", first)];
 
@@ -47,19 +49,29 @@ internal sealed class StepWriter(string? unique, List<string> notes)
         // The digits that a counter happened to keep say nothing of its next value.
         while (start > 0 && char.IsAsciiDigit((char)first[start - 1]))
             start--;
+        if (isHttp && !replies.All(reply => reply.AsSpan().StartsWith(first.AsSpan(0, start))))
+        {
+            problems.Add($"The status of the reply to {request} varied. Use --Url with --MaxErrorPercent.");
+            return [Field("expect", first)];
+        }
         if ((isHttp || replies.All(reply => ByteText.IsText(reply))) && FindEnding(replies, start) is { } ending)
         {
             notes.Add(isHttp
-                ? "An HTTP reply has a date in it, so only its status line and its end are checked. For a GET, --Url needs no script."
+                ? "An HTTP reply has a date in it, so only its status line and its end are checked. --Url needs no script, and reads any reply."
                 : $"The reply to {request} varied, so only its start and its end are checked.");
             return [Field("expect", first[..start]), $"\"until\": {Quoted(Encoding.UTF8.GetString(ending))}"];
         }
+        if (isHttp)
+        {
+            problems.Add("An HTTP reply has a date in it, and no fixed text at its end. Use --Url, with --Method, --Header and --Body.");
+            return [Field("expect", first)];
+        }
         if (replies.All(reply => reply.Length == first.Length))
         {
-            notes.Add($"The reply to {request} varied, so the bytes that differed may be anything.");
+            notes.Add($"The reply to {request} varied, so the bytes that differed may be anything. It won't replay if others come to differ, as a counter's do.");
             return [$"\"expectHex\": \"{ByteText.Hex(first, at => replies.Any(reply => reply[at] != first[at]))}\""];
         }
-        notes.Add($"The reply to {request} varied in a way that a script can't express. The first one is expected: edit that step.");
+        problems.Add($"The reply to {request} varied in a way that a script can't express. The first one is expected: edit that step.");
         return [Field("expect", first)];
     }
 

@@ -2,67 +2,76 @@ using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Reports;
 
-/// <summary>What to do about a scenario's figures: the model to choose and what it saves, or to stay on Kestrel.</summary>
-internal static class Advice
+/// <summary>What to do about the figures of a server in service: the smallest safe change that gets the saving, or none.</summary>
+internal sealed class Advice(Ranking ranking, Entry kestrel)
 {
-    /// <summary>A smaller saving doesn't pay for another dependency.</summary>
+    /// <summary>A smaller saving doesn't pay for a change.</summary>
     private const double WorthwhileRatio = 1.1;
 
-    private const string InlineMark = "Inline";
+    public static IEnumerable<string> For(RunResults results) => results.AllScenarios()
+        .Where(scenario => scenario.Regime == Regime.Service)
+        .SelectMany(scenario => For(scenario, results.MetricOf(scenario.RankBy)));
 
-    /// <summary>A run of several workloads gets none, since they may disagree.</summary>
-    public static IEnumerable<string> For(RunResults results) => results.AllScenarios().ToList() is [var only] ? For(only) : [];
-
-    /// <summary>A paragraph for each program. Empty for results that don't say how their contenders were chosen.</summary>
-    public static IEnumerable<string> For(ScenarioResult scenario)
+    /// <summary>A paragraph for each program. There is none unless the ranking is by server CPU.</summary>
+    public static IEnumerable<string> For(ScenarioResult scenario, Metric rankedBy)
     {
-        var ranking = new Ranking(scenario, Metrics.CpuPerRequest);
-        var programs = ranking.Ranked.Where(entry => entry.Setting is not null && entry.Estimate(Metrics.Rate) is not null).GroupBy(entry => entry.App);
-        return programs.Select(program => For([.. program], ranking)).Where(advice => advice.Length > 0);
+        var ranking = new Ranking(scenario, rankedBy);
+        return scenario.Entries
+            .Where(entry => entry.Kind != ContenderKind.Target && (rankedBy.Key == Metrics.CpuPerRequest.Key || rankedBy.Key == Metrics.CpuPerRun.Key))
+            .GroupBy(entry => entry.App)
+            .Select(program => (program.Key is null or "" ? "" : $"{program.Key}: ") + For([.. program], ranking));
     }
 
-    private static string For(List<Entry> cheapestFirst, Ranking ranking)
+    /// <summary>Whether the advice passes over a row whatever it saves: it is unsafe, or serves its clients worse than plain Kestrel.</summary>
+    public static bool Rejects(Entry entry, ScenarioResult scenario) => scenario.Regime == Regime.Service && entry.Kind != ContenderKind.Target
+        && (entry.Change is null
+            || (scenario.Entries.Find(other => other.App == entry.App && IsPlainKestrel(other)) is { } kestrel && Drawbacks.Of(entry, kestrel) is not null));
+
+    private static bool IsPlainKestrel(Entry entry) => entry.Change?.Size == 0;
+
+    private static string For(List<Entry> program, Ranking ranking)
     {
-        if (cheapestFirst.Find(entry => entry.Kind == ContenderKind.Model) is not { } best)
-            return "";
+        Entry? kestrel = program.Find(IsPlainKestrel);
+        if (kestrel is null || !ranking.Ranked.Contains(kestrel))
+            return $"Change nothing on this evidence: plain Kestrel {(kestrel?.Failure is null ? "wasn't measured" : "failed")}, so there is nothing to hold the others against.";
 
-        Entry? kestrel = cheapestFirst.Find(entry => entry.Kind == ContenderKind.Kestrel);
-        if (kestrel is null)
-            return best.App is null ? "" : $"Choose {best.Name}, with {best.Setting} in appsettings.json. Kestrel wasn't measured.";
-
-        if (ranking.Compare(best, kestrel) is not { Outcome: not Outcome.Unknown } advantage)
-            return "";
-        if (advantage.Ratio.High < WorthwhileRatio || (advantage.Outcome == Outcome.Better && advantage.Ratio.Median < WorthwhileRatio))
-            return StayOn(kestrel, best, ranking);
-
-        return advantage.Outcome == Outcome.Better
-            ? $"Choose {best.Name}, with {best.Setting} in appsettings.json: {Saving(best, kestrel, ranking)}.{SaferChoice(cheapestFirst, best, ranking)}"
-            : $"Stay on Kestrel for now: this run can't show that {best.Name} is cheaper. A longer one may.";
+        return new Advice(ranking, kestrel).Among([.. ranking.Ranked.Where(entry => entry.Change?.Size > 0 && program.Contains(entry))]);
     }
 
-    private static string StayOn(Entry kestrel, Entry best, Ranking ranking) =>
-        $"Stay on Kestrel: a request costs {Quantity(ranking.Median(kestrel), ranking.Metric)} on {kestrel.Name} and "
-        + $"{Quantity(ranking.Median(best), ranking.Metric)} on {best.Name}, so the I/O model isn't where the time goes.";
-
-    private static string Saving(Entry model, Entry kestrel, Ranking ranking)
+    private string Among(List<Entry> cheapestFirst)
     {
-        double rate = kestrel.Estimate(Metrics.Rate)!.Value.Median;
-        double kestrelCores = rate * ranking.Median(kestrel) / 1e6;
-        double savedCores = kestrelCores * (1 - (1 / ranking.Compare(model, kestrel)!.Value.Ratio.Median));
-        return $"at the {Number(Math.Round(rate))} req/s of {kestrel.Name}, it saves {Factor(savedCores)} of {Factor(kestrelCores)} cores";
+        List<Entry> saving = cheapestFirst.FindAll(entry => IsWorthwhile(entry, kestrel));
+        List<Entry> safe = saving.FindAll(entry => Drawbacks.Of(entry, kestrel) is null);
+        string ruledOut = string.Concat(saving.Except(safe).Select(entry => $" {entry.Name} is cheaper than {kestrel.Name} but ruled out: {Drawbacks.Of(entry, kestrel)}."));
+        if (safe.Count == 0)
+            return $"Change nothing: this run shows no safe change that saves {Percent(1 - (1 / WorthwhileRatio))} or more of the {ranking.Metric.Label}.{ruledOut}";
+
+        // A larger change must pay for itself against the smaller one.
+        Entry? smaller = null, choice = null;
+        foreach (Entry entry in safe.DistinctBy(entry => entry.Change!.Size).OrderBy(entry => entry.Change!.Size))
+        {
+            if (choice is null || IsWorthwhile(entry, choice))
+                (smaller, choice) = (choice, entry);
+        }
+
+        string alternative = smaller is null ? "" : $" A smaller change saves {Percent(Saved(RatioOf(smaller).Median))}: {smaller.Change!.Steps}.";
+        string blindSpot = kestrel.Pooled is null ? " The tool can't see your client's latencies, so check its own report of them." : "";
+        return $"Choose {choice!.Name}: {choice.Change!.Steps}. {Saving(choice)}{alternative}{ruledOut}{blindSpot}";
     }
 
-    /// <summary>A user's code may block, which only the thread pool forgives.</summary>
-    private static string SaferChoice(List<Entry> cheapestFirst, Entry best, Ranking ranking)
-    {
-        if (!best.Setting!.Contains($"\"{InlineMark}\"", StringComparison.Ordinal))
-            return "";
+    private bool IsWorthwhile(Entry entry, Entry other) => ranking.Compare(entry, other) is { Outcome: Outcome.Better, Ratio.Median: >= WorthwhileRatio };
 
-        List<Entry> safe = cheapestFirst.FindAll(entry => !entry.Setting!.Contains(InlineMark, StringComparison.Ordinal));
-        return safe.Find(entry => entry.Kind == ContenderKind.Model) is { } model
-            && safe.Find(entry => entry.Kind == ContenderKind.Kestrel) is { } kestrel
-            && ranking.Compare(model, kestrel) is { Outcome: Outcome.Better, Ratio.Median: >= WorthwhileRatio }
-                ? $" Inline needs code that never blocks; if yours may, use {model.Setting}: {Saving(model, kestrel, ranking)}."
-                : " Inline needs code that never blocks; if yours may, stay on Kestrel.";
+    private Estimate RatioOf(Entry entry) => ranking.Compare(entry, kestrel)!.Value.Ratio;
+
+    private static double Saved(double ratio) => 1 - (1 / ratio);
+
+    private string Saving(Entry choice)
+    {
+        Estimate ratio = RatioOf(choice);
+        string load = kestrel.Estimate(Metrics.Rate) is { } rate ? $"at {Number(Math.Round(rate.Median))} req/s" : "during the run";
+        string cores = kestrel.Estimate(Metrics.Cores) is { Median: var used }
+            ? $": {Number(used * Saved(ratio.Median))} of the {Number(used)} cores that {kestrel.Name} used {load}"
+            : "";
+        return $"That saves {Percent(Saved(ratio.Median))} of the {ranking.Metric.Label} (95% interval {Percent(Saved(ratio.Low))} to {Percent(Saved(ratio.High))}){cores}.";
     }
 }

@@ -74,28 +74,28 @@ internal sealed class Charts(Palette palette)
         PlotModel plot = NewPlot(metric);
         double[] xs = [.. points.Select(point => point.Sweep!.X)];
         bool logarithmic = xs.Min() > 0 && xs.Max() / xs.Min() > 12;
-        double Place(double x) => logarithmic ? Math.Log(x) : x;
+        double Scaled(double x) => logarithmic ? Math.Log(x) : x;
 
-        var measured = points.SelectMany(point => new Ranking(point, metric).Ranked.Select(entry => (X: Place(point.Sweep!.X), Entry: entry)))
+        var measured = points.SelectMany(point => new Ranking(point, metric).Ranked.Select(entry => (X: Scaled(point.Sweep!.X), Entry: entry)))
             .ToLookup(point => point.Entry.Name);
         foreach (string name in points.SelectMany(point => point.Entries).Select(entry => entry.Name).Distinct().Where(measured.Contains))
             AddLine(plot, name, measured[name].Select(point => (point.X, point.Entry.Estimate(metric))), whiskers: true);
 
         string axis = points[0].Sweep!.Axis + (logarithmic ? " (log scale)" : "");
-        plot.Axes.Add(new PointAxis([.. xs.Select(x => (Place(x), Wording.OnAxis(x, xs.Max())))]) { Title = PlainText.Of(axis) });
+        plot.Axes.Add(new PointAxis([.. xs.Select(x => (Scaled(x), Wording.OnAxis(x, xs.Max())))]) { Title = PlainText.Of(axis) });
         return ExportLines(plot, metric);
     }
 
     private void AddLine(PlotModel plot, string name, IEnumerable<(double X, Estimate? Y)> points, bool whiskers)
     {
-        Look look = palette[name];
+        SeriesStyle style = palette[name];
         var line = new LineSeries
         {
             Title = Label(name),
-            Color = look.Color,
-            LineStyle = look.Line,
-            MarkerType = look.Marker,
-            MarkerFill = look.Color,
+            Color = style.Color,
+            LineStyle = style.Line,
+            MarkerType = style.Marker,
+            MarkerFill = style.Color,
             MarkerSize = 3.5,
         };
         foreach ((double x, Estimate? y) in points)
@@ -105,7 +105,7 @@ internal sealed class Charts(Palette palette)
 
             line.Points.Add(new DataPoint(x, estimate.Median));
             if (whiskers)
-                plot.Series.Add(Whisker(new DataPoint(x, estimate.Low), new DataPoint(x, estimate.High), OxyColor.FromAColor(130, look.Color)));
+                plot.Series.Add(Whisker(new DataPoint(x, estimate.Low), new DataPoint(x, estimate.High), OxyColor.FromAColor(130, style.Color)));
         }
 
         plot.Series.Add(line);
@@ -216,21 +216,21 @@ internal sealed class Charts(Palette palette)
     /// <summary>A bottom axis that is labelled at the measured points and nowhere else.</summary>
     private sealed class PointAxis : LinearAxis
     {
-        private readonly double[] _places;
+        private readonly double[] _positions;
 
-        public PointAxis((double Place, string Label)[] points)
+        public PointAxis((double X, string Label)[] points)
         {
-            _places = [.. points.Select(point => point.Place)];
-            double margin = Math.Max(_places.Max() - _places.Min(), 1e-3) * 0.05;
-            (Minimum, Maximum) = (_places.Min() - margin, _places.Max() + margin);
+            _positions = [.. points.Select(point => point.X)];
+            double margin = Math.Max(_positions.Max() - _positions.Min(), 1e-3) * 0.05;
+            (Minimum, Maximum) = (_positions.Min() - margin, _positions.Max() + margin);
             Position = AxisPosition.Bottom;
             AxisTitleDistance = 6;
             AxislineStyle = LineStyle.Solid;
             AxislineColor = TicklineColor = OxyColors.Gray;
-            LabelFormatter = place => points.MinBy(point => Math.Abs(point.Place - place)).Label;
+            LabelFormatter = position => points.MinBy(point => Math.Abs(point.X - position)).Label;
         }
 
         public override void GetTickValues(out IList<double> majorLabelValues, out IList<double> majorTickValues, out IList<double> minorTickValues) =>
-            (majorLabelValues, majorTickValues, minorTickValues) = (_places, _places, []);
+            (majorLabelValues, majorTickValues, minorTickValues) = (_positions, _positions, []);
     }
 }

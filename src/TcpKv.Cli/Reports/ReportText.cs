@@ -9,12 +9,13 @@ internal static class ReportText
 
     public static readonly string[] Method =
     [
-        "Each contender is a process of its own, warmed up before it is measured. In every round the contenders take turns, in a newly shuffled order.",
-        "Unless the rounds were fixed, a round joins up to four turns of 70 ms for each contender, and rounds go on until the intervals are narrow or the time is up. Latency and memory come from longer turns.",
-        "Figures are medians over the rounds, and bold marks the best and all that tie with it. Whiskers on the charts are 95% confidence intervals.",
+        "Each contender is a process of its own, warmed up before it is measured. In every round each contender gets a slice of load, in a newly shuffled order.",
+        "In service, requests arrive at random times at a fixed rate, and are timed from when they were due. The servers then have two cores or more.",
+        "At the peak, unless the rounds were fixed, a round joins up to four slices of 70 ms for each contender, and rounds go on until the intervals are narrow or the time is up. Latency and memory come from longer slices.",
+        "Percentiles are those of all measured requests together, and other figures are medians over the rounds. Bold marks the best and all that tie with it. Whiskers on the charts are 95% confidence intervals.",
         "Contenders are compared round by round. They tie unless the whole 95% interval of their ratio is more than "
             + $"{Wording.Percent(Statistics.TieMargin)} away from 1. A tie means that this run could not tell them apart; more rounds may.",
-        "Server CPU per request counts user and kernel time, and what the server did between its turns. It ranks the contenders where the load client, not the server, set the pace.",
+        "Server CPU per request counts user and kernel time, and at the peak also what the server did between its slices. It ranks the contenders in service, and where the load client, not the server, set the pace.",
     ];
 
     public static string Subtitle(RunResults results)

@@ -8,7 +8,7 @@ internal sealed class Section(List<ScenarioResult> scenarios, RunResults results
     /// <summary>A sweep that got no further than its first point reads better as a single scenario.</summary>
     public bool IsSweep => scenarios.Count > 1;
 
-    public string Title => IsSweep ? scenarios[0].Sweep!.Title : scenarios[0].Name;
+    public string Title => IsSweep ? scenarios[0].Sweep!.Title : scenarios[0].Name + (scenarios[0].Regime == Regime.Peak ? ", at the peak" : "");
 
     public string Description => (IsSweep ? "First point: " : "") + scenarios[0].Description;
 

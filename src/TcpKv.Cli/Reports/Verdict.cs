@@ -10,9 +10,11 @@ internal static class Verdict
     /// <summary>The verdict on a whole run: its headline workload, and how the others went against Kestrel.</summary>
     public static string Of(RunResults results)
     {
-        List<ScenarioResult> scenarios = [.. results.AllScenarios()];
+        List<ScenarioResult> scenarios = [.. results.AllScenarios().Where(scenario => scenario.Regime != Regime.Curve)];
         if (scenarios.Count <= 1)
             return scenarios.Count == 0 ? NothingMeasured : Of(scenarios[0], results);
+        if (scenarios.OrderBy(scenario => scenario.Regime).ToList() is [{ Regime: Regime.Peak } peak, { Regime: Regime.Service } service])
+            return $"In service: {Of(service, results)} At the peak: {Of(peak, results)}";
 
         ScenarioResult headline = Headline(scenarios);
         return $"{headline.Name}: {Of(headline, results)} {Tally(scenarios, results)}".Trim();
@@ -26,28 +28,30 @@ internal static class Verdict
             [] => scenario.Entries.Exists(Ranking.LeftClientsUnserved) ? "No contender served all its clients." : NothingMeasured,
             [Entry only, ..] when ranking.Ranked.Count == 1 || ranking.Leaders.Count == 0 =>
                 $"{only.Name} measured {Quantity(ranking.Median(only), ranking.Metric)} ({ranking.Metric.Label}).",
-            _ => $"{Lead(ranking)} {Margins(ranking)}".Trim(),
+            _ => $"{Lead(ranking, scenario)} {Margins(ranking)}".Trim(),
         };
     }
 
     public static ScenarioResult Headline(List<ScenarioResult> scenarios) => scenarios.Find(scenario => scenario.Headline) ?? scenarios[0];
 
-    private static string Lead(Ranking ranking)
+    private static string Lead(Ranking ranking, ScenarioResult scenario)
     {
         Metric metric = ranking.Metric;
         string best = $"the {(metric.Better == Better.Higher ? "highest" : "lowest")} {metric.Label}";
         if (ranking.Leaders is [Entry leader])
         {
             string caveat = leader.Values(metric.Key).Length == 1 ? ", in a single round, which can't tell a difference from noise" : "";
-            return $"{leader.Name} has {best} ({Quantity(ranking.Median(leader), metric)}){caveat}.";
+            return $"{NameOf(leader)} has {best} ({Quantity(ranking.Median(leader), metric)}){caveat}.";
         }
 
         double[] medians = [.. ranking.Leaders.Select(ranking.Median).Order()];
         string range = string.Join(" to ", new[] { Number(medians[0]), Number(medians[^1]) }.Distinct());
         string names = ranking.Leaders.Count > 3 && ranking.Leaders.Count == ranking.Ranked.Count
             ? $"All {ranking.Leaders.Count} ranked contenders"
-            : List(ranking.Leaders.Select(entry => entry.Name));
+            : List(ranking.Leaders.Select(NameOf));
         return $"{names} tie for {best} ({WithUnit(range, metric)}).";
+
+        string NameOf(Entry entry) => Advice.Rejects(entry, scenario) ? $"{entry.Name} (not advised)" : entry.Name;
     }
 
     /// <summary>Holds the leader against the baseline and the best of each other kind, so that Kestrel's best is never left out.</summary>
@@ -76,7 +80,7 @@ internal static class Verdict
 
     private static string Tally(List<ScenarioResult> scenarios, RunResults results)
     {
-        var outcomes = scenarios.Select(scenario => AgainstKestrel(new Ranking(scenario, results.MetricOf(scenario.RankBy))))
+        var outcomes = scenarios.Select(scenario => AgainstKestrel(new Ranking(WithoutRejected(scenario), results.MetricOf(scenario.RankBy))))
             .Where(outcome => outcome != Outcome.Unknown)
             .ToList();
         return outcomes.Count < 2 ? ""
@@ -85,6 +89,9 @@ internal static class Verdict
 
         int Of(Outcome wanted) => outcomes.Count(outcome => outcome == wanted);
     }
+
+    private static ScenarioResult WithoutRejected(ScenarioResult scenario) =>
+        scenario with { Entries = scenario.Entries.FindAll(entry => !Advice.Rejects(entry, scenario)) };
 
     private static Outcome AgainstKestrel(Ranking ranking) =>
         ranking.Ranked.Find(entry => entry.Kind == ContenderKind.Model) is { } model

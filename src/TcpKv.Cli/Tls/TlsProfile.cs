@@ -1,8 +1,8 @@
 using System.Diagnostics.CodeAnalysis;
 using System.Net.Security;
-using System.Security.Cryptography;
 using System.Security.Cryptography.X509Certificates;
 using TcpKv.Client;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.Cli.Tls;
 
@@ -10,31 +10,30 @@ namespace TcpKv.Cli.Tls;
 /// Whom a client trusts, and who it is. It holds what the files hold, so that it can travel as JSON to a load process on
 /// another machine. That may be a private key: never put it in a report.
 /// </summary>
-internal sealed class TlsProfile
+internal sealed record TlsProfile
 {
     /// <summary>Null for the system's authorities.</summary>
-    public string? AuthoritiesPem { get; init; }
+    public LoadedFile? Authorities { get; init; }
 
     public string? ServerName { get; init; }
 
-    public string? CertificatePem { get; init; }
+    public LoadedFile? Certificate { get; init; }
 
-    public string? KeyPem { get; init; }
+    public LoadedFile? Key { get; init; }
 
-    public byte[]? Pkcs12 { get; init; }
-
-    public string? Password { get; init; }
+    public LoadedFile? Password { get; init; }
 
     public bool Insecure { get; init; }
 
     public TlsClientOptions ToClientOptions(bool resumes = true)
     {
-        (X509Certificate2 Own, X509Certificate2Collection Chain)? identity = LoadIdentity();
+        // The warnings were given when the files were read.
+        CertificateWithChain? identity = LoadIdentity(warn: _ => { });
         return new TlsClientOptions
         {
-            Authorities = LoadAuthorities(),
+            Authorities = LoadAuthorities(warn: _ => { }),
             ServerName = ServerName,
-            ClientCertificate = identity?.Own,
+            ClientCertificate = identity?.Certificate,
             ClientCertificateChain = identity?.Chain,
             Configure = options =>
             {
@@ -45,42 +44,13 @@ internal sealed class TlsProfile
         };
     }
 
-    /// <exception cref="CryptographicException">The authorities can't be read.</exception>
-    public X509Certificate2Collection? LoadAuthorities()
-    {
-        if (AuthoritiesPem is null)
-            return null;
+    /// <exception cref="IOException">The file can't be used.</exception>
+    public X509Certificate2Collection? LoadAuthorities(Action<string> warn) => Authorities is null ? null : CertificateFiles.LoadAuthorities(Authorities, warn);
 
-        X509Certificate2Collection authorities = [];
-        authorities.ImportFromPem(AuthoritiesPem);
-        return authorities.Count > 0 ? authorities : throw new CryptographicException("It holds no PEM certificate.");
-    }
-
-    /// <exception cref="CryptographicException">The certificate or its key can't be read.</exception>
-    public (X509Certificate2 Own, X509Certificate2Collection Chain)? LoadIdentity()
-    {
-        if (CertificatePem is null && Pkcs12 is null)
-            return null;
-
-        X509Certificate2Collection chain = Pkcs12 is null ? [] : X509CertificateLoader.LoadPkcs12Collection(Pkcs12, Password);
-        chain.ImportFromPem(CertificatePem);
-        X509Certificate2 own = Pkcs12 is null
-            ? LoadPemPair()
-            : chain.FirstOrDefault(certificate => certificate.HasPrivateKey) ?? throw new CryptographicException("It holds no private key.");
-        return (own, chain);
-    }
+    /// <exception cref="IOException">A file can't be used.</exception>
+    public CertificateWithChain? LoadIdentity(Action<string> warn) => Certificate is null ? null : CertificateFiles.LoadWithKey(Certificate, Key, Password, warn);
 
     [SuppressMessage("Security", "CA5359", Justification = "That is what --TlsInsecure asks for.")]
     private static void AcceptAnyCertificate(SslClientAuthenticationOptions options) =>
         options.RemoteCertificateValidationCallback = (_, _, _, _) => true;
-
-    private X509Certificate2 LoadPemPair()
-    {
-        using X509Certificate2 pair = Password is null
-            ? X509Certificate2.CreateFromPem(CertificatePem, KeyPem)
-            : X509Certificate2.CreateFromEncryptedPem(CertificatePem, KeyPem, Password);
-
-        // Windows can't use a key from PEM until it has been through PKCS#12.
-        return X509CertificateLoader.LoadPkcs12(pair.Export(X509ContentType.Pkcs12), password: null);
-    }
 }

@@ -1,12 +1,14 @@
 using System.ComponentModel;
-using System.Security.Cryptography;
 using Spectre.Console.Cli;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.Cli.Tls;
 
 /// <summary>The TLS flags of every command that connects to a server. Each of them implies <c>--Tls</c>.</summary>
 internal class TlsSettings : CommandSettings
 {
+    private TlsProfile? _profile;
+
     [CommandOption("--Tls")]
     [Description("Speak TLS. Every other --Tls flag implies it.")]
     public bool Tls { get; init; }
@@ -20,11 +22,11 @@ internal class TlsSettings : CommandSettings
     public string? TlsServerName { get; init; }
 
     [CommandOption("--TlsCertificate <FILE>")]
-    [Description("The client's certificate: PEM with its chain, beside --TlsKey; or PKCS#12.")]
+    [Description("The client's certificate: PEM with its chain, or PKCS#12.")]
     public string? TlsCertificate { get; init; }
 
     [CommandOption("--TlsKey <FILE>")]
-    [Description("The PEM key of the client's certificate.")]
+    [Description("The PEM key of the client's certificate, unless that file holds it.")]
     public string? TlsKey { get; init; }
 
     [CommandOption("--TlsPasswordFile <FILE>")]
@@ -41,8 +43,8 @@ internal class TlsSettings : CommandSettings
     /// <exception cref="CliException">A file can't be used, or the flags contradict each other.</exception>
     public TlsProfile? ReadTls()
     {
-        if (!UsesTls)
-            return null;
+        if (!UsesTls || _profile is not null)
+            return _profile;
         if (TlsCertificate is null && (TlsKey ?? TlsPasswordFile) is not null)
             throw CliException.Usage($"--{(TlsKey is null ? nameof(TlsPasswordFile) : nameof(TlsKey))} needs --TlsCertificate.");
         if (TlsInsecure && TlsCa is not null)
@@ -50,30 +52,28 @@ internal class TlsSettings : CommandSettings
 
         var profile = new TlsProfile
         {
-            AuthoritiesPem = Read(nameof(TlsCa), TlsCa, File.ReadAllText),
+            Authorities = Read(nameof(TlsCa), TlsCa, LoadedFile.Read),
             ServerName = TlsServerName,
-            CertificatePem = TlsKey is null ? null : Read(nameof(TlsCertificate), TlsCertificate, File.ReadAllText),
-            KeyPem = Read(nameof(TlsKey), TlsKey, File.ReadAllText),
-            Pkcs12 = TlsKey is null ? Read(nameof(TlsCertificate), TlsCertificate, File.ReadAllBytes) : null,
-            Password = Read(nameof(TlsPasswordFile), TlsPasswordFile, File.ReadAllText)?.TrimEnd('\r', '\n'),
+            Certificate = Read(nameof(TlsCertificate), TlsCertificate, LoadedFile.Read),
+            Key = Read(nameof(TlsKey), TlsKey, LoadedFile.Read),
+            Password = Read(nameof(TlsPasswordFile), TlsPasswordFile, LoadedFile.Read),
             Insecure = TlsInsecure,
         };
-        Read(nameof(TlsCa), TlsCa, _ => profile.LoadAuthorities());
-        string advice = TlsKey is null ? " A PEM certificate needs --TlsKey, and a PKCS#12 file may need --TlsPasswordFile." : "";
-        Read(nameof(TlsCertificate), TlsCertificate, _ => profile.LoadIdentity()?.Own, advice);
-        return profile;
+        Read(nameof(TlsCa), TlsCa, _ => profile.LoadAuthorities(Console.Error.WriteLine));
+        Read(nameof(TlsCertificate), TlsCertificate, _ => profile.LoadIdentity(Console.Error.WriteLine));
+        return _profile = profile;
     }
 
-    private static T? Read<T>(string flag, string? path, Func<string, T?> read, string advice = "")
+    private static T? Read<T>(string flag, string? path, Func<string, T?> read)
         where T : class
     {
         try
         {
             return path is null ? null : read(path);
         }
-        catch (Exception error) when (error is IOException or UnauthorizedAccessException or ArgumentException or CryptographicException)
+        catch (IOException error)
         {
-            throw CliException.Usage($"--{flag} {path}: {error.Message.TrimEnd('.')}.{advice}");
+            throw CliException.Usage($"--{flag}: {error.Message}");
         }
     }
 }

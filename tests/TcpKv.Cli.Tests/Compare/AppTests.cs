@@ -7,7 +7,7 @@ namespace TcpKv.Cli.Tests.Compare;
 /// <summary><c>compare --App</c> on real programs.</summary>
 public sealed class AppTests : IDisposable
 {
-    private static readonly string[] Brief = ["--NoWarmUp", "--NoPinning", "--Rounds", "2", "--DurationSeconds", "0.1", "--Connections", "4"];
+    private static readonly string[] Brief = ["--Regime", "Peak", "--NoWarmUp", "--NoPinning", "--Rounds", "2", "--DurationSeconds", "0.1", "--Connections", "4"];
 
     private readonly TempFolder _folder = new();
 
@@ -42,18 +42,32 @@ public sealed class AppTests : IDisposable
     [Theory]
     [InlineData("no-such-program {port}", "Can't start no-such-program")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Model ThreadPerConnection", "the program ran ThreadPerConnection")]
+    [InlineData("'SHOP' --BlockEvery often", "exited with status")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Modle x", "TcpServer:Modle isn't a setting")]
     [InlineData("'TOOL' record --Port {port} --To 127.0.0.1:LISTENER --KeepGoing --Output 'FOLDER/unused'", "builder.WebHost.UseTcpKv()")]
     public async Task An_app_that_cannot_be_compared_is_refused_with_the_cause(string command, string expected)
     {
         using var behind = TestServer.Start(Testing.Contenders.EventLoop);
-        command = command.Replace("MQTT", Examples.Program("Mqtt")).Replace("TOOL", Examples.ToolPath)
+        command = command.Replace("SHOP", Examples.Program("Shop")).Replace("MQTT", Examples.Program("Mqtt")).Replace("TOOL", Examples.ToolPath)
             .Replace("LISTENER", $"{behind.Port()}").Replace("FOLDER", _folder.Path);
 
         (int status, string output) = await CompareAsync(command, "--Script", Examples.Script("Mqtt"));
 
         Assert.Contains(expected, output);
         Assert.Equal(ExitCodes.Failure, status);
+    }
+
+    [SkippableFact]
+    public async Task A_program_that_runs_no_hook_is_told_why_and_is_ended()
+    {
+        Skip.If(OperatingSystem.IsWindows(), "The wrapper is sh.");
+        string command = $"sh -c 'echo $$ > {_folder.File("pid")}; unset DOTNET_STARTUP_HOOKS; exec {Examples.Program("Shop")}'";
+
+        (int status, string output) = await CompareAsync(command, "--Url", "/");
+
+        Assert.Contains("isn't .NET, is trimmed or compiled with Native AOT", output);
+        Assert.Equal(ExitCodes.Failure, status);
+        Assert.Throws<ArgumentException>(() => System.Diagnostics.Process.GetProcessById(int.Parse(File.ReadAllText(_folder.File("pid")), null)));
     }
 
     [Fact]
@@ -82,32 +96,6 @@ public sealed class AppTests : IDisposable
     [InlineData("run $HOME; --Port={port}", new[] { "run", "$HOME;", "--Port={port}" })]
     public void A_command_is_cut_into_words_and_nothing_in_it_is_expanded(string command, string[] words) =>
         Assert.Equal(words, App.Parse(command, "").Words);
-
-    [Theory]
-    [InlineData(5.0, "Choose Ours, with SETTING in appsettings.json: at the 100,000 req/s of Theirs, it saves 0.50 of 1.00 cores.")]
-    [InlineData(9.6, "Stay on Kestrel: a request costs 10 µs on Theirs and 9.60 µs on Ours")]
-    [InlineData(12.0, "Stay on Kestrel: a request costs 10 µs on Theirs and 12 µs on Ours")]
-    public void The_verdict_is_advice(double ourCost, string expected)
-    {
-        var scenario = new ScenarioResult
-        {
-            Name = "",
-            Description = "",
-            RankBy = Metrics.CpuPerRequest.Key,
-            Columns = [],
-            Entries = [Costing("Ours", ContenderKind.Model, ourCost), Costing("Theirs", ContenderKind.Kestrel, 10)],
-        };
-
-        Assert.StartsWith(expected, Assert.Single(Advice.For(scenario)));
-
-        static Entry Costing(string name, ContenderKind kind, double cost) => new()
-        {
-            Name = name,
-            Kind = kind,
-            Setting = "SETTING",
-            Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 100_000 }.ByKey(), 8)],
-        };
-    }
 
     public void Dispose() => _folder.Dispose();
 

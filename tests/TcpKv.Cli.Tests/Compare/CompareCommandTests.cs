@@ -7,7 +7,7 @@ namespace TcpKv.Cli.Tests.Compare;
 
 public sealed class CompareCommandTests : IDisposable
 {
-    private static readonly string[] Brief = ["--NoWarmUp", "--NoPinning", "--DurationSeconds", "0.1", "--Connections", "4", "--Keys", "100"];
+    private static readonly string[] Brief = ["--Regime", "Peak", "--NoWarmUp", "--NoPinning", "--DurationSeconds", "0.1", "--Connections", "4", "--Keys", "100"];
 
     private readonly TempFolder _folder = new();
 
@@ -82,6 +82,16 @@ public sealed class CompareCommandTests : IDisposable
     [InlineData("--Target 127.0.0.1:1", "NAME=HOST:PORT")]
     [InlineData("--Target Kestrel=127.0.0.1:1", "is taken")]
     [InlineData("--Target mine=127.0.0.1:1 --Suite Ingest", "--Target can't join")]
+    [InlineData("--Regime Service", "needs --Rate")]
+    [InlineData("--App a --Url / --Body no-such-file", "--Body file no-such-file")]
+    [InlineData("--App a --Url / --Header Authorization", "--Header number 1 is malformed")]
+    [InlineData("--App a --Url / --Header Content-Length:5", "can't be given")]
+    [InlineData("--App a --Url / --Url http://127.0.0.1:1/", "the same server")]
+    [InlineData("--Method POST", "need --Url")]
+    [InlineData("--LoadCommand a", "needs --App")]
+    [InlineData("--App a --LoadCommand b", "needs {port}")]
+    [InlineData("--App a --LoadCommand b{port2}", "has {port2}")]
+    [InlineData("--App a --LoadCommand b{port} --Rate 5", "makes the whole load")]
     [InlineData("--Rounds 0", "--Rounds")]
     [InlineData("--Suite All --Pipeline 0", "--Pipeline")]
     [InlineData("--Suite Latency --Workers 5", "--Workers")]

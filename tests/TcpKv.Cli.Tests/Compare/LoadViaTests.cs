@@ -7,7 +7,7 @@ namespace TcpKv.Cli.Tests.Compare;
 
 public sealed class LoadViaTests : IDisposable
 {
-    private static readonly string[] Brief = ["--NoWarmUp", "--Models", "EventLoop", "--Connections", "4", "--Keys", "100", "--LoadTool", $"'{Examples.ToolPath}'"];
+    private static readonly string[] Brief = ["--Regime", "Peak", "--NoWarmUp", "--Models", "EventLoop", "--Connections", "4", "--Keys", "100", "--LoadTool", $"'{Examples.ToolPath}'"];
 
     private readonly TempFolder _folder = new();
 

@@ -13,26 +13,26 @@ public class MethodTests
     [InlineData(5, new double[] { 100, 100, 100, 100, 100, 100 })]
     [InlineData(7, new double[] { 10, 20, 40, 80, 100, 104, 104, 104 })]
     [InlineData(8, new double[] { 36, 34, 17, 50, 25, 80, 78, 82, 80 })]
-    [InlineData(WarmUp.MaxTurns, new double[] { 1, 2, 4, 8, 16, 32, 64, 128, 256, 512 })]
+    [InlineData(WarmUp.MaxSlices, new double[] { 1, 2, 4, 8, 16, 32, 64, 128, 256, 512 })]
     public void Warm_up_lasts_until_the_server_stops_getting_faster(int expected, double[] rates)
     {
         var warmUp = new WarmUp();
-        int turns = 0;
+        int slices = 0;
         while (!warmUp.IsOver)
-            warmUp.Add(new Reading { [Metrics.Rate] = rates[turns++] });
+            warmUp.Add(new Reading { [Metrics.Rate] = rates[slices++] });
 
-        Assert.Equal((expected, expected < WarmUp.MaxTurns), (turns, warmUp.HasSettled));
+        Assert.Equal((expected, expected < WarmUp.MaxSlices), (slices, warmUp.HasSettled));
     }
 
     [SkippableTheory, InlineData(true), InlineData(false)]
     public async Task The_compiler_is_hurried_for_a_warm_up_but_not_where_its_memory_would_be_measured(bool warmsUp)
     {
         Skip.IfNot(OperatingSystem.IsLinux(), "It reads /proc.");
-        using var rig = new Rig(CorePlan.Shared, IPAddress.Loopback, Wait.Limit);
+        using var testbed = new Testbed(IPAddress.Loopback, Wait.Limit);
 
-        using var station = await Station.OpenAsync(Cli.Compare.Contenders.EventLoop, warmsUp ? new LoadTrial(new Workload()) : new IdleTrial(1), rig, default);
+        using var server = await testbed.StartAsync(Cli.Compare.Contenders.EventLoop, warmsUp ? new LoadTrial(new Workload()) : new IdleTrial(1), default);
 
-        string[] variables = (await File.ReadAllTextAsync($"/proc/{station.Process!.Id}/environ")).Split('\0');
+        string[] variables = (await File.ReadAllTextAsync($"/proc/{server.Process!.Id}/environ")).Split('\0');
         Assert.Equal(warmsUp, variables.Contains("DOTNET_TC_DelaySingleProcMultiplier=1"));
     }
 
@@ -94,5 +94,5 @@ public class MethodTests
     [InlineData("mine=127.0.0.1:7000", "mine=127.0.0.1:7000")]
     [InlineData("it's $(x)", @"'it'\''s $(x)'")]
     [InlineData("", "''")]
-    public void The_command_that_repeats_a_run_keeps_each_word_whole(string word, string expected) => Assert.Equal(expected, CompareCommand.Quote(word));
+    public void The_command_that_repeats_a_run_keeps_each_word_whole(string word, string expected) => Assert.Equal(expected, QuotedCommand.Quote(word));
 }

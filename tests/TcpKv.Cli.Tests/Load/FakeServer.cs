@@ -10,13 +10,14 @@ internal sealed class FakeServer : IDisposable
     private readonly TcpListener _listener = new(IPAddress.Loopback, 0);
 
     /// <param name="answer">Gives the reply to the bytes of one receive, or null to close.</param>
-    public FakeServer(Func<byte[], byte[]?> answer)
+    /// <param name="closesAfterReply">Whether a connection ends after its first reply.</param>
+    public FakeServer(Func<byte[], byte[]?> answer, bool closesAfterReply = false)
     {
         _listener.Start();
         _ = Task.Run(async () =>
         {
             while (true)
-                _ = ServeAsync(await _listener.AcceptSocketAsync(), answer);
+                _ = ServeAsync(await _listener.AcceptSocketAsync(), answer, closesAfterReply);
         });
     }
 
@@ -37,13 +38,17 @@ internal sealed class FakeServer : IDisposable
 
     public void Dispose() => _listener.Dispose();
 
-    private static async Task ServeAsync(Socket socket, Func<byte[], byte[]?> answer)
+    private static async Task ServeAsync(Socket socket, Func<byte[], byte[]?> answer, bool closesAfterReply)
     {
         using (socket)
         {
             var buffer = new byte[64 * 1024];
             while (await socket.ReceiveAsync(buffer) is > 0 and int received && answer(buffer[..received]) is { } reply)
+            {
                 await socket.SendAsync(reply);
+                if (closesAfterReply)
+                    return;
+            }
         }
     }
 }

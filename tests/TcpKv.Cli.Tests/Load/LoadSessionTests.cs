@@ -184,7 +184,7 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
     public sealed class SharedServer : IDisposable
     {
         public TestServer Server { get; } =
-            TestServer.Start(Contenders.Auto, "--CoTcpPort", "0", "--IngestPort", "0", "--HeartbeatPort", "0", "--HeartbeatKeepAlive", "true");
+            TestServer.Start(Contenders.Auto, "--CoTcpPort", "0", "--IngestPort", "0", "--DiscardIngest", "true", "--HeartbeatPort", "0", "--HeartbeatKeepAlive", "true");
 
         public void Dispose() => Server.Dispose();
     }

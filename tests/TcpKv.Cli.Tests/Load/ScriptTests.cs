@@ -95,34 +95,6 @@ public sealed class ScriptTests
         run.Expect(ExitCodes.Failure, "connect[0] didn't get all that it expects");
     }
 
-    [Theory]
-    [InlineData("HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nhello")]
-    [InlineData("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\na;x=y\r\n0123456789\r\n0\r\nT: v\r\n\r\n")]
-    [InlineData("HTTP/1.1 204 No Content\r\n\r\n")]
-    public void An_http_reply_ends_where_it_says(string reply)
-    {
-        foreach (int cut in (int[])[1, 1000])
-        {
-            var conversation = new HttpConversation(new Uri("http://localhost/"));
-            var tally = new Tally();
-            conversation.WriteRequests(new ArrayBufferWriter<byte>(), 2, dueAt: 0);
-
-            Feed(conversation, reply + reply, cut, tally);
-
-            Assert.Equal(2, tally.Answered);
-        }
-    }
-
-    [Theory, InlineData("/healthz", ExitCodes.Success, "Errors      none"), InlineData("/missing", ExitCodes.Failure, "404 Not Found")]
-    public void A_url_is_loaded_with_no_script(string path, int status, string expected)
-    {
-        using var server = TestServer.Start(Contenders.EventLoop, "--AdminPort", "0");
-
-        using var run = new ToolRun($"load --Url http://{server.EndPoint("Admin")}{path} --Connections 2 --DurationSeconds 0.3 --WarmUpSeconds 0");
-
-        run.Expect(status, expected);
-    }
-
     private static Conversation Converse(string script)
     {
         var workload = new Workload { Protocol = LoadProtocol.Script, Script = new Script("s", script), FirstConnection = 40 };
@@ -130,7 +102,7 @@ public sealed class ScriptTests
     }
 
     /// <summary>What the conversation leaves comes again with the next piece, as the loop does it.</summary>
-    private static void Feed(Conversation conversation, string bytes, int cut, Tally tally)
+    internal static void Feed(Conversation conversation, string bytes, int cut, Tally tally)
     {
         byte[] left = [];
         foreach (byte[] piece in Encoding.ASCII.GetBytes(bytes).Chunk(cut))

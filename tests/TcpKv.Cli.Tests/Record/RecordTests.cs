@@ -20,6 +20,8 @@ public sealed class RecordTests
         ProgramRun.Succeed(publisher, "-h", "127.0.0.1", "-p", port, "-i", "sensor-00000001", "-q", "1", "-t", "a/b", "-m", "21.5");
 
         record.Expect(ExitCodes.Success, "1 to connect and 1 to repeat", "e0 00, got no reply");
+        if (!OperatingSystem.IsWindows())
+            Assert.Equal(UnixFileMode.UserRead | UnixFileMode.UserWrite, File.GetUnixFileMode($"{record.Folder}/s.json"));
         using var load = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {record.Folder}/s.json --DurationSeconds 0.2 --WarmUpSeconds 0");
         load.Expect(ExitCodes.Success);
     }
@@ -64,12 +66,47 @@ public sealed class RecordTests
     public void What_no_script_could_repeat_is_refused(string send, string reply, string expected) =>
         Assert.Contains(expected, Assert.Throws<CliException>(() => Draft(serverCloses: false, send, reply)).Message);
 
-    /// <summary>The client and the server speak by turns, the client first.</summary>
+    [Theory]
+    [InlineData("100-continue", "POST / HTTP/1.1\r\nexpect: 100-continue\r\n\r\n", "HTTP/1.1 100 Continue\r\n\r\n", "{}", "HTTP/1.1 204 No Content\r\n\r\n")]
+    [InlineData("status of the reply", "GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 204 No\r\nA: b\r\n\r\n", "GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 304 Same\r\nA: b\r\n\r\n")]
+    [InlineData("can't express", "next", "\u0001\u0002", "next", "\u0001\u0003\u0004")]
+    public void What_will_not_replay_is_a_problem(string expected, params string[] said) =>
+        Assert.Contains(expected, Assert.Single(Draft(serverCloses: false, said).Problems));
+
+    [Fact]
+    public void A_reply_that_was_seen_once_is_doubted()
+    {
+        Assert.Contains(Draft(serverCloses: false, "time\n", "12:00\n").Notes, note => note.Contains("only once", StringComparison.Ordinal));
+        Assert.Empty(Draft(serverCloses: false, "ping\n", "pong\n", "ping\n", "pong\n").Notes);
+    }
+
+    [Fact]
+    public void A_script_that_will_not_replay_fails_the_command_and_replaces_a_file_that_others_could_read()
+    {
+        using var server = new FakeServer(_ => "HTTP/1.1 100 Continue\r\n\r\n"u8.ToArray());
+        using var folder = new TempFolder();
+        File.WriteAllText(folder.File("s.json"), "");
+        int port = FreePort.Find();
+        using var record = new ToolRun($"record --Port {port} --To 127.0.0.1:{server.Port} --Output {folder.File("s.json")}");
+        record.WaitFor("Ctrl+C");
+
+        using (var client = new System.Net.Sockets.TcpClient("127.0.0.1", port) { ReceiveTimeout = (int)Wait.Limit.TotalMilliseconds })
+        {
+            client.GetStream().Write("POST / HTTP/1.1\r\nExpect: 100-continue\r\n\r\n"u8);
+            client.GetStream().ReadExactly(new byte[25]);
+        }
+
+        record.Expect(ExitCodes.Failure, "won't replay", "Use --Url");
+        if (!OperatingSystem.IsWindows())
+            Assert.Equal(UnixFileMode.UserRead | UnixFileMode.UserWrite, File.GetUnixFileMode(folder.File("s.json")));
+    }
+
+    /// <summary>The client and the server alternate, the client first.</summary>
     private static ScriptDraft Draft(bool serverCloses, params string[] said)
     {
         var transcript = new Transcript();
-        foreach ((int turn, string text) in said.Index())
-            transcript.Add(Encoding.UTF8.GetBytes(text), isFromServer: turn % 2 == 1);
+        foreach ((int index, string text) in said.Index())
+            transcript.Add(Encoding.UTF8.GetBytes(text), isFromServer: index % 2 == 1);
         transcript.NoteEnd(serverCloses);
         return new ScriptDraft([transcript], unique: null);
     }

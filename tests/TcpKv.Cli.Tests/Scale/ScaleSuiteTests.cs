@@ -23,14 +23,14 @@ public sealed class ScaleSuiteTests
     [Fact]
     public async Task Several_processes_add_up_and_a_contender_that_falls_short_gives_its_number_and_cause()
     {
-        using var rig = new ScaleRig();
+        using var cluster = new ScaleCluster();
         Contender limited = Cli.Compare.Contenders.Auto.With("Limited", "--MaxConnections", "20");
-        await rig.StartAsync(limited, new ScalePlan(Connections: 41, Pairs: 2, Rate: 41), holdSeconds: 1, CorePlan.Shared, default);
+        await cluster.StartAsync(limited, new ScalePlan(Connections: 41, Pairs: 2, Rate: 41), holdSeconds: 1, CorePlan.Shared, default);
 
-        HoldResult result = await rig.RunAsync(HoldPhase.Establish, default);
+        HoldResult result = await cluster.RunAsync(HoldPhase.Establish, default);
 
         Assert.Equal((41, 40), (result.Connections, result.Established));
-        Assert.Matches("^MaxConnections.* reached$", rig.Refusal);
+        Assert.Matches("^MaxConnections.* reached$", cluster.Refusal);
     }
 
     [Theory]

@@ -8,11 +8,14 @@ namespace TcpKv.Cli.Compare;
 /// <param name="Words">Its command.</param>
 internal sealed partial record App(string Name, IReadOnlyList<string> Words)
 {
-    public const string PortPlaceholder = "{port}";
-    public const string AddressPlaceholder = "{address}";
+    /// <summary>Whether it has the engine under Kestrel. Like the next two, that is known once it has been started.</summary>
+    public bool IsTransport { get; private set; }
 
-    /// <summary>Whether it has the engine under Kestrel. That is known once it has been started.</summary>
-    public bool IsTransport { get; set; }
+    /// <summary>Whether it has no TcpKv of its own, and got the transport from the startup hook.</summary>
+    public bool IsUntouched { get; private set; }
+
+    /// <summary>Whether its own configuration asks for inline dispatch.</summary>
+    public bool DispatchesInline { get; private set; }
 
     /// <summary>Whether it is one of the tool's own commands, whose words are the tool's arguments.</summary>
     public bool IsOwn { get; init; }
@@ -27,18 +30,20 @@ internal sealed partial record App(string Name, IReadOnlyList<string> Words)
         return new App(name, CommandWords.Split(text[named.Length..]));
     }
 
-    /// <summary>This program on one of the tool's models: on the transport, once with each kind of dispatch.</summary>
+    public void Learn(ServerProcess process)
+    {
+        IsTransport = process.Report.IsTransport;
+        IsUntouched = process.Hook == HookProgress.Attached;
+        DispatchesInline = IsTransport && process.Report.Dispatch == "Inline";
+    }
+
+    /// <summary>This program on one of the tool's models: on the transport, with its own dispatch and again inline.</summary>
     public IEnumerable<Contender> On(Contender model)
     {
         Contender own = model with { App = this, Arguments = [], Name = Name == "" ? model.Name : $"{Name}: {model.Name}" };
-        if (!IsTransport || model.Kind == ContenderKind.Kestrel)
-            return [own];
-
-        return
-        [
-            own with { Setting = own.Setting! with { Dispatch = "ThreadPool" } },
-            own with { Name = $"{own.Name} + Inline", Setting = own.Setting! with { Dispatch = "Inline" } },
-        ];
+        return !IsTransport || model is { Kind: ContenderKind.Kestrel } or { HasDefaultSettings: true }
+            ? [own]
+            : [own, own with { Name = $"{own.Name} + Inline", Setting = own.Setting! with { Dispatch = "Inline" } }];
     }
 
     [GeneratedRegex(@"^\s*([^\s=""'/\\]+)=")]

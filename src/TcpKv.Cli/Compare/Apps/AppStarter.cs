@@ -2,30 +2,41 @@ using System.Diagnostics;
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Client;
+using TcpKv.Hook;
 
 namespace TcpKv.Cli.Compare;
 
 /// <summary>Starts a user's program as a contender, and makes sure that it runs the model that it was asked for.</summary>
-internal sealed class AppStarter(Contender contender, IPAddress address, TimeSpan timeout)
+/// <param name="contender">The program and its setting.</param>
+/// <param name="ports">Where it is to listen.</param>
+/// <param name="certificate">Asks for HTTPS, with this certificate if the program has none.</param>
+internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayCertificate? certificate)
 {
-    private const string LinesToAdd =
-        "In an ASP.NET Core app, add the package TcpKv.AspNetCore and the line builder.WebHost.UseTcpKv(); "
-        + "with a FrameHandler, use builder.Services.AddTcpServer(). Either needs TcpKv 1.1 or later, and configuration that reads the environment.";
+    private const string HookDidNotRun =
+        "The startup hook that puts TcpKv under an app didn't run: the program isn't .NET, is trimmed or compiled with Native AOT, or wasn't given the tool's environment. "
+        + "Compare its plain build, or add the package TcpKv.AspNetCore and the line builder.WebHost.UseTcpKv(); to it. "
+        + "Measure any other server as a --Target.";
+
+    private const string NotAttached =
+        "It doesn't serve this port with Kestrel on the generic host, or it has a reference to TcpKv and doesn't use it there. "
+        + "With Kestrel, add the line builder.WebHost.UseTcpKv(); and with a FrameHandler, use builder.Services.AddTcpServer(). Either needs TcpKv 1.1 or later.";
+
+    private const string OlderRuntime =
+        "The program runs on a .NET before 10, which TcpKv needs. Retarget it, or set DOTNET_ROLL_FORWARD=LatestMajor to run it on the newest one installed.";
 
     /// <summary>The engine reports just after it binds, so a port that has been open for this long isn't the engine's.</summary>
     private static readonly TimeSpan ReportDelay = TimeSpan.FromSeconds(3);
-    private static readonly TimeSpan KnockInterval = TimeSpan.FromSeconds(0.5);
+    private static readonly TimeSpan ProbeInterval = TimeSpan.FromSeconds(0.5);
 
     private readonly App _app = contender.App!;
-    private readonly IPEndPoint _endPoint = FindFreePort(address);
-    private long _knockedAt = Stopwatch.GetTimestamp();
+    private long _probedAt = Stopwatch.GetTimestamp();
     private bool _isOpen;
 
     /// <exception cref="ContenderException">It didn't start.</exception>
     /// <exception cref="CompareException">It ignores the setting.</exception>
-    public async Task<(ServerProcess Process, IPEndPoint EndPoint)> StartAsync(CorePlan cores, CancellationToken cancellation)
+    public async Task<(ServerProcess Process, IPEndPoint EndPoint)> StartAsync(CorePlan cores, TimeSpan timeout, CancellationToken cancellation)
     {
-        var expectation = new Expectation(IsOurs, timeout) { Where = $" on port {_endPoint.Port}", CheckAsync = RefuseIfOpenWithoutEngineAsync };
+        var expectation = new Expectation(IsOurs, timeout) { Where = $" on port {ports.EndPoint.Port}", CheckAsync = RefuseIfOpenWithoutEngineAsync, Hint = Hint };
         ServerProcess process = await ServerProcess.StartAsync(Describe(), contender, expectation, cores, cancellation);
         EngineReport report = process.Report;
         if (contender.Setting!.IsReportedBy(report))
@@ -38,47 +49,58 @@ internal sealed class AppStarter(Contender contender, IPAddress address, TimeSpa
             : new ContenderException($"It sets Dispatch or InlineCompletions by itself. {Advice}", isUnavailable: true);
     }
 
-    private static IPEndPoint FindFreePort(IPAddress address)
-    {
-        using var socket = new Socket(address.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
-        socket.Bind(new IPEndPoint(address, 0));
-        return (IPEndPoint)socket.LocalEndPoint!;
-    }
+    private static string Hint(ServerProcess process) =>
+        process.Hook != HookProgress.None ? (process.HasExited ? "" : "Several copies run at once, so each must listen on {port}, or on ASPNETCORE_URLS if its command has none.")
+        : process.Log.Any(line => line.Contains("'System.Runtime, Version=10.", StringComparison.Ordinal)) ? OlderRuntime
+        : process.HasExited ? "No .NET code of it was seen to run."
+        : HookDidNotRun;
 
-    private bool IsOurs(ReportedPort port) => port.Address?.Port == _endPoint.Port;
+    private bool IsOurs(ReportedPort port) => port.Address?.Port == ports.EndPoint.Port;
 
     private IPEndPoint Reachable(IPEndPoint bound) =>
-        IPAddress.IsLoopback(address) && !bound.Address.Equals(IPAddress.Any) && !bound.Address.Equals(IPAddress.IPv6Any) ? bound : _endPoint;
+        IPAddress.IsLoopback(ports.EndPoint.Address) && !bound.Address.Equals(IPAddress.Any) && !bound.Address.Equals(IPAddress.IPv6Any) ? bound : ports.EndPoint;
 
     private ProcessStartInfo Describe()
     {
-        string[] words =
-        [
-            .. _app.Words.Select(word => word.Replace(App.PortPlaceholder, $"{_endPoint.Port}").Replace(App.AddressPlaceholder, $"{address}")),
-        ];
+        string[] words = ports.Fill(_app.Words);
         ProcessStartInfo start = _app.IsOwn ? ChildProcess.OwnProgram(Tool.Name, words) : ChildProcess.Withholding(new ProcessStartInfo(words[0], words[1..]));
-        start.Environment["TcpServer__Address"] = $"{address}";
-        if (!_app.Words.Any(word => word.Contains(App.PortPlaceholder)))
-            start.Environment["ASPNETCORE_URLS"] = $"http://{_endPoint}";
+        IDictionary<string, string?> variables = start.Environment;
+        string hook = typeof(HookContract).Assembly.Location;
+        variables[HookContract.HooksVariable] = variables.TryGetValue(HookContract.HooksVariable, out string? others) && others is [_, ..]
+            ? others + Path.PathSeparator + hook
+            : hook;
+        variables["TcpServer__Address"] = $"{ports.EndPoint.Address}";
+        if (!AppPorts.NamedIn(_app.Words).Contains(AppPorts.Main))
+            variables["ASPNETCORE_URLS"] = variables[HookContract.UrlVariable] = $"{(certificate is null ? "http" : "https")}://{ports.EndPoint}";
+        if (certificate is not null)
+            (variables[HookContract.CertificateVariable], variables[HookContract.KeyVariable]) = (certificate.CertificateFile, certificate.KeyFile);
 
         // Otherwise `dotnet run` leaves its build servers running.
-        start.Environment["MSBUILDDISABLENODEREUSE"] = "1";
-        start.Environment["DOTNET_CLI_USE_MSBUILD_SERVER"] = "0";
-        start.Environment["UseSharedCompilation"] = "false";
+        variables["MSBUILDDISABLENODEREUSE"] = "1";
+        variables["DOTNET_CLI_USE_MSBUILD_SERVER"] = "0";
+        variables["UseSharedCompilation"] = "false";
         return start;
     }
 
-    private async Task RefuseIfOpenWithoutEngineAsync(CancellationToken cancellation)
+    private async Task RefuseIfOpenWithoutEngineAsync(ServerProcess process, CancellationToken cancellation)
     {
-        TimeSpan sinceKnock = Stopwatch.GetElapsedTime(_knockedAt);
-        if (_isOpen && sinceKnock > ReportDelay)
-            throw new CompareException($"--App: the program listens, but not through TcpKv, so every model would be the same. {LinesToAdd}");
-        if (_isOpen || sinceKnock < KnockInterval)
+        TimeSpan sinceProbe = Stopwatch.GetElapsedTime(_probedAt);
+        if (_isOpen && sinceProbe > ReportDelay)
+        {
+            string cause = process.Hook switch
+            {
+                HookProgress.None => HookDidNotRun,
+                HookProgress.Loaded => NotAttached,
+                _ => "The port is served by sockets of its own, or by another transport than Kestrel's.",
+            };
+            throw new CompareException($"--App: the program listens, but not through TcpKv, so every model would be the same. {cause}");
+        }
+        if (_isOpen || _app.IsOwn || sinceProbe < ProbeInterval)
             return;
 
-        _knockedAt = Stopwatch.GetTimestamp();
-        using var socket = new Socket(address.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
-        await socket.ConnectAsync(_endPoint, cancellation).AsTask().ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        _probedAt = Stopwatch.GetTimestamp();
+        using var socket = new Socket(ports.EndPoint.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
+        await socket.ConnectAsync(ports.EndPoint, cancellation).AsTask().ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         _isOpen = socket.Connected && !Dialer.IsConnectedToItself(socket);
     }
 }

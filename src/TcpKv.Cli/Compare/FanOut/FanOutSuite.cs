@@ -6,7 +6,7 @@ namespace TcpKv.Cli.Compare;
 
 internal sealed class FanOutSuite : Suite
 {
-    private static readonly App Server = new("", [FanOutServerCommand.Name, "--Port", App.PortPlaceholder]) { IsOwn = true };
+    private static readonly App Server = new("", [FanOutServerCommand.Name, "--Port", AppPorts.Main]) { IsOwn = true };
 
     // Ten thousand threads would take longer to start than the rest of the suite.
     private static readonly Contender[] Usual = [.. Contenders.OnePerDesign.Except([Contenders.ThreadPerConnection])];
@@ -33,25 +33,25 @@ internal sealed class FanOutSuite : Suite
 
         public override int Connections => connections;
 
-        public override Task<Reading> RunAsync(Turn turn, CancellationToken cancellation) => Task.Run(
+        public override Task<Reading> RunAsync(Slice slice, CancellationToken cancellation) => Task.Run(
             async () =>
             {
                 using var loop = new FanOutLoop(connections);
-                loop.Join(turn.Station.EndPoint, cancellation);
+                loop.Join(slice.Server.EndPoint, cancellation);
 
                 // The first message makes each connection's buffers.
                 loop.Speak(TimeSpan.Zero, cancellation);
-                await turn.Station.RestAsync(cancellation);
-                return Measure(loop, turn, cancellation);
+                await slice.Server.RestAsync(cancellation);
+                return Measure(loop, slice, cancellation);
             },
             cancellation);
 
-        private static Reading Measure(FanOutLoop loop, Turn turn, CancellationToken cancellation)
+        private static Reading Measure(FanOutLoop loop, Slice slice, CancellationToken cancellation)
         {
-            CpuMeter meter = turn.NewMeter();
+            CpuMeter meter = slice.NewMeter();
             meter.Start();
             long start = Stopwatch.GetTimestamp();
-            Tally tally = loop.Speak(turn.Duration, cancellation);
+            Tally tally = loop.Speak(slice.Duration, cancellation);
             var reading = new Reading { [Metrics.Rate] = tally.Answered / Stopwatch.GetElapsedTime(start).TotalSeconds };
             meter.Stop();
             foreach ((Metric metric, double percentile) in Metrics.Percentiles)

@@ -26,12 +26,12 @@ internal sealed class OvertakingTrial(int largeReads, int largeWrites) : Trial
 
     public override int Connections => 1;
 
-    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
-        using var client = new CoTcpClient($"{turn.Station.EndPoint}", Options);
+        using var client = new CoTcpClient($"{slice.Server.EndPoint}", Options);
         try
         {
-            return await MeasureAsync(client, turn.Duration, cancellation);
+            return await MeasureAsync(client, slice.Duration, cancellation);
         }
         catch (TcpKvException error)
         {

@@ -3,7 +3,7 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>
-/// Notices when the ratio itself moved during a run. Paired turns cancel what slows every contender alike, but a busy
+/// Notices when the ratio itself moved during a run. Paired slices cancel what slows every contender alike, but a busy
 /// neighbour on the host slows some more than others, for seconds or minutes at a time.
 /// </summary>
 internal static class Drift

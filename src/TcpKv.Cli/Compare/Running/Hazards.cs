@@ -19,7 +19,7 @@ internal static class Hazards
             run.Warn("This is a Debug build, which keeps its assertions. Measure with dotnet run -c Release.");
         if (KernelFiles.CpuQuota() < 2)
             run.Warn("The container's CPU quota is under two cores, so the kernel pauses servers and load together. Rates and latencies mean little.");
-        if (!run.Cores.IsSeparate && run.Settings.LoadVia.Length == 0)
+        if (!run.Cores.IsSeparate && run.Settings is { LoadVia: [], LoadCommand: null, Regime: not RegimeChoice.Service })
             run.Warn("Servers and load share the same cores, so they slow each other. Server CPU per request suffers least from that.");
         if (run.Cores.SharesPhysicalCore)
             run.Warn("Servers and load run on two hardware threads of one physical core, so they slow each other.");
@@ -51,7 +51,9 @@ internal static class Hazards
 
     public static void Review(ScenarioResult scenario, CompareRun run)
     {
-        if (scenario.Columns.Contains(Metrics.Rate.Key) && PacedByLoad(scenario).Any())
+        if (scenario.Regime == Regime.Service && Measured(scenario).Exists(entry => entry.Estimate(Metrics.Rate)?.Median < run.Settings.Rate / 2))
+            run.Warn("A contender answered under half of --Rate, so the figures in service are those of an overloaded machine.");
+        if (scenario.Regime != Regime.Service && scenario.Columns.Contains(Metrics.Rate.Key) && PacedByLoad(scenario).Any())
         {
             scenario.Notes.Add(scenario.RankBy == Metrics.CpuPerRequest.Key
                 ? "The load client set the pace for the fastest, so server CPU per request decides the ranking."

@@ -2,14 +2,14 @@ using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>A row of a table: a server, and what is done to it in each of its turns.</summary>
+/// <summary>A row of a table: a server, and what is done to it in each of its slices.</summary>
 internal sealed record Entrant(Contender Contender, Trial Trial)
 {
     public string Name { get; init; } = Contender.Name;
 }
 
-/// <summary>How many turns each entrant gets, and how long each is.</summary>
-internal readonly record struct Schedule(int Rounds, double TurnSeconds)
+/// <summary>How many slices each entrant gets, and how long each is.</summary>
+internal readonly record struct Schedule(int Rounds, double SliceSeconds)
 {
     /// <summary>Whether the user chose the rounds or their length. Otherwise they only say how much time there is.</summary>
     public bool IsFixed { get; init; }
@@ -21,6 +21,13 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
     public SweepPoint? Sweep { get; init; }
 
     public bool Headline { get; init; }
+
+    public Regime? Regime { get; init; }
+
+    public bool IsInService => Regime is Reports.Regime.Service or Reports.Regime.Curve;
+
+    /// <summary>The most time for its short slices, in place of the usual.</summary>
+    public double? MaxSeconds { get; init; }
 
     /// <summary>Null ranks by rate, or by server CPU per request where the load client set the pace.</summary>
     public Metric? RankBy { get; init; }
@@ -34,9 +41,9 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
 
     public bool HasTextbookModels => Entrants.Any(entrant => entrant.Contender.IsTextbook);
 
-    /// <summary>Delayed replies, a target and the textbook models all need turns that are long.</summary>
-    public bool HasShortTurns => !Schedule.IsFixed && (RankBy is null || RankBy == Metrics.CpuPerRequest) && Entrants.Count > 1
-        && Entrants.All(entrant => entrant.Trial.SuitsShortTurns && entrant.Contender is { IsTextbook: false, Address: null });
+    /// <summary>Delayed replies, a target and the textbook models all need slices that are long.</summary>
+    public bool HasShortSlices => !Schedule.IsFixed && (RankBy is null || RankBy == Metrics.CpuPerRequest) && Entrants.Count > 1
+        && Entrants.All(entrant => entrant.Trial.SuitsShortSlices && entrant.Contender is { IsTextbook: false, Address: null });
 
     /// <summary>The same trial for each contender.</summary>
     public static Scenario Of(string name, Trial trial, IEnumerable<Contender> field, Schedule schedule) =>
@@ -53,6 +60,7 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
             Description = Description,
             Sweep = Sweep,
             Headline = Headline,
+            Regime = Regime,
             RankBy = rankBy.Key,
             Baseline = (Entrants.FirstOrDefault(entrant => entrant.Name == Baseline) ?? Entrants.FirstOrDefault(IsAppOnKestrel) ?? Entrants[0]).Name,
             Columns = [.. columns.Select(metric => metric.Key)],
@@ -63,12 +71,14 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
 
     private static bool IsAppOnKestrel(Entrant entrant) => entrant.Contender is { App: not null, Kind: ContenderKind.Kestrel };
 
-    private static Entry NewEntry(Entrant entrant) => new()
+    private Entry NewEntry(Entrant entrant) => new()
     {
         Name = entrant.Name,
         Kind = entrant.Contender.Kind,
         Server = entrant.Contender.ToString(),
         App = entrant.Contender.App is { IsOwn: false } app ? app.Name : null,
         Setting = entrant.Contender.Setting?.ToJson(),
+        Change = Regime == Reports.Regime.Service ? Migration.To(entrant.Contender) : null,
+        Notes = Regime == Reports.Regime.Service && entrant.Contender.RunsCodeInline ? ["A call that blocks would stall other connections, so it is never advised."] : [],
     };
 }

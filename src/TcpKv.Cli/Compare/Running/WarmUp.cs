@@ -5,37 +5,41 @@ namespace TcpKv.Cli.Compare;
 /// <summary>Decides when a new server's figures have settled.</summary>
 /// <remarks>
 /// The runtime compiles hot code in stages, and starts each stage only after a pause in new code, which can be a second.
-/// So servers warm up in short turns, one after another: the pauses pass while the others have theirs.
+/// So servers warm up in short slices, one after another: the pauses pass while the others have theirs.
 /// </remarks>
 internal sealed class WarmUp
 {
-    public const int MinTurns = 5;
-    public const int MaxTurns = 10;
+    public const int MinSlices = 5;
+    public const int MaxSlices = 10;
 
-    /// <summary>A turn that beats all before it by this much shows that the server is still getting faster.</summary>
+    /// <summary>A slice that beats all before it by this much shows that the server is still getting faster.</summary>
     private const double Gain = 1.1;
 
-    /// <summary>One turn without a gain may be the one in which the compiler ran.</summary>
-    private const int TurnsWithoutGain = 2;
+    /// <summary>One slice without a gain may be the one in which the compiler ran.</summary>
+    private const int SlicesWithoutGain = 2;
 
-    public static readonly TimeSpan Turn = TimeSpan.FromSeconds(0.2);
+    public static readonly TimeSpan Slice = TimeSpan.FromSeconds(0.2);
 
-    /// <summary>The least time from one of a server's turns to its next.</summary>
+    /// <summary>The least time from one of a server's slices to its next.</summary>
     public static readonly TimeSpan Interval = TimeSpan.FromSeconds(1.1);
 
-    private readonly List<Reading> _turns = [];
+    /// <summary>A user's client sets its own length, and two runs that take this long together are enough.</summary>
+    private const double EnoughRunSeconds = 6;
 
-    public bool HasSettled => _turns.Count >= MinTurns && !Gained(Metrics.Rate) && !Gained(Metrics.CpuPerRequest);
+    private readonly List<Reading> _slices = [];
 
-    public bool IsOver => HasSettled || _turns.Count >= MaxTurns;
+    public bool HasSettled => (_slices.Count >= MinSlices && !Gained(Metrics.Rate) && !Gained(Metrics.CpuPerRequest) && !Gained(Metrics.CpuPerRun))
+        || (_slices.Count > 1 && _slices.Sum(slice => slice.GetValueOrDefault(Metrics.RunTime)) >= EnoughRunSeconds);
 
-    public static double EstimateSeconds(int servers) => (MinTurns + 1) * Math.Max(Interval.TotalSeconds, servers * Turn.TotalSeconds * 1.3);
+    public bool IsOver => HasSettled || _slices.Count >= MaxSlices;
 
-    public void Add(Reading turn) => _turns.Add(turn);
+    public static double EstimateSeconds(int servers) => (MinSlices + 1) * Math.Max(Interval.TotalSeconds, servers * Slice.TotalSeconds * 1.3);
+
+    public void Add(Reading slice) => _slices.Add(slice);
 
     private bool Gained(Metric metric)
     {
-        double[] scores = [.. _turns.Where(turn => turn.ContainsKey(metric)).Select(turn => metric.Better == Better.Higher ? turn[metric] : 1 / turn[metric])];
-        return scores.Length > TurnsWithoutGain && scores[^TurnsWithoutGain..].Max() > scores[..^TurnsWithoutGain].Max() * Gain;
+        double[] scores = [.. _slices.Where(slice => slice.ContainsKey(metric)).Select(slice => metric.Better == Better.Higher ? slice[metric] : 1 / slice[metric])];
+        return scores.Length > SlicesWithoutGain && scores[^SlicesWithoutGain..].Max() > scores[..^SlicesWithoutGain].Max() * Gain;
     }
 }

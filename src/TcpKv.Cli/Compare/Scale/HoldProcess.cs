@@ -22,7 +22,7 @@ internal sealed class HoldProcess(string[] arguments) : IDisposable
         return JsonSerializer.Deserialize<HoldResult>(await ReadLineAsync(cancellation))!;
     }
 
-    /// <summary>Lets it reset its connections, which a kill would leave in TIME_WAIT during the next contender's turn.</summary>
+    /// <summary>Lets it reset its connections, which a kill would leave in TIME_WAIT during the next contender's slice.</summary>
     public void Dispose()
     {
         _process.StandardInput.BaseStream.Dispose();

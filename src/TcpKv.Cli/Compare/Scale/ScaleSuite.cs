@@ -3,7 +3,7 @@ using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>Holds very many connections against each contender in turn, each doing a checked operation now and then.</summary>
+/// <summary>Holds very many connections against each contender, each doing a checked operation now and then.</summary>
 internal sealed class ScaleSuite : ISuite
 {
     private const double LongHoldSeconds = 60;

@@ -6,7 +6,7 @@ using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>One contender's turn in the scale suite: connect, hold, and a reconnect storm.</summary>
+/// <summary>One contender's slice in the scale suite: connect, hold, and a reconnect storm.</summary>
 internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender contender, Entry entry, double holdSeconds)
 {
     public static readonly Metric Held = new("heldConnections", "connections held", "", Better.Neither, "Held");
@@ -25,10 +25,10 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
     public async Task RunAsync(CancellationToken cancellation)
     {
         var reading = new Reading();
-        using var rig = new ScaleRig();
+        using var cluster = new ScaleCluster();
         try
         {
-            await MeasureAsync(rig, reading, cancellation);
+            await MeasureAsync(cluster, reading, cancellation);
         }
         catch (ContenderException error) when (error.IsUnavailable)
         {
@@ -38,7 +38,7 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
         {
             // A Ctrl+C reaches the children first, and is no failure. A crash is the cause of what the clients saw.
             await Task.Delay(CauseDelay, cancellation);
-            entry.Failure = rig.Crash ?? error.Message;
+            entry.Failure = cluster.Crash ?? error.Message;
         }
 
         cancellation.ThrowIfCancellationRequested();
@@ -57,43 +57,43 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
 
     private static HoldResult WithoutErrors(HoldResult result) => result.Errors.Count == 0 ? result : throw new ContenderException(result.Problem()!);
 
-    private async Task MeasureAsync(ScaleRig rig, Reading reading, CancellationToken cancellation)
+    private async Task MeasureAsync(ScaleCluster cluster, Reading reading, CancellationToken cancellation)
     {
         run.Status($"{entry.Name}: starting {Count(plan.Pairs, "server")}");
-        await rig.StartAsync(contender, plan, holdSeconds, run.Cores, cancellation);
-        (ServerSample empty, double kernelWhenEmpty) = (rig.Sample(), KernelMemory());
+        await cluster.StartAsync(contender, plan, holdSeconds, run.Cores, cancellation);
+        (ServerSample empty, double kernelWhenEmpty) = (cluster.Sample(), KernelMemory());
 
         run.Status($"{entry.Name}: opening {Count(plan.Connections, "connection")}");
-        HoldResult connected = WithoutErrors(await rig.RunAsync(HoldPhase.Establish, cancellation));
+        HoldResult connected = WithoutErrors(await cluster.RunAsync(HoldPhase.Establish, cancellation));
         reading[Held] = connected.Established;
         reading[Metrics.Unserved] = plan.Connections - connected.Established;
         bool isComplete = connected.Established == plan.Connections;
         if (isComplete)
         {
             reading[ConnectTime] = connected.Seconds;
-            await HoldAsync(rig, reading, cancellation);
+            await HoldAsync(cluster, reading, cancellation);
         }
         else
         {
-            entry.Notes.Add($"It reached {Number(connected.Established)} connections, and its figures are for those. {WhyShort(rig, connected)}");
+            entry.Notes.Add($"It reached {Number(connected.Established)} connections, and its figures are for those. {WhyShort(cluster, connected)}");
         }
 
-        ServerSample full = rig.Sample();
+        ServerSample full = cluster.Sample();
         reading[Metrics.Threads] = full.Threads;
         reading[Metrics.Memory] = full.ResidentBytes / 1e6;
         reading[Bytes] = Math.Round(Math.Max(0, full.ResidentBytes - empty.ResidentBytes) / (double)connected.Established);
         reading[KernelBytes] = Math.Round(Math.Max(0, KernelMemory() - kernelWhenEmpty) / connected.Established);
         if (isComplete)
-            await StormAsync(rig, reading, cancellation);
+            await StormAsync(cluster, reading, cancellation);
     }
 
-    private async Task HoldAsync(ScaleRig rig, Reading reading, CancellationToken cancellation)
+    private async Task HoldAsync(ScaleCluster cluster, Reading reading, CancellationToken cancellation)
     {
         run.Status($"{entry.Name}: holding {Count(plan.Connections, "connection")} for {Number(holdSeconds)} s");
         await Task.Delay(SettleTime, cancellation);
-        (TimeSpan cpuBefore, long startedAt) = (rig.Sample().CpuTime, Clock.Now);
-        HoldResult held = WithoutErrors(await rig.RunAsync(HoldPhase.Hold, cancellation));
-        (TimeSpan cpu, double seconds) = (rig.Sample().CpuTime - cpuBefore, Clock.ToSeconds(Clock.Now - startedAt));
+        (TimeSpan cpuBefore, long startedAt) = (cluster.Sample().CpuTime, Clock.Now);
+        HoldResult held = WithoutErrors(await cluster.RunAsync(HoldPhase.Hold, cancellation));
+        (TimeSpan cpu, double seconds) = (cluster.Sample().CpuTime - cpuBefore, Clock.ToSeconds(Clock.Now - startedAt));
 
         Percentiles latency = held.Latency();
         reading[Metrics.Rate] = held.Operations / held.Seconds;
@@ -105,16 +105,16 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
             entry.Notes.Add($"{Count(held.Missed, "operation")} fell due and could not be sent, so the rate was too high for this machine. Lower --Rate.");
     }
 
-    private async Task StormAsync(ScaleRig rig, Reading reading, CancellationToken cancellation)
+    private async Task StormAsync(ScaleCluster cluster, Reading reading, CancellationToken cancellation)
     {
         run.Status($"{entry.Name}: reconnect storm");
-        HoldResult storm = WithoutErrors(await rig.RunAsync(HoldPhase.Storm, cancellation));
+        HoldResult storm = WithoutErrors(await cluster.RunAsync(HoldPhase.Storm, cancellation));
         if (storm.Established == plan.Connections)
             reading[StormTime] = storm.Seconds;
         else
-            entry.Notes.Add($"Only {Number(storm.Established)} connections came back after the storm. {WhyShort(rig, storm)}");
+            entry.Notes.Add($"Only {Number(storm.Established)} connections came back after the storm. {WhyShort(cluster, storm)}");
     }
 
-    private static string WhyShort(ScaleRig rig, HoldResult result) =>
-        rig.Refusal is { } refusal ? $"The server refused the rest: {refusal}." : $"The rest waited for {result.Obstacle}.";
+    private static string WhyShort(ScaleCluster cluster, HoldResult result) =>
+        cluster.Refusal is { } refusal ? $"The server refused the rest: {refusal}." : $"The rest waited for {result.Obstacle}.";
 }

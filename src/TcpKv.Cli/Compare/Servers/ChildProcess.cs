@@ -14,6 +14,7 @@ internal sealed class ChildProcess : IDisposable
     private static readonly TimeSpan LastOutputTimeout = TimeSpan.FromSeconds(1);
 
     private readonly Process _process;
+    private readonly TaskCompletionSource _exited = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly ConcurrentQueue<string> _output = new();
     private readonly ConcurrentQueue<string> _errors = new();
 
@@ -21,6 +22,8 @@ internal sealed class ChildProcess : IDisposable
     public ChildProcess(ProcessStartInfo start, CorePlan cores)
     {
         _process = Launch(start, cores);
+        _process.Exited += (_, _) => _exited.TrySetResult();
+        _process.EnableRaisingEvents = true;
         _process.OutputDataReceived += (_, line) => Keep(line.Data, _output);
         _process.ErrorDataReceived += (_, line) => Keep(line.Data, _errors);
         _process.BeginOutputReadLine();
@@ -73,10 +76,25 @@ internal sealed class ChildProcess : IDisposable
     /// <summary>The first lines of its errors, where an exception names its cause, or else the last of its output.</summary>
     public string LastWords(int lines)
     {
-        // A child of its own may keep the streams open, so their end isn't waited for in full.
-        if (HasExited)
-            Task.WaitAny([_process.WaitForExitAsync()], LastOutputTimeout);
+        AwaitLastOutput();
         return string.Join(' ', _errors.IsEmpty ? _output.TakeLast(lines) : _errors.Take(lines));
+    }
+
+    /// <summary>The last lines of its output, and of its errors.</summary>
+    public string LastLines(int lines)
+    {
+        AwaitLastOutput();
+        return string.Join(' ', _output.TakeLast(lines).Concat(_errors.TakeLast(lines)));
+    }
+
+    public void CloseInput() => _process.StandardInput.Close();
+
+    /// <returns>False if it is still running after the time-out.</returns>
+    public async Task<bool> WaitForExitAsync(TimeSpan timeout, CancellationToken cancellation)
+    {
+        await _exited.Task.WaitAsync(timeout, cancellation).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        cancellation.ThrowIfCancellationRequested();
+        return HasExited;
     }
 
     public void Dispose()
@@ -84,6 +102,13 @@ internal sealed class ChildProcess : IDisposable
         _process.Kill(entireProcessTree: true);
         _process.WaitForExit(LastOutputTimeout);
         _process.Dispose();
+    }
+
+    // A child of its own may keep the streams open, so their end isn't waited for in full.
+    private void AwaitLastOutput()
+    {
+        if (HasExited)
+            Task.WaitAny([_process.WaitForExitAsync()], LastOutputTimeout);
     }
 
     private static void Keep(string? line, ConcurrentQueue<string> kept)

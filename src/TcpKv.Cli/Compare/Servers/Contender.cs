@@ -6,6 +6,8 @@ namespace TcpKv.Cli.Compare;
 /// <summary>A server to measure: one that the comparison starts, or a target that is already running.</summary>
 internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<string> Arguments)
 {
+    public const string SpinVariable = "DOTNET_ThreadPool_UnfairSemaphoreSpinLimit";
+
     /// <summary>Where a target listens.</summary>
     public ServerAddress? Address { get; init; }
 
@@ -18,9 +20,19 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>Added to its environment.</summary>
     public IEnumerable<(string Name, string Value)> Variables => (App is null ? [] : Setting!.Variables)
         .Concat(UsesServerGC ? [("DOTNET_gcServer", "1")] : [])
+        .Concat(StopsSpinning ? [(SpinVariable, "0")] : [])
         .Concat(OptimizesPromptly ? [("DOTNET_TC_DelaySingleProcMultiplier", "1")] : []);
 
     public bool UsesServerGC { get; init; }
+
+    /// <summary>The thread pool's idle workers sleep at once. Below saturation, their spinning is much of a server's CPU.</summary>
+    public bool StopsSpinning { get; init; }
+
+    /// <summary>Whether the program's code runs on a thread that others' I/O needs, with nothing to take over if it blocks.</summary>
+    public bool RunsCodeInline => Setting is { InlineCompletions: true } or { Dispatch: "Inline" } || (Kind == ContenderKind.Model && App is { DispatchesInline: true });
+
+    /// <summary>It is what an app gets from <c>UseTcpKv()</c> alone, and so is tried in no other way.</summary>
+    public bool HasDefaultSettings { get; init; }
 
     /// <summary>Without it, a runtime on one core waits ten times as long before each stage of optimizing, which outlasts a warm-up.</summary>
     public bool OptimizesPromptly { get; init; }
@@ -28,7 +40,7 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>A model with a known weakness, which is a finding to report and not a failure.</summary>
     public bool IsTextbook { get; init; }
 
-    /// <summary>It uses a core even when idle, so it must not be running during another contender's turn.</summary>
+    /// <summary>It uses a core even when idle, so it must not be running during another contender's slice.</summary>
     public bool RunsAlone { get; init; }
 
     public string Program => Kind == ContenderKind.Kestrel ? "TcpKv.KestrelBaseline" : "TcpKv.Server";
@@ -53,6 +65,12 @@ internal static class Contenders
     public static readonly Contender IoUring = Model("IoUring");
     public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []) { Setting = new("Kestrel") };
     public static readonly Contender KestrelInline = Inline(Kestrel);
+    public static readonly Contender KestrelNoSpinning = NoSpinning(Kestrel);
+    public static readonly Contender Defaults = Auto with { Name = "TcpKv", HasDefaultSettings = true };
+
+    public static readonly IReadOnlyList<Contender> ForWebApp = [Kestrel, KestrelNoSpinning, KestrelInline, Defaults, NoSpinning(Defaults)];
+
+    public static readonly IReadOnlyList<Contender> ForLibraryApp = [Kestrel, KestrelNoSpinning, ThreadPerConnection, EventLoop, MultiLoop, IoUring];
 
     public static readonly IReadOnlyList<Contender> Production =
         [ThreadPerConnection, EventLoop, EventLoopInline, MultiLoop, IoUring, Kestrel, KestrelInline];
@@ -68,14 +86,14 @@ internal static class Contenders
         Model("BusyPoll") with { IsTextbook = true, RunsAlone = true },
     ];
 
-    private static readonly Contender[] Known = [.. Production, Auto, .. Textbook];
+    private static readonly Contender[] Known = [.. Production.Union(ForWebApp), Auto, .. Textbook];
 
     /// <summary>
     /// Adds each Kestrel again with the server collector, which is ASP.NET's default on more than one core. A user's app
     /// has the collector that it was built with, on every model.
     /// </summary>
     public static IEnumerable<Contender> WithServerGC(IEnumerable<Contender> field, int cores) => field.SelectMany(contender =>
-        contender.Kind == ContenderKind.Kestrel && cores > 1
+        contender is { Kind: ContenderKind.Kestrel, StopsSpinning: false } && cores > 1
             ? [contender, contender.With($"{contender.Name}, server GC") with { UsesServerGC = true }]
             : new[] { contender });
 
@@ -111,18 +129,20 @@ internal static class Contenders
 
     private static IEnumerable<Contender> Named(string name) => Squash(name) switch
     {
-        "all" => [.. Production, .. Textbook],
+        "all" => [.. Production, KestrelNoSpinning, .. Textbook],
         "textbook" => Textbook,
         "none" => [],
         string squashed => [Array.Find(Known, known => Squash(known.Name) == squashed) ?? throw UnknownModel(name)],
     };
 
     private static FormatException UnknownModel(string name) => new(
-        $"There is no model '{name}'. Choose from {string.Join(", ", Known.Select(known => known.Name.Replace(" i", "I")))}, Textbook, All and None.");
+        $"There is no model '{name}'. Choose from {string.Join(", ", Known.Select(known => known.Name.Replace(" i", "I").Replace(", no s", "NoS")))}, Textbook, All and None.");
 
     private static string Squash(string name) => string.Concat(name.Where(char.IsLetterOrDigit)).ToLowerInvariant();
 
     private static Contender Model(string name) => new(name, ContenderKind.Model, ["--Model", name]) { Setting = new(name) };
+
+    private static Contender NoSpinning(Contender model) => model with { Name = $"{model.Name}, no spinning", StopsSpinning = true };
 
     private static Contender Inline(Contender model) =>
         model.With($"{model.Name} inline", "--InlineCompletions", "true") with { Setting = model.Setting! with { InlineCompletions = true } };

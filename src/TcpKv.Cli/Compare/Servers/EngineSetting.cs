@@ -5,7 +5,7 @@ internal sealed record EngineSetting(string Model)
 {
     public bool InlineCompletions { get; init; }
 
-    /// <summary>Null for a program that isn't on the Kestrel transport.</summary>
+    /// <summary>Null leaves it to the program.</summary>
     public string? Dispatch { get; init; }
 
     public IEnumerable<(string Name, string Value)> Variables =>

@@ -2,6 +2,7 @@ using System.Diagnostics;
 using System.Net;
 using System.Text.Json;
 using TcpKv.Engine.Diagnostics;
+using TcpKv.Hook;
 
 namespace TcpKv.Cli.Compare;
 
@@ -16,8 +17,6 @@ internal sealed record EngineReport(int Version, int Pid)
 
     public bool InlineCompletions { get; init; }
 
-    public bool ServerGC { get; init; }
-
     public string? Refused { get; init; }
 
     public ReportedPort[] Ports { get; init; } = [];
@@ -30,17 +29,31 @@ internal sealed record ReportedPort(string Name, string EndPoint)
     public IPEndPoint? Address => IPEndPoint.TryParse(EndPoint, out IPEndPoint? parsed) ? parsed : null;
 }
 
-/// <summary>The tool's end of <see cref="StartReport"/>: a file in a folder that only this user can write to.</summary>
+internal enum HookProgress
+{
+    None,
+    Loaded,
+
+    /// <summary>It has put the tool's transport under an app that had none.</summary>
+    Attached,
+}
+
+/// <summary>The tool's end of <see cref="StartReport"/> and of the startup hook: files in a folder that only this user can write to.</summary>
 internal sealed class ReportChannel : IDisposable
 {
     private readonly DirectoryInfo _folder = Directory.CreateTempSubdirectory("tcpkv-");
 
     private string FilePath => Path.Combine(_folder.FullName, "reports.jsonl");
 
+    public HookProgress Hook => File.Exists(Path.Combine(_folder.FullName, HookContract.AttachedFile)) ? HookProgress.Attached
+        : File.Exists(Path.Combine(_folder.FullName, HookContract.LoadedFile)) ? HookProgress.Loaded
+        : HookProgress.None;
+
     public void Offer(ProcessStartInfo start)
     {
         start.Environment[StartReport.FileVariable] = FilePath;
-        start.Environment[StartReport.ToolVariable] = $"{Environment.ProcessId}";
+        start.Environment[HookContract.FolderVariable] = _folder.FullName;
+        start.Environment[HookContract.ToolVariable] = $"{Environment.ProcessId}";
     }
 
     /// <exception cref="ContenderException">The program has a later TcpKv than this tool.</exception>

@@ -13,6 +13,9 @@ internal sealed class ContenderException(string message, bool isUnavailable = fa
 {
     /// <summary>This system can't run the contender at all, which is no fault of the contender's.</summary>
     public bool IsUnavailable => isUnavailable;
+
+    /// <summary>What the user's client printed last. It may hold headers, so it is for the terminal and never for a report.</summary>
+    public string ClientOutput { get; init; } = "";
 }
 
 /// <summary>What a server must report to count as started.</summary>
@@ -22,7 +25,10 @@ internal sealed record Expectation(Func<ReportedPort, bool> IsWanted, TimeSpan T
     public string Where { get; init; } = "";
 
     /// <summary>Runs while there is no report yet, and throws if there will be none.</summary>
-    public Func<CancellationToken, Task>? CheckAsync { get; init; }
+    public Func<ServerProcess, CancellationToken, Task>? CheckAsync { get; init; }
+
+    /// <summary>Gives the likely cause of a start that failed.</summary>
+    public Func<ServerProcess, string>? Hint { get; init; }
 }
 
 /// <summary>A contender that is running. What is measured is the process that has the engine, and not a wrapper around it.</summary>
@@ -58,6 +64,8 @@ internal sealed partial class ServerProcess : IDisposable
     /// <summary>What its engine says that it runs.</summary>
     public EngineReport Report { get; private set; } = null!;
 
+    public HookProgress Hook => _channel.Hook;
+
     /// <summary>The latest lines of the server's log.</summary>
     public IEnumerable<string> Log => _child.Lines;
 
@@ -68,6 +76,9 @@ internal sealed partial class ServerProcess : IDisposable
     {
         // This process holds the other end of the child's input, so the child ends even if this one is killed.
         string[] ports = protocol == LoadProtocol.Kv ? ["--Port", "0"] : ["--Port", "0", $"--{protocol}Port", "0"];
+        if (protocol == LoadProtocol.Ingest && !contender.Arguments.Contains("--IngestLog"))
+            ports = [.. ports, "--DiscardIngest", "true"];
+
         ProcessStartInfo start = ChildProcess.OwnProgram(contender.Program, [.. ports, "--ExitWithStdin", "true", .. contender.Arguments, .. extraArguments]);
         return StartAsync(start, contender, new Expectation(port => IsNamed(port, $"{protocol}"), TimeSpan.FromSeconds(60)), cores, cancellation);
     }
@@ -162,13 +173,15 @@ internal sealed partial class ServerProcess : IDisposable
             if (_reports.Find(report => report.Ports.Any(expectation.IsWanted)) is { } found && TryAttach(found))
                 return;
             if (hasExited)
-                throw new ContenderException(DescribeExit());
+                throw Failure(DescribeExit());
 
             if (expectation.CheckAsync is { } check)
-                await check(cancellation);
+                await check(this, cancellation);
             if (Stopwatch.GetElapsedTime(start) > expectation.Timeout)
-                throw new ContenderException(DescribeSilence(expectation));
+                throw Failure(DescribeSilence(expectation));
         }
+
+        ContenderException Failure(string what) => new($"{what} {expectation.Hint?.Invoke(this)}".Trim());
     }
 
     private bool TryAttach(EngineReport report)

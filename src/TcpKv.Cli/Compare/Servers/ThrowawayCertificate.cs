@@ -1,6 +1,7 @@
 using System.Security.Cryptography;
 using System.Security.Cryptography.X509Certificates;
 using TcpKv.Cli.Tls;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.Cli.Compare;
 
@@ -20,13 +21,18 @@ internal sealed class ThrowawayCertificate : IDisposable
         request.CertificateExtensions.Add(names.Build());
         using X509Certificate2 certificate = request.CreateSelfSigned(DateTimeOffset.UtcNow.AddDays(-1), DateTimeOffset.UtcNow.AddDays(30));
 
-        Trust = new TlsProfile { AuthoritiesPem = certificate.ExportCertificatePem(), ServerName = Name };
-        ServerOptions = ["--TlsCertificate", Save("certificate.pem", Trust.AuthoritiesPem), "--TlsKey", Save("key.pem", key.ExportPkcs8PrivateKeyPem())];
+        CertificateFile = Save("certificate.pem", certificate.ExportCertificatePem());
+        KeyFile = Save("key.pem", key.ExportPkcs8PrivateKeyPem());
+        Trust = new TlsProfile { Authorities = LoadedFile.Read(CertificateFile), ServerName = Name };
     }
 
     public TlsProfile Trust { get; }
 
-    public string[] ServerOptions { get; }
+    public string CertificateFile { get; }
+
+    public string KeyFile { get; }
+
+    public string[] ServerOptions => ["--TlsCertificate", CertificateFile, "--TlsKey", KeyFile];
 
     public void Dispose() => _folder.Delete(recursive: true);
 

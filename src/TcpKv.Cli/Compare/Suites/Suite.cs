@@ -19,10 +19,10 @@ internal abstract class Suite : ISuite
 
     public virtual async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
-        using var stations = new Stations(run.Rig);
+        using var servers = new ServerPool(run.Testbed);
         foreach (Scenario scenario in Plan(run).Where(scenario => scenario.Entrants.Count > 0))
         {
-            if (!GoesOnAfter(await new ScenarioRunner(run, scenario, stations, cancellation).RunAsync(result)))
+            if (!GoesOnAfter(await new ScenarioRunner(run, scenario, servers, cancellation).RunAsync(result)))
                 break;
         }
     }
@@ -36,14 +36,18 @@ internal abstract class Suite : ISuite
     protected static TimeSpan Estimate(IEnumerable<Scenario> plan, CompareRun run)
     {
         double seconds = 0;
+        bool wasInService = false;
         IReadOnlyList<Entrant> running = [];
         foreach (Scenario scenario in plan)
         {
-            int cold = scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(Stations.KeyOf), Stations.KeyOf).Count();
+            int cold = scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(ServerPool.KeyOf), ServerPool.KeyOf).Count();
+            if (scenario.IsInService && !wasInService && run.Cores != run.ServiceCores)
+                cold = scenario.Entrants.Count;
+            wasInService = scenario.IsInService;
             seconds += (cold * StartSeconds) + (cold > 0 && !run.Settings.NoWarmUp ? WarmUp.EstimateSeconds(cold) : 0);
-            seconds += scenario.HasShortTurns
+            seconds += scenario.HasShortSlices
                 ? run.SecondsFor(scenario)
-                : scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.TurnSeconds));
+                : scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.SliceSeconds));
             running = scenario.Entrants;
         }
 
@@ -56,12 +60,16 @@ internal abstract class Suite : ISuite
         if (run.Settings.ChosenProtocol is { } protocol && protocol != defaults.Protocol)
             throw CliException.Usage($"{run.Settings.ProtocolFlag} doesn't fit the {Name} suite. Leave --Suite out to describe a workload of your own.");
 
-        // The tool's own servers get a certificate made for the run. A user's program has its own, which the flags describe.
+        // The tool's own servers get a certificate made for the run. A user's program may have its own.
         bool usesOwnCertificate = (run.Settings.UsesTls || defaults.Tls is not null) && run.Apps.Count == 0 && run.StartsServers;
         if (usesOwnCertificate && run.Targets.Count > 0)
             throw CliException.Usage("With TLS, a --Target and the tool's own servers have different certificates. Add --Models None, and leave --Suite out.");
 
-        Workload workload = run.Settings.ApplyTo(defaults with { Tls = usesOwnCertificate ? run.Rig.Certificate.Trust : null });
+        Workload workload = run.Settings.ApplyTo(defaults with { Tls = usesOwnCertificate ? run.Testbed.Certificate.Trust : null });
+
+        // Over loopback, to a process that the tool has just started, there is nobody else to pose as the server.
+        if (workload.Tls is { Authorities: null } tls && run.Apps.Count > 0 && run.Settings is { Target: [], LoadVia: [] })
+            workload = workload with { Tls = tls with { Insecure = true } };
         return workload with { Threads = run.Settings.Threads ?? run.LoadThreads };
     }
 

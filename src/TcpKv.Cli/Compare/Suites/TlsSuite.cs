@@ -14,7 +14,7 @@ internal sealed class TlsSuite : Suite
     {
         Refuse(nameof(Workload.Pipeline), run.Settings.Pipeline is not null);
         Refuse(nameof(Workload.BusyEvery), run.Settings.BusyEvery is not null);
-        Workload steady = WorkloadOf(new Workload { Connections = 128, Keys = 10_000, Tls = run.Rig.Certificate.Trust }, run);
+        Workload steady = WorkloadOf(new Workload { Connections = 128, Keys = 10_000, Tls = run.Testbed.Certificate.Trust }, run);
         IReadOnlyList<Contender> field = run.Models(Contenders.OnePerDesign);
         Schedule schedule = run.ScheduleOf(new(8, 0.4));
 

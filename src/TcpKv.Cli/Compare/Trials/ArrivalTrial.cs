@@ -14,12 +14,12 @@ internal sealed class ArrivalTrial(int clients) : Trial
 
     public override int Connections => clients;
 
-    public override double EstimateSeconds(double turnSeconds) => 0.05 + (clients / 8000.0);
+    public override double EstimateSeconds(double sliceSeconds) => 0.05 + (clients / 8000.0);
 
-    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
-        using var crowd = new Crowd(turn.Station.EndPoint, KvFrame.MaxKeyBytes);
-        CpuMeter meter = turn.NewMeter();
+        using var crowd = new Crowd(slice.Server.EndPoint, KvFrame.MaxKeyBytes);
+        CpuMeter meter = slice.NewMeter();
         meter.Start();
         long start = Stopwatch.GetTimestamp();
         int unserved = await crowd.ArriveAsync(clients, keys: clients, cancellation);

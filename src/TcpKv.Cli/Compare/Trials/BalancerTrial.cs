@@ -10,18 +10,18 @@ internal sealed class BalancerTrial(Workload workload) : LoadTrial(workload)
 
     private readonly double _connectSeconds = workload.Connections / workload.ConnectRate ?? 0;
 
-    public override double EstimateSeconds(double turnSeconds) => base.EstimateSeconds(turnSeconds) + _connectSeconds;
+    public override double EstimateSeconds(double sliceSeconds) => base.EstimateSeconds(sliceSeconds) + _connectSeconds;
 
-    protected override async Task<Reading> MeasureAsync(ILoadSession session, Turn turn, CancellationToken cancellation)
+    protected override async Task<Reading> MeasureAsync(ILoadSession session, Slice slice, CancellationToken cancellation)
     {
-        ServerProcess server = turn.Station.Process!;
+        ServerProcess server = slice.Server.Process!;
         Dictionary<int, TimeSpan> before = server.ThreadCpuTimes();
-        Reading reading = await base.MeasureAsync(session, turn, cancellation);
+        Reading reading = await base.MeasureAsync(session, slice, cancellation);
         double[] spent = [.. server.ThreadCpuTimes().Select(thread => Math.Max(0, (thread.Value - before.GetValueOrDefault(thread.Key)).TotalSeconds))];
         reading[BusiestLoop] = 100 * spent.Max() / spent.Sum();
 
         // Placement is what is measured, so each round places its connections anew.
-        turn.Station.Disconnect();
+        slice.Server.Disconnect();
         return reading;
     }
 }

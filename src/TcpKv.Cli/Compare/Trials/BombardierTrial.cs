@@ -9,10 +9,10 @@ namespace TcpKv.Cli.Compare;
 /// <param name="program">The path of the executable.</param>
 /// <param name="connections">How many requests are in flight at once.</param>
 /// <param name="keepAlive">False for a new connection per request.</param>
-/// <param name="warmUp">Stands in during warm-up, whose turns are shorter than Bombardier can run.</param>
+/// <param name="warmUp">Stands in during warm-up, whose slices are shorter than Bombardier can run.</param>
 internal sealed class BombardierTrial(string program, int connections, bool keepAlive, Trial warmUp) : Trial
 {
-    public const double MinTurnSeconds = 1;
+    public const double MinSliceSeconds = 1;
 
     private static readonly TimeSpan Patience = TimeSpan.FromSeconds(15);
 
@@ -37,16 +37,16 @@ internal sealed class BombardierTrial(string program, int connections, bool keep
             .FirstOrDefault(File.Exists);
     }
 
-    public override double EstimateSeconds(double turnSeconds) => base.EstimateSeconds(Math.Max(turnSeconds, MinTurnSeconds));
+    public override double EstimateSeconds(double sliceSeconds) => base.EstimateSeconds(Math.Max(sliceSeconds, MinSliceSeconds));
 
-    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
-        if (turn.IsWarmUp)
-            return await warmUp.RunAsync(turn, cancellation);
+        if (slice.IsWarmUp)
+            return await warmUp.RunAsync(slice, cancellation);
 
-        var duration = TimeSpan.FromSeconds(Math.Max(turn.Duration.TotalSeconds, MinTurnSeconds));
-        string[] arguments = [.. Flags, "-d", $"{(long)duration.TotalMilliseconds}ms", "-l", "-p", "r", "-o", "json", $"http://{turn.Station.EndPoint}"];
-        CpuMeter meter = turn.NewMeter();
+        var duration = TimeSpan.FromSeconds(Math.Max(slice.Duration.TotalSeconds, MinSliceSeconds));
+        string[] arguments = [.. Flags, "-d", $"{(long)duration.TotalMilliseconds}ms", "-l", "-p", "r", "-o", "json", $"http://{slice.Server.EndPoint}"];
+        CpuMeter meter = slice.NewMeter();
         meter.Start();
         string printed = await RunToEndAsync(arguments, duration + Patience, cancellation);
         meter.Stop();

@@ -23,9 +23,9 @@ internal sealed class IdleTlsTrial(Workload workload, int connections) : Trial
 
     public override bool CanRunRemotely => true;
 
-    public override double EstimateSeconds(double turnSeconds) => 0.6 + (Connections / 500.0);
+    public override double EstimateSeconds(double sliceSeconds) => 0.6 + (Connections / 500.0);
 
-    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
         List<ILoadSession> waves = [];
         try
@@ -48,12 +48,12 @@ internal sealed class IdleTlsTrial(Workload workload, int connections) : Trial
             for (int left = count; left > 0; left -= Wave)
             {
                 Workload wave = workload with { Connections = Math.Min(left, Wave), Keys = 1, ReadShare = 0, Rate = null, Workers = null };
-                waves.Add(await turn.Rig.ConnectAsync(turn.Station.EndPoint, wave, cancellation));
+                waves.Add(await slice.Testbed.ConnectAsync(slice.Server.EndPoint, wave, cancellation));
                 if ((await waves[^1].RunAsync(TimeSpan.FromTicks(1), cancellation)).DescribeErrors() is { } errors)
                     throw new ContenderException(errors);
             }
-            await turn.Station.RestAsync(cancellation);
-            return turn.Station.Process!.Sample();
+            await slice.Server.RestAsync(cancellation);
+            return slice.Server.Process!.Sample();
         }
     }
 }

@@ -24,13 +24,13 @@ internal sealed class IdleTrial(int connections) : Trial
 
     public override bool NeedsNewServer => true;
 
-    public override double EstimateSeconds(double turnSeconds) => 0.6 + (Connections / 8000.0);
+    public override double EstimateSeconds(double sliceSeconds) => 0.6 + (Connections / 8000.0);
 
-    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
-        using var crowd = new Crowd(turn.Station.EndPoint, KeyBytes);
-        if (await GrowAsync(crowd, Forerunners, turn.Station, cancellation) is not { } before
-            || await GrowAsync(crowd, connections, turn.Station, cancellation) is not { } after)
+        using var crowd = new Crowd(slice.Server.EndPoint, KeyBytes);
+        if (await GrowAsync(crowd, Forerunners, slice.Server, cancellation) is not { } before
+            || await GrowAsync(crowd, connections, slice.Server, cancellation) is not { } after)
         {
             return new Reading { [Metrics.Unserved] = Connections - crowd.Served };
         }
@@ -46,7 +46,7 @@ internal sealed class IdleTrial(int connections) : Trial
     }
 
     /// <returns>Null if the server stopped serving.</returns>
-    private static async Task<ServerSample?> GrowAsync(Crowd crowd, int count, Station station, CancellationToken cancellation)
+    private static async Task<ServerSample?> GrowAsync(Crowd crowd, int count, ServerUnderTest server, CancellationToken cancellation)
     {
         for (int left = count; left > 0; left -= Wave)
         {
@@ -54,7 +54,7 @@ internal sealed class IdleTrial(int connections) : Trial
                 return null;
         }
 
-        await station.RestAsync(cancellation);
-        return station.Process!.Sample();
+        await server.RestAsync(cancellation);
+        return server.Process!.Sample();
     }
 }

@@ -6,7 +6,7 @@ namespace TcpKv.Cli.Compare;
 /// <summary>A workload of the tool's own load client, which checks every reply.</summary>
 internal class LoadTrial(Workload workload) : Trial
 {
-    /// <summary>Up to this many connections stay open between turns, where the open-file limit has room for every contender's.</summary>
+    /// <summary>Up to this many connections stay open between slices, where the open-file limit has room for every contender's.</summary>
     private static readonly long MostKeptOpen = Math.Min(512, (KernelFiles.OpenFileLimit() ?? 10_000) / 32);
 
     public override string Description => workload.Describe() + ".";
@@ -19,38 +19,45 @@ internal class LoadTrial(Workload workload) : Trial
 
     public override bool CanRunRemotely => true;
 
-    public override bool SuitsShortTurns => Connections <= MostKeptOpen && workload is { Rate: null, ConnectRate: null, Protocol: not LoadProtocol.Ingest };
+    public override bool SuitsShortSlices => Connections <= MostKeptOpen && workload is { Rate: null, ConnectRate: null, Protocol: not LoadProtocol.Ingest };
 
-    public override async Task<Reading> RunAsync(Turn turn, CancellationToken cancellation)
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
-        ILoadSession session = await turn.Station.ConnectAsync(workload, cancellation);
-        Reading reading = await MeasureAsync(session, turn, cancellation);
+        // At a low rate the runtime would take minutes to see which code is hot.
+        ILoadSession session = await slice.Server.ConnectAsync(slice.IsWarmUp ? workload with { Rate = null } : workload, cancellation);
+        Reading reading = await MeasureAsync(session, slice, cancellation);
 
-        // A target may close connections that idle through the others' turns.
-        if (Connections > MostKeptOpen || turn.Station.Process is null)
-            turn.Station.Disconnect();
+        // A target may close connections that idle through the others' slices.
+        if (Connections > MostKeptOpen || slice.Server.Process is null)
+            slice.Server.Disconnect();
         return reading;
     }
 
-    protected virtual async Task<Reading> MeasureAsync(ILoadSession session, Turn turn, CancellationToken cancellation)
+    protected virtual async Task<Reading> MeasureAsync(ILoadSession session, Slice slice, CancellationToken cancellation)
     {
         // The lead-in's requests caused their share of it, and they aren't counted.
-        TimeSpan deferred = turn.Station.TakeDeferredWork() * (turn.Duration / (turn.LeadIn + turn.Duration));
-        if (turn.LeadIn > TimeSpan.Zero && (await session.RunAsync(turn.LeadIn, cancellation)).DescribeErrors() is { } earlyErrors)
-            throw new ContenderException(earlyErrors);
+        TimeSpan deferred = slice.Server.TakeDeferredWork() * (slice.Duration / (slice.LeadIn + slice.Duration));
+        if (slice.LeadIn > TimeSpan.Zero)
+            RequireNoFault(await session.RunAsync(slice.LeadIn, cancellation), slice);
 
-        CpuMeter meter = turn.NewMeter();
+        CpuMeter meter = slice.NewMeter();
         meter.Start();
-        LoadResult result = await session.RunAsync(turn.Duration, cancellation);
+        LoadResult result = await session.RunAsync(slice.Duration, cancellation);
         meter.Stop();
-        if (!turn.IsWarmUp)
-            turn.Station.BeginDeferredWork();
-        if (result.DescribeErrors() is { } errors)
-            throw new ContenderException(errors);
-        if (result.Requests == 0)
+
+        // Under a fixed rate, what an idle server does meanwhile is no cost of its requests.
+        if (!slice.IsWarmUp && workload.Rate is null)
+            slice.Server.BeginDeferredWork();
+        RequireNoFault(result, slice);
+        if (result.Requests + result.ErrorTotal == 0)
             throw new ContenderException("The server answered no request.");
 
-        Reading reading = meter.AddTo(new Reading { [Metrics.Rate] = result.RequestsPerSecond }, result.Requests, deferred);
+        slice.OnMeasured?.Invoke(result);
+        Reading reading = meter.AddTo(new Reading { [Metrics.Rate] = result.RequestsPerSecond }, result.Requests + result.ErrorTotal, deferred);
+
+        // A slow last reply lengthens the slice, but not the time in which the requests came.
+        if (workload.Rate is not null && reading.TryGetValue(Metrics.CpuPerRequest, out double cost))
+            reading[Metrics.Cores] = cost * (result.Requests + result.ErrorTotal) / slice.Duration.TotalMicroseconds;
         foreach ((Metric metric, double percentile) in Metrics.Percentiles)
             reading[metric] = result.LatencyMicroseconds(percentile);
         reading[Metrics.Unserved] = result.UnservedClients;
@@ -58,5 +65,13 @@ internal class LoadTrial(Workload workload) : Trial
         // The client may have fewer threads than cores, and it is the threads that run out.
         reading[Metrics.LoadBusy] = 100 * result.ClientBusy;
         return reading;
+    }
+
+    private void RequireNoFault(LoadResult result, Slice slice)
+    {
+        // A server may rightly shed the warm-up's load, which is more than the rate that was asked for.
+        bool allowsErrors = workload.MaxErrorPercent > 0 || (slice.IsWarmUp && workload is { Rate: not null, Http: not null });
+        if (result.DescribeErrors() is { } errors && !(allowsErrors && result.HasOnlyFailedRequests))
+            throw new ContenderException(errors);
     }
 }

@@ -4,17 +4,20 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>One contender's time on the machine.</summary>
-internal sealed record Turn(Station Station, TimeSpan Duration, Rig Rig, bool IsWarmUp)
+internal sealed record Slice(ServerUnderTest Server, TimeSpan Duration, Testbed Testbed, bool IsWarmUp)
 {
     /// <summary>Load that comes first and isn't measured, while the server's caches fill and its threads wake.</summary>
     public TimeSpan LeadIn { get; init; }
 
-    public CorePlan Cores => Rig.Cores;
+    /// <summary>Takes the requests that were measured, if they are the tool's own.</summary>
+    public Action<LoadResult>? OnMeasured { get; init; }
 
-    public CpuMeter NewMeter() => new(Station.Process, Rig);
+    public CorePlan Cores => Testbed.Cores;
+
+    public CpuMeter NewMeter() => new(Server.Process, Testbed);
 }
 
-/// <summary>What is done to a server in a turn, and how that is measured.</summary>
+/// <summary>What is done to a server in a slice, and how that is measured.</summary>
 internal abstract class Trial
 {
     /// <summary>A sentence that tells the trial from any other: two runs are compared only where it is the same.</summary>
@@ -33,12 +36,12 @@ internal abstract class Trial
     /// <summary>Whether its load can come from another machine.</summary>
     public virtual bool CanRunRemotely => false;
 
-    /// <summary>Whether a turn costs nothing to begin, so that it may be very short.</summary>
-    public virtual bool SuitsShortTurns => false;
+    /// <summary>Whether a slice costs nothing to begin, so that it may be very short.</summary>
+    public virtual bool SuitsShortSlices => false;
 
-    /// <summary>About how long a turn takes, with connecting and closing.</summary>
-    public virtual double EstimateSeconds(double turnSeconds) => turnSeconds + 0.05 + (Connections / 15_000.0);
+    /// <summary>About how long a slice takes, with connecting and closing.</summary>
+    public virtual double EstimateSeconds(double sliceSeconds) => sliceSeconds + 0.05 + (Connections / 15_000.0);
 
     /// <exception cref="ContenderException">The server gave a wrong reply, or lost a connection.</exception>
-    public abstract Task<Reading> RunAsync(Turn turn, CancellationToken cancellation);
+    public abstract Task<Reading> RunAsync(Slice slice, CancellationToken cancellation);
 }

@@ -14,10 +14,10 @@ internal abstract class Pace(Conversation conversation, Workload workload)
     /// <summary>How many more requests may be in flight.</summary>
     protected int Room => _maxInFlight - conversation.InFlight;
 
-    /// <summary>The pace of the busy connection with this position among all the busy ones.</summary>
-    public static Pace For(Conversation conversation, Workload workload, int position) => workload switch
+    /// <summary>The pace of the busy connection with this position among all the busy ones. There are arrivals under a fixed rate.</summary>
+    public static Pace For(Conversation conversation, Workload workload, int position, Arrivals? arrivals) => workload switch
     {
-        { Rate: { } rate } => new ScheduledPace(conversation, workload, position, rate),
+        _ when arrivals is not null => new ScheduledPace(conversation, workload, arrivals),
         { Workers: { } workers } => new WorkerPace(conversation, workload, (workers + workload.BusyConnections - 1 - position) / workload.BusyConnections),
         _ => new BatchPace(conversation, workload),
     };
@@ -28,18 +28,8 @@ internal abstract class Pace(Conversation conversation, Workload workload)
     /// <summary>Writes the requests of one send. Only called when <see cref="HasRequests"/>.</summary>
     public abstract void WriteRequests(ArrayBufferWriter<byte> output, long now);
 
-    /// <summary>A slice begins.</summary>
-    public virtual void Start(long now)
-    {
-    }
-
     /// <summary>Called whenever replies may have come.</summary>
     public virtual void Notice(long now)
-    {
-    }
-
-    /// <summary>The slice will send no more.</summary>
-    public virtual void Finish(long now, Tally tally)
     {
     }
 }

@@ -16,6 +16,9 @@ internal abstract class Conversation
     /// <summary>Requests answered so far, refusals included.</summary>
     public long Replies { get; private set; }
 
+    /// <summary>Whether the server takes no more requests on this socket, so that the conversation needs another.</summary>
+    public bool IsSpent { get; protected set; }
+
     /// <summary>False until the steps that come before the requests are done.</summary>
     public virtual bool IsIntroduced => true;
 
@@ -28,7 +31,7 @@ internal abstract class Conversation
     public static Conversation For(Workload workload, KeySpace keys, int connection = 0) => workload.Protocol switch
     {
         LoadProtocol.Script => new ScriptConversation(workload.Script!, keys, workload.FirstConnection + connection),
-        LoadProtocol.Http => new HttpConversation(workload.Url!),
+        LoadProtocol.Http => new HttpConversation(workload.Http!, keys.Random),
         LoadProtocol.Kv => new KvLoadConversation(keys),
         LoadProtocol.CoTcp => new CoTcpConversation(keys),
         LoadProtocol.Ingest => new IngestConversation(keys),
@@ -50,8 +53,16 @@ internal abstract class Conversation
     /// <summary>The server has closed the connection. Gives whether that is how the protocol ends a reply.</summary>
     public virtual bool TryFinish(long now, Tally tally) => false;
 
+    /// <summary>The socket is lost. Gives whether the protocol lets the conversation go on over another, and tallies what that costs.</summary>
+    public virtual bool TrySurviveLoss(string cause, Tally tally) => false;
+
+    /// <summary>The socket has been closed. Writes the requests that the next one must carry again.</summary>
+    public virtual void StartOver(ArrayBufferWriter<byte> output)
+    {
+    }
+
     /// <summary>A server's bytes as one line that is safe to print.</summary>
-    protected static string Quote(ReadOnlySpan<byte> bytes) =>
+    public static string Quote(ReadOnlySpan<byte> bytes) =>
         $"'{PlainText.Of(Encoding.UTF8.GetString(bytes[..Math.Min(bytes.Length, byte.MaxValue)]))}'";
 
     protected static ReplyException WrongValue(ReadOnlySpan<byte> expected, ReadOnlySpan<byte> actual) =>

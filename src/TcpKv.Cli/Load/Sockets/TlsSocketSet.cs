@@ -1,7 +1,10 @@
+using System.Buffers;
 using System.Net;
 using System.Runtime.InteropServices;
 using System.Security.Authentication;
 using TcpKv.Client;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Tls;
 
 namespace TcpKv.Cli.Load;
 
@@ -12,6 +15,8 @@ namespace TcpKv.Cli.Load;
 internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHandshake> handshakeFor) : SocketSet
 {
     private const int ChunkBytes = 64 * 1024;
+
+    private static readonly ArrayPool<byte> Pool = ArrayPool<byte>.Shared;
 
     private readonly Slot[] _slots = new Slot[slots];
     private readonly byte[] _received = new byte[ChunkBytes];
@@ -24,7 +29,7 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
 
     public override int FinishConnect(int slot, SocketAddress server)
     {
-        if (_slots[slot].Session is null)
+        if (_slots[slot].Records is null)
             return AfterConnect(slot, plain.FinishConnect(slot, server));
 
         int received = Fill(slot);
@@ -35,12 +40,12 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
 
     public override int Send(int slot, ReadOnlySpan<byte> bytes)
     {
-        TlsSession session = _slots[slot].Session!;
+        ref Slot state = ref _slots[slot];
         int taken = 0;
-        while (taken < bytes.Length && session.Output.IsEmpty)
+        while (taken < bytes.Length && state.Output.IsEmpty)
         {
             ReadOnlySpan<byte> chunk = bytes.Slice(taken, Math.Min(ChunkBytes, bytes.Length - taken));
-            session.Encrypt(chunk);
+            state.Records!.Stream.Write(chunk);
             taken += chunk.Length;
             if (!TryFlush(slot))
                 return Failed;
@@ -50,12 +55,12 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
 
     public override int Receive(int slot, Span<byte> buffer)
     {
-        TlsSession session = _slots[slot].Session!;
-        int received = session.HasWholeRecord && !session.HasEnded ? WouldBlock : Fill(slot);
+        ref Slot state = ref _slots[slot];
+        int received = state.HasWholeRecord && !state.HasEnded ? WouldBlock : Fill(slot);
         try
         {
-            int count = session.Decrypt(buffer);
-            return count > 0 ? count : session.HasEnded ? 0 : received > 0 ? WouldBlock : received;
+            int count = Decrypt(ref state, buffer);
+            return count > 0 ? count : state.HasEnded ? 0 : received > 0 ? WouldBlock : received;
         }
         catch (Exception error) when (error is IOException or AuthenticationException)
         {
@@ -72,7 +77,9 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
     public override void Close(int slot, bool reset)
     {
         plain.Close(slot, reset);
-        _slots[slot].Session?.Close();
+        _slots[slot].Records?.Dispose();
+        _slots[slot].Input.Clear(Pool);
+        _slots[slot].Output.Clear(Pool);
         _slots[slot] = default;
     }
 
@@ -84,7 +91,7 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
         foreach (Readiness ready in plain.Wait(_ready.Count > 0 ? 0 : nanoseconds))
         {
             // A failure here shows again when the socket is read.
-            if (ready.CanWrite && _slots[ready.Slot].Session is not null)
+            if (ready.CanWrite && _slots[ready.Slot].Records is not null)
                 TryFlush(ready.Slot);
             _ready.Add(ready);
         }
@@ -97,49 +104,75 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
         base.Dispose();
     }
 
+    /// <summary>Decrypts the whole records that fit, and gives their size.</summary>
+    private static int Decrypt(ref Slot state, Span<byte> buffer)
+    {
+        int filled = 0;
+        while (!state.HasEnded && buffer.Length - filled >= TlsRecord.MaxPlainBytes && MeasureRecord(state) is > 0 and int length)
+        {
+            if (state.Records!.TryDecrypt(state.Input.Segment.AsMemory(0, length), Pool, out ArraySegment<byte> data))
+            {
+                data.AsSpan().CopyTo(buffer[filled..]);
+                Pool.Return(data.Array!);
+                filled += data.Count;
+                state.HasEnded = data.Count == 0;
+            }
+            state.Input.Consume(length, Pool);
+        }
+        return filled;
+    }
+
+    private static int MeasureRecord(in Slot state) => TlsRecord.Measure(state.Input.Span) is not TlsRecord.Invalid and int length
+        ? length
+        : throw new IOException("The server doesn't speak TLS on this port");
+
     private int AfterConnect(int slot, int result)
     {
         if (result != 0)
             return result == Failed ? Fail(plain.LastError) : result;
 
-        _slots[slot].Session = new TlsSession(handshakeFor(slot));
+        TlsHandshake handshake = handshakeFor(slot);
+        _slots[slot].Records = new RecordLayer(stream => handshake.RunAsync(stream, CancellationToken.None), bytes => _slots[slot].Output.Append(bytes, Pool));
         return ContinueHandshake(slot);
     }
 
     private int ContinueHandshake(int slot)
     {
-        TlsSession session = _slots[slot].Session!;
+        ref Slot state = ref _slots[slot];
+        RecordLayer records = state.Records!;
         try
         {
-            session.ContinueHandshake();
+            state.Input.Consume(records.ContinueHandshake(state.Input.Segment), Pool);
+            if (!records.IsEstablished)
+                MeasureRecord(state);
         }
         catch (Exception error) when (error is IOException or AuthenticationException)
         {
             return Fail(error.Message.TrimEnd('.'));
         }
-        if (session.IsEstablished && session.HasWholeRecord)
+        if (records.IsEstablished && state.HasWholeRecord)
             _withUnreadRecords.Add(slot);
-        return !TryFlush(slot) ? Failed : session.IsEstablished ? 0 : WouldBlock;
+        return !TryFlush(slot) ? Failed : records.IsEstablished ? 0 : WouldBlock;
     }
 
     private int Fill(int slot)
     {
         int received = plain.Receive(slot, _received);
         if (received > 0)
-            _slots[slot].Session!.NoteReceived(_received.AsSpan(0, received));
+            _slots[slot].Input.Append(_received.AsSpan(0, received), Pool);
         return received == Failed ? Fail(plain.LastError) : received;
     }
 
     private bool TryFlush(int slot)
     {
-        TlsSession session = _slots[slot].Session!;
-        int sent = session.Output.IsEmpty ? 0 : plain.Send(slot, session.Output);
+        ref ByteQueue output = ref _slots[slot].Output;
+        int sent = output.IsEmpty ? 0 : plain.Send(slot, output.Span);
         if (sent == Failed)
         {
             Fail(plain.LastError);
             return false;
         }
-        session.NoteSent(Math.Max(sent, 0));
+        output.Consume(Math.Max(sent, 0), Pool);
         MatchWatch(slot);
         return true;
     }
@@ -148,10 +181,22 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
     private void MatchWatch(int slot)
     {
         ref Slot state = ref _slots[slot];
-        bool watch = state.Session is { } session ? !session.Output.IsEmpty || (state.WantsRoom && session.IsEstablished) : state.WantsRoom;
+        bool watch = state.Records is { } records ? !state.Output.IsEmpty || (state.WantsRoom && records.IsEstablished) : state.WantsRoom;
         if (watch != state.IsWatching)
             plain.WatchWrites(slot, state.IsWatching = watch);
     }
 
-    private record struct Slot(TlsSession? Session, bool WantsRoom, bool IsWatching);
+    private struct Slot
+    {
+        public RecordLayer? Records;
+        public ByteQueue Input;
+        public ByteQueue Output;
+        public bool WantsRoom;
+        public bool IsWatching;
+
+        /// <summary>Whether the server has sent close_notify.</summary>
+        public bool HasEnded;
+
+        public readonly bool HasWholeRecord => TlsRecord.Measure(Input.Span) != TlsRecord.Incomplete;
+    }
 }

@@ -29,6 +29,10 @@ internal static class Metrics
     public static readonly Metric CpuPerRequest =
         new("serverCpuMicrosecondsPerRequest", "server CPU per request", "µs", Better.Lower, "CPU/req");
 
+    public static readonly Metric Cores = new("serverCores", "server CPU", "cores", Better.Lower, "CPU");
+    public static readonly Metric CpuPerRun = new("serverCpuMillisecondsPerRun", "server CPU per run", "ms", Better.Lower, "CPU/run");
+    public static readonly Metric RunTime = new("runSeconds", "time for a run", "s", Better.Lower, "Time");
+
     public static readonly Metric Interrupts =
         new("interruptMicrosecondsPerRequest", "the machine's interrupt time per request", "µs", Better.Lower, "IRQ/req");
 

@@ -74,7 +74,7 @@ internal static class ResultsFile
         RequireNoNulls(scenario.Notes, scenario.Entries, scenario.Columns, scenario.Charts);
         scenario.Entries.ForEach(entry => RequireNoNulls(entry.Notes, entry.Rounds));
 
-        var values = scenario.Entries.SelectMany(entry => entry.Rounds).SelectMany(round => round).ToList();
+        var values = scenario.Entries.SelectMany(entry => entry.Rounds.Append(entry.Pooled?.Percentiles ?? [])).SelectMany(round => round).ToList();
         string[] keys = [scenario.RankBy, .. scenario.Columns, .. scenario.Charts, .. values.Select(value => value.Key)];
         if (keys.Except(results.Metrics.Select(metric => metric.Key)).FirstOrDefault() is { } unknown)
             throw new JsonException($"'{scenario.Name}' uses the metric '{unknown}', which the file doesn't declare.");

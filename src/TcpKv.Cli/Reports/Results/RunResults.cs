@@ -61,6 +61,8 @@ internal sealed record ScenarioResult
 
     public SweepPoint? Sweep { get; init; }
 
+    public Regime? Regime { get; init; }
+
     /// <summary>Whether this is the scenario that speaks for its sweep or suite in a verdict.</summary>
     public bool Headline { get; init; }
 
@@ -84,6 +86,30 @@ internal sealed record ScenarioResult
 /// <summary>Places a scenario on an axis. Scenarios with the same title are drawn as one set of lines.</summary>
 internal sealed record SweepPoint(string Title, string Axis, double X);
 
+/// <summary>How hard the servers are driven, in a comparison that has several such scenarios for one workload.</summary>
+internal enum Regime
+{
+    Peak,
+
+    /// <summary>At a rate that leaves the server mostly idle, on two cores or more. The advice comes from this one.</summary>
+    Service,
+
+    /// <summary>As in service, but briefly and at other rates, for a chart.</summary>
+    Curve,
+}
+
+/// <summary>What it takes to get from plain Kestrel, whose size is 0, to a contender.</summary>
+internal sealed record Change(int Size, string Steps);
+
+/// <summary>All the requests of an entry's rounds, taken together.</summary>
+/// <param name="Requests">Errors included.</param>
+/// <param name="Errors">Those that <c>--MaxErrorPercent</c> let pass.</param>
+/// <param name="Percentiles">By metric key.</param>
+internal sealed record Pooled(long Requests, long Errors, Dictionary<string, double> Percentiles)
+{
+    public double ErrorPercent() => 100.0 * Errors / Requests;
+}
+
 internal enum ContenderKind
 {
     Model,
@@ -105,6 +131,11 @@ internal sealed record Entry
 
     /// <summary>What selects it in a program's configuration.</summary>
     public string? Setting { get; init; }
+
+    /// <summary>Null for a contender that is never advised.</summary>
+    public Change? Change { get; init; }
+
+    public Pooled? Pooled { get; set; }
 
     /// <summary>Values by metric key. The entries of a scenario are paired by their position in this list.</summary>
     public List<Dictionary<string, double>> Rounds { get; init; } = [];

@@ -38,7 +38,14 @@ internal static class Statistics
     private const double TailProbability = 0.025;
     private const double LargestRatio = 1e6;
 
-    public static Estimate? Estimate(this Entry entry, Metric metric) => Estimate(entry.Values(metric.Key));
+    /// <summary>A percentile is that of all the requests together, and its interval is stretched to hold it.</summary>
+    public static Estimate? Estimate(this Entry entry, Metric metric)
+    {
+        Estimate? ofRounds = Estimate(entry.Values(metric.Key));
+        return ofRounds is { } rounds && entry.Pooled is not null && entry.Pooled.Percentiles.TryGetValue(metric.Key, out double pooled)
+            ? new Estimate(pooled, Math.Min(rounds.Low, pooled), Math.Max(rounds.High, pooled), rounds.Count)
+            : ofRounds;
+    }
 
     public static Estimate? Estimate(IEnumerable<double> values)
     {

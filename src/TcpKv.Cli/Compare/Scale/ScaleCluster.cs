@@ -5,7 +5,7 @@ using TcpKv.Cli.Load;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>All the server and client processes of one contender, driven and read as if there were one of each.</summary>
-internal sealed partial class ScaleRig : IDisposable
+internal sealed partial class ScaleCluster : IDisposable
 {
     private readonly List<ServerProcess> _servers = [];
     private readonly List<HoldProcess> _clients = [];

@@ -5,13 +5,13 @@ using static TcpKv.Cli.Tests.Compare.Samples;
 
 namespace TcpKv.Cli.Tests.Compare;
 
-public sealed class ShortTurnTests : IDisposable
+public sealed class ShortSliceTests : IDisposable
 {
     private readonly TempFolder _folder = new();
 
-    /// <summary>The machine's speed wanders, each server has noise of its own that lasts a few turns, and some turns are hit by a stall.</summary>
+    /// <summary>The machine's speed wanders, each server has noise of its own that lasts a few slices, and some slices are hit by a stall.</summary>
     [Theory, InlineData(0.05, true), InlineData(0.15, false)]
-    public void Under_drift_and_early_stopping_the_intervals_cover_the_truth_about_95_times_in_100(double turnNoise, bool mostStopEarly)
+    public void Under_drift_and_early_stopping_the_intervals_cover_the_truth_about_95_times_in_100(double sliceNoise, bool mostStopEarly)
     {
         const int Runs = 600;
         const double Truth = 1.3;
@@ -19,7 +19,7 @@ public sealed class ShortTurnTests : IDisposable
         int covered = 0, stoppedEarly = 0;
         for (int run = 0; run < Runs; run++)
         {
-            (Estimate ratio, bool wasEarly) = Simulate(random, Truth, turnNoise);
+            (Estimate ratio, bool wasEarly) = Simulate(random, Truth, sliceNoise);
             covered += ratio.Low <= Truth && Truth <= ratio.High ? 1 : 0;
             stoppedEarly += wasEarly ? 1 : 0;
         }
@@ -29,10 +29,10 @@ public sealed class ShortTurnTests : IDisposable
     }
 
     [Fact]
-    public async Task By_default_rounds_go_on_until_the_time_is_up_and_only_long_turns_give_latencies()
+    public async Task By_default_rounds_go_on_until_the_time_is_up_and_only_long_slices_give_latencies()
     {
         (int status, string output) = await ToolAsync(
-            "compare", "--Quick", "--NoWarmUp", "--NoPinning", "--Models", "EventLoop,EventLoop", "--Connections", "4", "--Keys", "100",
+            "compare", "--Quick", "--Regime", "Peak", "--NoWarmUp", "--NoPinning", "--Models", "EventLoop,EventLoop", "--Connections", "4", "--Keys", "100",
             "--MaxSeconds", "6", "--PrecisionPercent", "0.1", "--Output", _folder.Path);
 
         Assert.True(status == 0, output);
@@ -72,27 +72,27 @@ public sealed class ShortTurnTests : IDisposable
 
     public void Dispose() => _folder.Dispose();
 
-    private static (Estimate Ratio, bool WasEarly) Simulate(Random random, double truth, double turnNoise)
+    private static (Estimate Ratio, bool WasEarly) Simulate(Random random, double truth, double sliceNoise)
     {
         const int MostRounds = 35;
-        var plan = new ShortTurns(new Schedule(13, 1), entrants: 7, seconds: 90, precisionPercent: 5);
+        var plan = new ShortSlices(new Schedule(13, 1), entrants: 7, seconds: 90, precisionPercent: 5);
         double[] costs = [1, truth], own = [0, 0];
         double drift = 0;
         List<(double, double)> rounds = [];
         while (true)
         {
-            List<Reading>[] turns = [[], []];
-            for (int turn = 0; turn < plan.TurnsPerRound; turn++)
+            List<Reading>[] slices = [[], []];
+            for (int slice = 0; slice < plan.SlicesPerRound; slice++)
             {
                 foreach (int server in random.Next(2) == 0 ? (int[])[0, 1] : [1, 0])
                 {
                     drift = (0.97 * drift) + Normal.Sample(random, 0, 0.05);
-                    own[server] = (0.4 * own[server]) + Normal.Sample(random, 0, turnNoise);
+                    own[server] = (0.4 * own[server]) + Normal.Sample(random, 0, sliceNoise);
                     double cost = costs[server] * Math.Exp(drift + own[server]) * (random.Next(30) == 0 ? 2 : 1);
-                    turns[server].Add(new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 1 / cost });
+                    slices[server].Add(new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 1 / cost });
                 }
             }
-            rounds.Add((ShortTurns.Join(turns[0], null)[Metrics.CpuPerRequest], ShortTurns.Join(turns[1], null)[Metrics.CpuPerRequest]));
+            rounds.Add((ShortSlices.Join(slices[0], null)[Metrics.CpuPerRequest], ShortSlices.Join(slices[1], null)[Metrics.CpuPerRequest]));
             Estimate ratio = Statistics.Compare(rounds, Better.Lower)!.Value.Ratio;
             if (plan.IsPreciseEnough(rounds.Count, ratio.Reach) || rounds.Count == MostRounds)
                 return (ratio, rounds.Count < MostRounds);

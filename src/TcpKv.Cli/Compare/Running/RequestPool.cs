@@ -1,0 +1,33 @@
+using HdrHistogram;
+using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>One entrant's requests from all its slices. A stall that hits one slice in ten is in no median of slices, but shows here.</summary>
+internal sealed class RequestPool
+{
+    private readonly LongHistogram _latency = Tally.NewHistogram();
+    private long _requests;
+    private long _errors;
+    private string? _firstErrors;
+
+    /// <param name="result">A slice's.</param>
+    /// <param name="isTimed">False for a slice that is too short for its latencies to count.</param>
+    public void Add(LoadResult result, bool isTimed)
+    {
+        _requests += result.Requests + result.ErrorTotal;
+        _errors += result.ErrorTotal;
+        _firstErrors ??= result.Errors is [{ } first, ..] ? first.Example : null;
+        if (isTimed)
+            _latency.Add(result.Latency);
+    }
+
+    public Pooled? Summarize() => _requests == 0 ? null : new Pooled(_requests, _errors, Metrics.Percentiles
+        .Where(_ => _latency.TotalCount > 0)
+        .ToDictionary(pair => pair.Metric.Key, pair => Percentiles.Microseconds(_latency, pair.Percentile)!.Value));
+
+    public string? DescribeErrors() => _errors == 0 ? null : $"{Wording.Number(100.0 * _errors / _requests)}% of its requests failed. The first: {_firstErrors}.";
+
+    public bool Exceeds(double errorPercent) => 100.0 * _errors > errorPercent * _requests;
+}

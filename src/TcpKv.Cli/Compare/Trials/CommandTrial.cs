@@ -1,0 +1,60 @@
+using System.Diagnostics;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Compare;
+
+/// <summary>One run of the user's own client, which does the same work against every contender.</summary>
+internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout, bool usesTls) : Trial
+{
+    private const int ShownLines = 6;
+
+    // Its arguments may hold passwords.
+    public override string Description =>
+        $"One run of {PlainText.Of(Path.GetFileName(QuotedCommand.WithoutValue(words[0])))}, which must do a fixed amount of work, and not run for a fixed time.";
+
+    public override int Connections => 1;
+
+    public override bool UsesTls => usesTls;
+
+    public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
+    {
+        ServerProcess server = slice.Server.Process!;
+        string[] command = slice.Server.Ports!.Fill(words);
+        (TimeSpan before, long start) = (server.CpuTime(), Stopwatch.GetTimestamp());
+        using ChildProcess client = Start(command);
+        if (!await client.WaitForExitAsync(timeout, cancellation))
+            throw new ContenderException($"The load command didn't end within --LoadTimeoutSeconds {timeout.TotalSeconds}.") { ClientOutput = client.LastLines(ShownLines) };
+        TimeSpan elapsed = Stopwatch.GetElapsedTime(start);
+        if (client.ExitCode != 0)
+            throw new ContenderException($"The load command exited with status {client.ExitCode}.") { ClientOutput = client.LastLines(ShownLines) };
+
+        // Closing its connections is part of the work.
+        await slice.Server.RestAsync(cancellation);
+        ServerSample after = server.Sample();
+        if (server.HasExited)
+            throw new ContenderException(server.DescribeExit());
+        return new Reading
+        {
+            [Metrics.CpuPerRun] = (after.CpuTime - before).TotalMilliseconds,
+            [Metrics.RunTime] = elapsed.TotalSeconds,
+            [Metrics.Cores] = (after.CpuTime - before) / elapsed,
+            [Metrics.Memory] = after.ResidentBytes / 1e6,
+            [Metrics.Threads] = after.Threads,
+        };
+    }
+
+    private static ChildProcess Start(string[] command)
+    {
+        try
+        {
+            // With no plan of its own it inherits this process's cores, which are the load's.
+            var client = new ChildProcess(new ProcessStartInfo(command[0], command[1..]), CorePlan.Shared);
+            client.CloseInput();
+            return client;
+        }
+        catch (ContenderException error)
+        {
+            throw new CompareException($"--LoadCommand: {error.Message}");
+        }
+    }
+}

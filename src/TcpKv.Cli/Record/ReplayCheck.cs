@@ -1,0 +1,42 @@
+using System.Text;
+using TcpKv.Cli.Load.Scripts;
+using TcpKv.Services.Options;
+
+namespace TcpKv.Cli.Record;
+
+/// <summary>
+/// Finds what will keep a script from replaying, from the recording alone: a trial on the real server would repeat what the
+/// client did there.
+/// </summary>
+internal static class ReplayCheck
+{
+    public static IEnumerable<string> Problems(IEnumerable<Exchange> exchanges)
+    {
+        foreach (Exchange exchange in exchanges)
+        {
+            if (exchange.Reply.AsSpan().StartsWith("HTTP/1.1 100"u8) || HasField(exchange.Send, "Expect: 100-continue"))
+                yield return "A request has Expect: 100-continue, so its head and body were taken for two requests. Use --Url with --Method and --Body, or record without it.";
+            else if (exchange.Reply.AsSpan().StartsWith("HTTP/1."u8) && HasField(exchange.Reply, "Connection: close"))
+                yield return "The server closes the connection after a reply, and a script keeps its connections. Use --Url, which connects again.";
+            else if (exchange.Send.AsSpan().StartsWith("PRI * HTTP/2.0"u8) || exchange.Reply.AsSpan().StartsWith("HTTP/1.1 101"u8))
+                yield return "The connection speaks HTTP/2 or WebSocket, whose frames depend on those before. Give your client to compare as --LoadCommand.";
+        }
+    }
+
+    /// <summary>Reads the saved file as <c>load</c> will.</summary>
+    public static IEnumerable<string> ProblemsOfFile(string path)
+    {
+        try
+        {
+            Script.Read(path);
+            return [];
+        }
+        catch (Exception error) when (error is CliException or OptionException)
+        {
+            return [error.Message];
+        }
+    }
+
+    private static bool HasField(byte[] message, string field) => message.AsSpan().IndexOf("\r\n\r\n"u8) is > 0 and int end
+        && Encoding.Latin1.GetString(message, 0, end).Contains($"\r\n{field}", StringComparison.OrdinalIgnoreCase);
+}

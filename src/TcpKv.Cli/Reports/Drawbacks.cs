@@ -1,0 +1,42 @@
+using static TcpKv.Cli.Reports.Wording;
+
+namespace TcpKv.Cli.Reports;
+
+/// <summary>What rules a contender out, however cheap it is.</summary>
+internal static class Drawbacks
+{
+    private const double SteadilyWorse = 1.2;
+
+    /// <summary>A tail is worse if it is by both the factor and the microseconds. Less than that is what two runs of one server differ by.</summary>
+    private static readonly (Metric Metric, double Factor, double Microseconds)[] Tails = [(Metrics.P99, 1.2, 1000), (Metrics.P999, 2, 10_000)];
+
+    /// <returns>Why the entry serves its clients worse than the baseline, or null if it doesn't.</returns>
+    public static string? Of(Entry entry, Entry baseline)
+    {
+        if (entry.Pooled is { } own && baseline.Pooled is { } other && HasMoreErrors(own, other))
+            return $"{Number(own.ErrorPercent())}% of its requests failed, against {Number(other.ErrorPercent())}%";
+
+        foreach ((Metric metric, double factor, double microseconds) in Tails)
+        {
+            if (entry.Estimate(metric)?.Median > Math.Max(factor * Value(baseline, metric), Value(baseline, metric) + microseconds))
+                return Worse(metric);
+        }
+
+        // A smaller difference counts if the rounds agree on it.
+        return new[] { Metrics.P99, Metrics.RunTime }.FirstOrDefault(IsSteadilyWorse) is { } worse ? Worse(worse) : null;
+
+        bool IsSteadilyWorse(Metric metric) => Statistics.Compare(baseline, entry, metric) is { Outcome: Outcome.Better, Ratio.Median: >= SteadilyWorse }
+            && Value(entry, metric) > Value(baseline, metric);
+
+        string Worse(Metric metric) => $"its {metric.Label} was {Quantity(Value(entry, metric), metric)}, against {Quantity(Value(baseline, metric), metric)}";
+    }
+
+    private static double Value(Entry entry, Metric metric) => entry.Estimate(metric)?.Median ?? double.NaN;
+
+    /// <summary>More than two standard deviations of the difference of two counts above what the baseline's share would give.</summary>
+    private static bool HasMoreErrors(Pooled own, Pooled other)
+    {
+        double expected = own.Requests * other.ErrorPercent() / 100;
+        return own.Errors > expected + (2 * Math.Sqrt(2 * expected));
+    }
+}

@@ -1,0 +1,33 @@
+using System.Diagnostics;
+using TcpKv.Hook;
+
+/// <summary>
+/// The runtime calls this before the program's <c>Main</c>, and finds it by this name, in no namespace. It also runs in
+/// programs with no ASP.NET Core, such as <c>dotnet run</c>, so only <see cref="WebHostSetup"/> may name its types.
+/// </summary>
+internal static class StartupHook
+{
+    public static void Initialize()
+    {
+        Progress.Mark(HookContract.LoadedFile);
+        if (int.TryParse(Environment.GetEnvironmentVariable(HookContract.ToolVariable), out int toolId))
+            new Thread(() => EndWith(toolId)) { Name = "TcpKv tool watch", IsBackground = true }.Start();
+        DiagnosticListener.AllListeners.Subscribe(new HostObserver());
+    }
+
+    /// <summary>A tool that is killed can't stop what it started.</summary>
+    private static void EndWith(int toolId)
+    {
+        try
+        {
+            using var tool = Process.GetProcessById(toolId);
+            while (!tool.HasExited)
+                Thread.Sleep(TimeSpan.FromSeconds(1));
+        }
+        catch (ArgumentException)
+        {
+            // It has gone already.
+        }
+        Environment.Exit(1);
+    }
+}

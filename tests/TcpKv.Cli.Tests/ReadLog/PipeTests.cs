@@ -1,0 +1,135 @@
+using System.Diagnostics;
+using System.Text.Json;
+using System.Text.RegularExpressions;
+using static TcpKv.Testing.IngestPeer;
+
+namespace TcpKv.Cli.Tests.ReadLog;
+
+/// <summary>How a consumer that resumes ends: killed, left by its reader, or at a gap.</summary>
+public sealed partial class PipeTests : IDisposable
+{
+    private readonly TempFolder _folder = new();
+    private readonly List<Process> _tools = [];
+    private readonly TestServer _server;
+    private readonly Peer _peer;
+
+    public PipeTests()
+    {
+        _server = TestServer.Start(Contenders.EventLoop, "--IngestPort", "0", "--IngestLog", LogPath, "--AckIntervalMs", "0");
+        _peer = _server.Connect("Ingest");
+    }
+
+    private string LogPath => _folder.File("log");
+
+    private string CursorPath => _folder.File("cursor");
+
+    [Fact]
+    public async Task A_reader_that_outlives_kills_gets_every_message_as_a_whole_line()
+    {
+        foreach (ulong id in Ids(0, 3))
+        {
+            _peer.Send(Message(id, new byte[200_000]));
+            _peer.Receive(12);
+        }
+
+        // The first line is larger than the pipe, so the tool is in the middle of it.
+        Process killed = Start();
+        char[] first = new char[1];
+        await killed.StandardOutput.ReadAsync(first).AsTask().WaitAsync(Wait.Limit);
+        killed.Kill();
+        string output = first[0] + (await FinishAsync(killed)).Output + (await FinishAsync(Start())).Output;
+
+        Assert.Equal(["0", "1", "2"], WholeLine().Matches(output).Select(line => line.Groups[1].Value));
+        Assert.Equal((0, ""), await FinishAsync(Start()));
+    }
+
+    [SkippableFact]
+    public async Task The_cursor_stays_behind_what_lies_in_the_pipe()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Other systems don't say what a pipe holds.");
+        _peer.Deliver(0, 3);
+
+        Process left = Start();
+        Assert.Equal(1, await left.StandardOutput.BaseStream.ReadAsync(new byte[1]).AsTask().WaitAsync(Wait.Limit));
+        left.StandardOutput.Close();
+        await left.WaitForExitAsync().WaitAsync(Wait.Limit);
+
+        Assert.Equal(Ids(0, 3), IdsIn((await FinishAsync(Start())).Output));
+    }
+
+    [Fact]
+    public async Task Follow_ends_at_damage_with_status_1_and_the_next_run_goes_on_after_it()
+    {
+        _peer.Deliver(0, 1);
+        long damagedAt = new FileInfo(LogPath).Length;
+        _peer.Deliver(1, 1);
+        _peer.Deliver(2, 2);
+        _server.Stop();
+        byte[] log = File.ReadAllBytes(LogPath);
+        log[damagedAt + 10] ^= 1;
+        File.WriteAllBytes(LogPath, [.. log, 1, 2, 3]);
+
+        (int status, string before) = await FinishAsync(Start("--Follow"));
+        (int nextStatus, string after) = await FinishAsync(Start());
+
+        Assert.Equal((1, 0), (status, nextStatus));
+        Assert.Equal(Ids(0, 1), IdsIn(before));
+        Assert.Equal(Ids(2, 2), IdsIn(after));
+    }
+
+    [Fact]
+    public async Task Follow_ends_at_a_removed_file_but_not_at_a_torn_tail()
+    {
+        _peer.Deliver(0, 1);
+        await FinishAsync(Start());
+        File.Move(LogPath, LogPath + ".2");
+        _peer.Deliver(1, 1);
+        File.Move(LogPath, LogPath + ".1");
+        _peer.Deliver(2, 1);
+        File.Delete(LogPath + ".2");
+        File.AppendAllBytes(LogPath + ".1", [1, 2, 3]);
+
+        Assert.Equal((1, ""), await FinishAsync(Start("--Follow")));
+
+        Process next = Start("--Follow");
+        foreach (ulong id in Ids(1, 2))
+            Assert.Equal([id], IdsIn(await next.StandardOutput.ReadLineAsync().WaitAsync(Wait.Limit) + "\n"));
+    }
+
+    public void Dispose()
+    {
+        foreach (Process tool in _tools)
+        {
+            tool.Kill();
+            tool.Dispose();
+        }
+
+        _server.Dispose();
+        _folder.Dispose();
+    }
+
+    /// <summary>An empty line, or half a one, throws.</summary>
+    private static IEnumerable<ulong> IdsIn(string output) =>
+        output.Split('\n')[..^1].Select(line => JsonElement.Parse(line).GetProperty("id").GetUInt64());
+
+    private static async Task<(int Status, string Output)> FinishAsync(Process tool)
+    {
+        string output = await tool.StandardOutput.ReadToEndAsync().WaitAsync(Wait.Limit);
+        await tool.WaitForExitAsync().WaitAsync(Wait.Limit);
+        return (tool.ExitCode, output);
+    }
+
+    [GeneratedRegex("""^\{"id":(\d+),[^{\n]*\}$""", RegexOptions.Multiline)]
+    private static partial Regex WholeLine();
+
+    private Process Start(params string[] flags)
+    {
+        var start = new ProcessStartInfo(Examples.ToolPath, ["read-log", LogPath, "--Cursor", CursorPath, .. flags])
+        {
+            RedirectStandardOutput = true,
+            RedirectStandardError = true,
+        };
+        _tools.Add(Process.Start(start)!);
+        return _tools[^1];
+    }
+}

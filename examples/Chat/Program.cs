@@ -36,7 +36,7 @@ internal sealed class Room
     }
 }
 
-internal sealed class Member(Room room) : DelimitedHandler
+internal sealed class Member(Room room) : FramedHandler(Framing.Lines)
 {
     private string _name = "";
 

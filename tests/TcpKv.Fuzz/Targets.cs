@@ -1,7 +1,10 @@
 using System.Buffers;
 using System.Net;
+using System.Security.Cryptography;
+using System.Text;
 using Microsoft.Extensions.Time.Testing;
 using TcpKv.Engine;
+using TcpKv.Engine.Edge.Certificates;
 using TcpKv.Engine.Edge.Proxy;
 using TcpKv.Engine.Testing;
 using TcpKv.Services.CoTcp;
@@ -26,6 +29,13 @@ internal static class Targets
 
     private static readonly IPEndPoint[] ProxyClients = [IPEndPoint.Parse("192.0.2.1:4000"), IPEndPoint.Parse("[2001:db8::1]:4000")];
 
+    private static readonly byte[][] UnusualProxyHeaders =
+    [
+        ProxyHeaders.Binary(ProxyClients[0], [.. ProxyHeaders.Field(2, [1, 2]), .. ProxyHeaders.Field(4, [0]), .. ProxyHeaders.Field(0xEA, [])]),
+        [.. "PROXY TCP6 ::1 192.0.2.1 1 2\r\n"u8],
+        [.. "PROXY TCP4 192.0.2.1 unix:/a 1 0\r\n"u8],
+    ];
+
     public static IReadOnlyDictionary<string, Target> All { get; } = new Dictionary<string, Target>
     {
         ["kv"] = Protocol(() => new KvHandler(new KeyValueStore(StoreBytes)), [2, 0, 5, 1, 107, 2, 118, 119, 1, 0, 2, 1, 107], [1, 0, 1, 0, 9]),
@@ -42,8 +52,12 @@ internal static class Targets
             [.. "POST / HTTP/1.1\r\nDevice-Id: a\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n2;x=y\r\nhi\r\n0\r\nT: v\r\n\r\n"u8]),
         ["proxy"] = new(
             input => Assert.Equal(ReadProxyHeader([input]), ReadProxyHeader(input.Chunk(1 + (input.Length % 7)))),
-            () => [.. ProxyClients.SelectMany(client => new[] { ProxyHeaders.Line(client), ProxyHeaders.Binary(client, 5) }), [.. "PROXY UNKNOWN\r\n"u8]]),
+            () => [.. ProxyClients.SelectMany(client => new[] { ProxyHeaders.Line(client), ProxyHeaders.Binary(client, 5) }), [.. "PROXY UNKNOWN\r\n"u8], .. UnusualProxyHeaders]),
+        ["pem"] = new(CheckPem, () => [Encoding.UTF8.GetBytes($"\uFEFF# note\n{PemEncoding.WriteString("CERTIFICATE", [48, 0])}{PemEncoding.WriteString("PRIVATE KEY", [1, 2, 3])}\r\n")]),
+        ["noise"] = SessionTargets.Noise,
+        ["copy"] = SessionTargets.Copy,
         ["ingest-log"] = new(IngestLogTarget.Check, IngestLogTarget.Seeds),
+        ["http-reply"] = new(HttpReplyTarget.Check, HttpReplyTarget.Seeds),
     };
 
     /// <summary>A real handler on the real state machine: it never throws or spins, and no split of the input changes its replies.</summary>
@@ -75,8 +89,28 @@ internal static class Targets
         return new HeartbeatHandler(new HeartbeatContext(devices, new HeartbeatReplies(time), _ => { }, KeepAlive: true, MaxHeadBytes));
     }
 
-    /// <summary>The verdict and, for a whole header, its client and where it ends.</summary>
-    private static (OperationStatus, IPEndPoint?, int) ReadProxyHeader(IEnumerable<byte[]> pieces)
+    /// <summary>A file is refused with a message that names it, or gives at least the blocks that the platform finds.</summary>
+    private static void CheckPem(byte[] input)
+    {
+        List<PemBlock> blocks;
+        try
+        {
+            blocks = PemFile.ReadBlocks(new LoadedFile("input.pem", input));
+        }
+        catch (IOException error)
+        {
+            Assert.Contains("input.pem", error.Message);
+            return;
+        }
+        for (string text = Encoding.Latin1.GetString(input); PemEncoding.TryFind(text, out PemFields found); text = text[found.Location.End..])
+        {
+            if (text[found.Label] is "CERTIFICATE" or "PRIVATE KEY")
+                Assert.Contains(blocks, block => block.Label == text[found.Label] && block.Data.SequenceEqual(Convert.FromBase64String(text[found.Base64Data])));
+        }
+    }
+
+    /// <summary>The verdict and, for a whole header, what it says and where it ends.</summary>
+    private static (OperationStatus, string?, int) ReadProxyHeader(IEnumerable<byte[]> pieces)
     {
         var header = new ProxyHeader();
         int total = 0;
@@ -84,8 +118,10 @@ internal static class Targets
         {
             OperationStatus status = header.Read(piece, out int used);
             total += used;
+            if (header.Info is { } info)
+                return (status, $"{info.Client} {info.Destination} {string.Join(' ', info.Fields.Select(field => $"{field.Type}:{Convert.ToHexString(field.Value.Span)}"))}", total);
             if (status != OperationStatus.NeedMoreData)
-                return (status, header.Client, status == OperationStatus.Done ? total : 0);
+                return (status, null, 0);
         }
         return (OperationStatus.NeedMoreData, null, 0);
     }

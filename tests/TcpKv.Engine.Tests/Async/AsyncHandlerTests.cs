@@ -146,13 +146,9 @@ public sealed class AsyncHandlerTests
     {
         TestConnection connection = Connect(new AsyncLines(static async (frame, session) => await session.WriteFrameAsync(frame.Span)));
         byte[] input = [.. Enumerable.Repeat("line\n"u8.ToArray(), 5000).SelectMany(line => line)];
-        connection.Receive(input);
 
-        long before = GC.GetAllocatedBytesForCurrentThread();
-        int outputBytes = connection.Receive(input).Length;
-
-        Assert.Equal(input.Length, outputBytes);
-        Assert.InRange(GC.GetAllocatedBytesForCurrentThread() - before - outputBytes, 0, 2000);
+        Assert.Equal(input, connection.Receive(input));
+        Assert.InRange(Allocations.BesideOutput(() => connection.Receive(input)), 0, 2000);
     }
 
     [Theory, EveryModel]

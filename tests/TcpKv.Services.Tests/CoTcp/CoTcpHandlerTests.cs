@@ -215,12 +215,8 @@ public sealed class CoTcpHandlerTests
     {
         byte[] input = Join(Enumerable.Range(0, 2000).Select(id => id % 2 == 0 ? Part((uint)id, Write, Keyed("k", "v"u8)) : Part((uint)id, Read, Keyed("k"))));
         TestConnection connection = Connect();
-        connection.Receive(input);
 
-        long before = GC.GetAllocatedBytesForCurrentThread();
-        int outputBytes = connection.Receive(input).Length;
-
-        Assert.InRange(GC.GetAllocatedBytesForCurrentThread() - before - outputBytes, 0, 2000);
+        Assert.InRange(Allocations.BesideOutput(() => connection.Receive(input)), 0, 2000);
     }
 
     private static byte[][] Cut(uint id, byte code, string key, byte[] value, Random random)

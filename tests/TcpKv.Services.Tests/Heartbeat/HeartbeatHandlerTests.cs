@@ -89,14 +89,9 @@ public class HeartbeatHandlerTests
     {
         byte[] requests = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat(Beat + "Connection: keep-alive\r\nContent-Length: 2\r\n\r\n{}", 1000)));
         TestConnection connection = Connect(keepAlive: true);
-        connection.Receive(requests);
-        connection.Receive(requests);
-
-        long before = GC.GetAllocatedBytesForCurrentThread();
-        int copiedByTheFake = connection.Receive(requests).Length;
 
         // The smallest object takes 24 bytes, so this is far less than one for each request.
-        Assert.InRange(GC.GetAllocatedBytesForCurrentThread() - before - copiedByTheFake, 0, 1000);
+        Assert.InRange(Allocations.BesideOutput(() => connection.Receive(requests)), 0, 1000);
     }
 
     private static string Send(TestConnection connection, string text) => Encoding.ASCII.GetString(connection.Receive(Encoding.ASCII.GetBytes(text)));

@@ -85,18 +85,18 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
         }
     }
 
-    /// <summary>Drops what was sent, and returns what is left.</summary>
+    /// <summary>Drops what was sent, and returns the code that waited for the room.</summary>
     /// <param name="count">How many bytes were sent.</param>
     /// <param name="staysSender">Even if nothing is left.</param>
-    /// <param name="writer">The code that waited for the room.</param>
-    public BlockRange AdvanceSend(long count, bool staysSender, out Continuation writer)
+    /// <param name="unsent">What is left.</param>
+    public Continuation AdvanceSend(long count, bool staysSender, out BlockRange unsent)
     {
         using (_gate.Enter())
         {
             Drop(_hasEnded ? _unsent : count);
-            writer = _unsent < thresholds.Resume ? _waiter.Release() : default;
             _isSending = staysSender || _unsent > 0;
-            return _unsent > 0 ? _bytes.Front(_unsent) : default;
+            unsent = _unsent > 0 ? _bytes.Front(_unsent) : default;
+            return _unsent < thresholds.Resume ? _waiter.Release() : default;
         }
     }
 

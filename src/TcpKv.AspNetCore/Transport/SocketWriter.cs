@@ -101,7 +101,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         {
             _hasPieceInOutbox = false;
             _isWithEngine = false;
-            writer = Advance(0, staysSender: false, out BlockRange unsent);
+            writer = Pipe.AdvanceSend(0, staysSender: false, out BlockRange unsent);
             if (!unsent.IsEmpty) Keep(ref writer, SendOrLeaveToEngine(unsent));
             // Once the pipe had nothing left, another thread may have become the sender. It wakes the engine if it must.
             if (unsent.IsEmpty || !_isWithEngine) return writer;
@@ -157,7 +157,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         {
             result = SendOnce(unsent, out long offered);
             sent += Math.Max(result, 0);
-            Keep(ref writer, Advance(Math.Max(result, 0), staysSender: false, out unsent));
+            Keep(ref writer, Pipe.AdvanceSend(Math.Max(result, 0), staysSender: false, out unsent));
             if (result < offered) break;
         }
         _bytesWithoutYield = unsent.IsEmpty ? (int)Math.Min(_bytesWithoutYield + sent, MaxBytesWithoutYield) : 0;
@@ -191,20 +191,14 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     private Continuation MovePiece(ref Outbox outbox)
     {
         _hasPieceInOutbox = true;
-        Continuation writer = Advance(0, staysSender: true, out BlockRange unsent);
+        Continuation writer = Pipe.AdvanceSend(0, staysSender: true, out BlockRange unsent);
         while (!unsent.IsEmpty && outbox.UnsentBytes < PieceBytes)
         {
             ReadOnlySpan<byte> piece = unsent.FirstSpan;
             piece = piece[..Math.Min(piece.Length, PieceBytes - outbox.UnsentBytes)];
             outbox.Write(piece);
-            Keep(ref writer, Advance(piece.Length, staysSender: true, out unsent));
+            Keep(ref writer, Pipe.AdvanceSend(piece.Length, staysSender: true, out unsent));
         }
-        return writer;
-    }
-
-    private Continuation Advance(int count, bool staysSender, out BlockRange unsent)
-    {
-        unsent = Pipe.AdvanceSend(count, staysSender, out Continuation writer);
         return writer;
     }
 }

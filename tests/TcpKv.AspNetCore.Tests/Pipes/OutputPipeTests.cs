@@ -59,12 +59,14 @@ public sealed class OutputPipeTests
     private static byte[] Send(OutputPipe pipe, int most)
     {
         List<byte> sent = [];
-        for (BlockRange unsent = pipe.IsSending ? pipe.AdvanceSend(0, staysSender: false, out _) : pipe.BeginSend(); !unsent.IsEmpty && sent.Count < most;)
+        BlockRange unsent;
+        if (pipe.IsSending) pipe.AdvanceSend(0, staysSender: false, out unsent).Queue();
+        else unsent = pipe.BeginSend();
+        while (!unsent.IsEmpty && sent.Count < most)
         {
             ReadOnlySpan<byte> piece = unsent.FirstSpan[..Math.Min(unsent.FirstSpan.Length, most - sent.Count)];
             sent.AddRange(piece);
-            unsent = pipe.AdvanceSend(piece.Length, staysSender: false, out Continuation writer);
-            writer.Queue();
+            pipe.AdvanceSend(piece.Length, staysSender: false, out unsent).Queue();
         }
         return [.. sent];
     }

@@ -82,19 +82,14 @@ internal sealed class CallQueue : IDisposable
         if (number == NoCall) return;
 
         long now = LoopCall.Now;
-        long startedAt = Volatile.Read(ref _startedAt);
-        long left = startedAt + Patience(now) - now;
+        long left = Volatile.Read(ref _startedAt) + Patience(now) - now;
         if (left > 0) _alarm.RingBetween(now, left, left);
-        else if (number != _challenged && _monitor.TryStartThread(() => TakeOver(number, startedAt))) _challenged = number;
+        else if (number != _challenged && _monitor.TryStartThread(this, number)) _challenged = number;
         else if (number != _challenged) _alarm.RingBetween(now, PatienceTicks, PatienceTicks);
     }
 
-    public void Dispose() => _alarm.Dispose();
-
-    private long Patience(long now) => now < Volatile.Read(ref _alertUntil) ? AlertPatienceTicks : PatienceTicks;
-
-    // The new thread makes the attempt itself, so a thread that fails to start can't leave the loop with no owner.
-    private void TakeOver(long number, long startedAt)
+    /// <summary>For the new thread. It makes the attempt itself, so one that fails to start can't leave the loop with no owner.</summary>
+    public void TakeOver(long number)
     {
         if (Interlocked.CompareExchange(ref _running, NoCall, number) != number)
         {
@@ -103,9 +98,13 @@ internal sealed class CallQueue : IDisposable
         }
 
         // An alert doesn't prolong itself: on a busy host many calls outlast its patience.
-        if (startedAt >= _alertUntil) Volatile.Write(ref _alertUntil, LoopCall.Now + AlertTicks);
+        if (_startedAt >= _alertUntil) Volatile.Write(ref _alertUntil, LoopCall.Now + AlertTicks);
         _runner.OnHandOver();
         _runner = _monitor.CreateRunner();
         _runLoop();
     }
+
+    public void Dispose() => _alarm.Dispose();
+
+    private long Patience(long now) => now < Volatile.Read(ref _alertUntil) ? AlertPatienceTicks : PatienceTicks;
 }

@@ -38,12 +38,12 @@ internal sealed class LoopMonitor : IDisposable
     }
 
     /// <summary>Each success is matched by one <see cref="OnThreadEnded"/>, from whichever thread is left without the loop.</summary>
-    public bool TryStartThread(ThreadStart run)
+    public bool TryStartThread(CallQueue queue, long call)
     {
         Interlocked.Increment(ref _extraThreads);
         try
         {
-            new Thread(run) { Name = "TcpKv loop", IsBackground = true }.UnsafeStart();
+            StartThread(queue, call);
             return true;
         }
         catch (OutOfMemoryException)
@@ -64,6 +64,10 @@ internal sealed class LoopMonitor : IDisposable
         Libc.Close(_stop);
     }
 
+    // A method of its own, so that its closure too is allocated inside the caller's try.
+    private static void StartThread(CallQueue queue, long call) =>
+        new Thread(() => queue.TakeOver(call)) { Name = "TcpKv loop", IsBackground = true }.UnsafeStart();
+
     private void Run()
     {
         while (true)
@@ -80,7 +84,7 @@ internal sealed class LoopMonitor : IDisposable
                 }
                 catch (OutOfMemoryException)
                 {
-                    // That call keeps its loop until it ends.
+                    // Even waiting for a lock allocates. That call keeps its loop until it ends.
                 }
             }
         }

@@ -44,7 +44,7 @@ internal sealed class TransportSettings
     public Thresholds Output { get; }
 
     /// <summary>Kestrel's switch that turns every abort into an orderly close.</summary>
-    public bool FinOnError { get; } = AppContext.TryGetSwitch("Microsoft.AspNetCore.Server.Kestrel.FinOnError", out bool isOn) && isOn;
+    public bool FinOnError { get; set; } = AppContext.TryGetSwitch("Microsoft.AspNetCore.Server.Kestrel.FinOnError", out bool isOn) && isOn;
 
     private static bool NeedsEngine(TcpServerOptions options) =>
         options.Dispatch == Dispatch.Inline || !string.IsNullOrEmpty(options.TrustedProxies) || options.Ports.Count > 0

@@ -17,7 +17,7 @@ public sealed class AutoDispatchTests
 
     private static string Where => Thread.CurrentThread.IsThreadPoolThread ? "pool" : "loop";
 
-    [Fact]
+    [LoopFact]
     public void A_call_that_blocks_loses_the_loop_and_what_it_flushed_leaves()
     {
         using var release = new ManualResetEventSlim();
@@ -41,7 +41,7 @@ public sealed class AutoDispatchTests
         release.Set();
     }
 
-    [Theory]
+    [LoopTheory]
     [InlineData("sleep")]
     [InlineData("compute")]
     public void A_route_with_calls_of_a_millisecond_moves_to_the_pool_alone_and_comes_back_once_it_is_fast(string work)
@@ -73,7 +73,7 @@ public sealed class AutoDispatchTests
         Wait.Until(() => Enumerable.Range(0, 50).Select(_ => client.Get($"/orders/{order++}")).ToList().Contains("loop"), "the route to come back");
     }
 
-    [Fact]
+    [LoopFact]
     public void A_log_that_is_stuck_and_then_fails_holds_up_no_loop()
     {
         using var release = new ManualResetEventSlim();
@@ -94,7 +94,7 @@ public sealed class AutoDispatchTests
         Wait.Until(() => client.Get("/slow") == "pool", "the server to go on");
     }
 
-    [Fact]
+    [LoopFact]
     public void Without_routing_a_path_is_learnt_and_logged_as_text()
     {
         using TestApp app = StartWeb(context =>
@@ -107,7 +107,7 @@ public sealed class AutoDispatchTests
         Wait.Until(() => client.Get("/a%0Ab") == "pool" && app.Log.Has("/a%0Ab blocks"), "the path to move");
     }
 
-    [Fact]
+    [LoopFact]
     public void A_connection_that_blocks_moves_to_the_pool_and_the_others_of_its_port_stay()
     {
         using TestApp app = new TestApp(OneLoop).Listen(port => port.Run(async connection =>
@@ -132,7 +132,7 @@ public sealed class AutoDispatchTests
         }
     }
 
-    [Fact]
+    [LoopFact]
     public void However_many_paths_block_the_threads_are_bounded_and_all_are_served()
     {
         using var release = new ManualResetEventSlim();

@@ -21,7 +21,7 @@ public sealed class HandOverRaceTests
         Abort,
     }
 
-    [Theory]
+    [LoopTheory]
     [InlineData(1, 1)]
     [InlineData(2, 2)]
     [InlineData(3, 1)]

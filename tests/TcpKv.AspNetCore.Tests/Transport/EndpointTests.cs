@@ -3,6 +3,8 @@ using System.Net.Sockets;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Hosting;
+using Microsoft.AspNetCore.Http.Features;
+using Microsoft.AspNetCore.Server.Kestrel.Core;
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection;
@@ -82,6 +84,20 @@ public sealed class EndpointTests
         Assert.Contains("CreateBoundListenSocket", Assert.Throws<TcpServerStartException>(() => app.Start()).Message);
     }
 
+    [Fact]
+    public void A_limit_on_a_Tls_endpoint_that_also_serves_HTTP_3_stops_the_start()
+    {
+        using var app = new TestApp("Auto", "MaxConnectionsPerAddress=5");
+        // It stands in for QUIC, which few machines have, and is never asked to bind.
+        app.Builder.Services.AddSingleton<IMultiplexedConnectionListenerFactory, NoQuic>();
+        app.Builder.WebHost.UseTcpKv();
+        // Kestrel leaves HTTP/3 off a port that the system picks.
+        var fixedPort = new IPEndPoint(IPAddress.Loopback, FreePort.Find());
+        app.Listen(port => port.UseHttps(Samples.Certificate).Protocols = HttpProtocols.Http1AndHttp2AndHttp3, fixedPort);
+
+        Assert.Contains("it serves HTTP/3", Assert.Throws<TcpServerStartException>(() => app.Start()).Message);
+    }
+
     [Theory]
     [InlineData("Ports:Helth:TrustedProxies=127.0.0.1", "names no endpoint")]
     [InlineData("Ports:0:IdleTimeoutSeconds=5", "takes only")]
@@ -101,5 +117,12 @@ public sealed class EndpointTests
         app.Builder.WebHost.UseSockets(sockets => sockets.Backlog = 77);
 
         Assert.Equal(expected, app.App.Services.GetRequiredService<IOptions<SocketTransportOptions>>().Value.Backlog);
+    }
+
+    private sealed class NoQuic : IMultiplexedConnectionListenerFactory
+    {
+        public ValueTask<IMultiplexedConnectionListener> BindAsync(
+            EndPoint endpoint, IFeatureCollection? features = null, CancellationToken cancellationToken = default) =>
+            throw new NotSupportedException("The limit should have stopped the start.");
     }
 }

@@ -1,12 +1,17 @@
 using System.IO.Pipelines;
 using System.Net;
 using System.Net.Sockets;
+using System.Reflection;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Connections.Features;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http.Features;
+using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
+using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Options;
+using TcpKv.AspNetCore.Transport;
 
 namespace TcpKv.AspNetCore.Tests.Transport;
 
@@ -37,6 +42,22 @@ public sealed class ParityTests
 
         Assert.Equal("all of it"u8, ends.Client.ReceiveToEnd());
         Assert.Equal("The Socket transport's send loop completed gracefully.", Assert.Throws<ConnectionAbortedException>(() => read.Done()).Message);
+    }
+
+    [Theory, EveryTransport]
+    public void With_FinOnError_an_abort_for_a_reason_closes_in_order(string transport)
+    {
+        TestApp app = new TestApp(transport).Listen(port => port.Run(connection =>
+        {
+            connection.Abort(new ConnectionAbortedException("enough"));
+            return Task.CompletedTask;
+        }));
+        // The switch is the whole process's, so this sets what each transport has read it into.
+        SocketTransportOptions sockets = app.App.Services.GetRequiredService<IOptions<SocketTransportOptions>>().Value;
+        typeof(SocketTransportOptions).GetProperty("FinOnError", BindingFlags.Instance | BindingFlags.NonPublic)!.SetValue(sockets, true);
+        app.App.Services.GetRequiredService<TransportSettings>().FinOnError = true;
+
+        using (app.Start()) Assert.True(app.Connect().WaitUntilClosed());
     }
 
     [Theory, EveryTransport]

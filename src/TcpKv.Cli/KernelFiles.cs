@@ -61,11 +61,20 @@ internal static class KernelFiles
     public static double? CpuQuota(string quotaAndPeriod) => Numbers(quotaAndPeriod) is [> 0 and long quota, > 0 and long period] ? (double)quota / period : null;
 
     /// <summary>CPU time of this process's children that have ended.</summary>
-    public static TimeSpan? EndedChildrenCpuTime()
+    public static TimeSpan? EndedChildrenCpuTime() => (StatField(Environment.ProcessId, 16) + StatField(Environment.ProcessId, 17)) * Tick;
+
+    /// <summary>How long after the system a process started.</summary>
+    public static long? StartTicks(int processId) => StatField(processId, 22);
+
+    public static bool HasVariable(int processId, string name) =>
+        Read($"/proc/{processId}/environ")?.Contains($"{name}=", StringComparison.Ordinal) == true;
+
+    /// <summary>A field by its number in proc_pid_stat(5).</summary>
+    private static long? StatField(int processId, int number)
     {
-        // Counted from the parent's id, the first number after the name; the name may itself hold spaces and digits.
-        const int ChildrenUserTime = 12;
-        long[] fields = Numbers(Read("/proc/self/stat")?.Split(')')[^1]);
-        return fields.Length > ChildrenUserTime + 1 ? (fields[ChildrenUserTime] + fields[ChildrenUserTime + 1]) * Tick : null;
+        // The name may itself hold spaces and digits. The state, a letter, follows it.
+        const int FirstAfterState = 4;
+        long[] fields = Numbers(Read($"/proc/{processId}/stat")?.Split(')')[^1]);
+        return fields.Length > number - FirstAfterState ? fields[number - FirstAfterState] : null;
     }
 }

@@ -12,6 +12,9 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
 
     public override async Task<int> ExecuteAsync(CommandContext context, CompareSettings settings, CancellationToken cancellationToken)
     {
+        if (context.Remaining.Raw.Count > 0)
+            throw CliException.Usage("Nothing reads the words after --. A program's arguments go inside the quotes of --App or --LoadCommand.");
+
         using var run = new CompareRun(settings, QuotedCommand.Of(context.Arguments), _progress);
         RefuseWhatCannotRun(run);
         try

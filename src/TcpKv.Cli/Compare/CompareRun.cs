@@ -107,7 +107,7 @@ internal sealed class CompareRun : IDisposable
             }
             catch (ContenderException error) when (!error.IsUnavailable)
             {
-                throw new CompareException($"--App {app.Name}".Trim() + $": {error.Message}");
+                throw new CompareException($"--App {app.Name}".Trim() + $": {error.ForTerminal}");
             }
             catch (ContenderException)
             {
@@ -126,8 +126,16 @@ internal sealed class CompareRun : IDisposable
 
     public void Status(string text) => _progress.Show(text);
 
-    /// <summary>Prints a line that no report gets.</summary>
-    public void Tell(string text) => _progress.WriteLine(text);
+    /// <summary>Puts an error in a contender's row, and what only the terminal may show there.</summary>
+    public void Fail(Entry entry, Exception error)
+    {
+        if (error is ContenderException { IsUnavailable: true })
+            entry.Unavailable = error.Message;
+        else
+            entry.Failure = error.Message;
+        if (error is ContenderException failure && failure.ForTerminal != failure.Message)
+            _progress.WriteLine($"{entry.Name}: {failure.ForTerminal}");
+    }
 
     /// <summary>Writes results.json as it stands, so that even a run that is killed leaves its rounds.</summary>
     public void Save()

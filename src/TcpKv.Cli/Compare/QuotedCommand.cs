@@ -3,7 +3,10 @@ using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>The command line as a report quotes it. Reports get shared, so it lacks headers' values, URLs' queries and the load command's arguments.</summary>
+/// <summary>
+/// The command line as a report quotes it. Reports get shared, so it lacks headers' values, URLs' queries, and the
+/// arguments of the user's own commands.
+/// </summary>
 internal static partial class QuotedCommand
 {
     private const string LeftOut = "...";
@@ -14,8 +17,13 @@ internal static partial class QuotedCommand
     /// <summary>A word as a POSIX shell reads it back unchanged.</summary>
     public static string Quote(string word) => PlainWord().IsMatch(word) ? word : $"'{word.Replace("'", @"'\''", StringComparison.Ordinal)}'";
 
-    /// <summary>A command's first word, which is no program if it was written for a shell, as <c>TOKEN=secret</c>.</summary>
-    public static string WithoutValue(string word) => word.Split('=') is [string name, _, ..] ? $"{name}={LeftOut}" : word;
+    /// <summary>Only the program, which after <c>dotnet</c> includes its assembly.</summary>
+    public static string WithoutArguments(string command)
+    {
+        string[] words = command.Split((char[]?)null, StringSplitOptions.RemoveEmptyEntries);
+        int kept = words is [_, string second, ..] && second.EndsWith(".dll", StringComparison.Ordinal) ? 2 : 1;
+        return string.Join(' ', words.Length > kept ? [.. words[..kept], LeftOut] : words);
+    }
 
     private static string Redact(string word, string previous) =>
         SecretFlag().Match(previous) is { Success: true } flag && flag.Length == previous.Length ? RedactValue(flag, word)
@@ -25,9 +33,9 @@ internal static partial class QuotedCommand
     private static string RedactValue(Match flag, string value) =>
         flag.Groups["header"].Success ? $"{value.Split(':')[0]}: {LeftOut}"
         : flag.Groups["url"].Success ? HttpRequests.WithoutQuery(value)
-        : $"{WithoutValue(value.Trim().Split()[0])} {LeftOut}";
+        : WithoutArguments(value);
 
-    [GeneratedRegex(@"^--(?:(?<header>Header)|(?<url>Url)|LoadCommand)(?:[=:]|\z)", RegexOptions.IgnoreCase)]
+    [GeneratedRegex(@"^--(?:(?<header>Header)|(?<url>Url)|App|LoadCommand|LoadVia|LoadTool)(?:[=:]|\z)", RegexOptions.IgnoreCase)]
     private static partial Regex SecretFlag();
 
     [GeneratedRegex(@"^[\w./:=,+-]+\z")]

@@ -35,8 +35,7 @@ public sealed class AppTests : IDisposable
         Assert.All(Entries[0].Values(Metrics.Threads.Key), threads => Assert.True(threads > 1));
         Assert.Equal("broker: Kestrel", Entries[1].Name);
         Assert.Contains("AddKestrelModel()", Entries[1].Unavailable);
-        foreach (string child in File.ReadLines(_folder.File("children")))
-            Wait.Until(() => ProgramRun.Succeed("sh", "-c", $"ps -o stat= -p {child} || true") is "" or ['Z', ..], "the child to end");
+        AwaitEnd(_folder.File("children"));
     }
 
     [Theory]
@@ -70,6 +69,18 @@ public sealed class AppTests : IDisposable
         Assert.Throws<ArgumentException>(() => System.Diagnostics.Process.GetProcessById(int.Parse(File.ReadAllText(_folder.File("pid")), null)));
     }
 
+    [SkippableFact]
+    public async Task A_wrapper_that_exits_takes_its_background_jobs_with_it()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Only Linux finds a process that has left its parent.");
+
+        (int status, string output) = await CompareAsync($"sh -c 'setsid sleep 60 >/dev/null 2>&1 & echo $! > {_folder.File("pid")}'", "--Url", "/");
+
+        Assert.Contains("exited with status 0", output);
+        Assert.Equal(ExitCodes.Failure, status);
+        AwaitEnd(_folder.File("pid"));
+    }
+
     [Fact]
     public async Task An_app_that_never_listens_on_its_port_is_given_up()
     {
@@ -80,15 +91,15 @@ public sealed class AppTests : IDisposable
     }
 
     [Fact]
-    public async Task A_wrong_expectation_fails_the_run_and_is_shown()
+    public async Task A_wrong_expectation_fails_the_run_and_is_shown_only_on_the_terminal()
     {
         await File.WriteAllTextAsync(_folder.File("s.json"), """{ "requests": [ { "send": "hello\n", "expect": "goodbye\n" } ] }""");
 
         (int status, string output) = await CompareAsync($"'{Examples.Program("Echo")}' --Port {{port}}", "--Script", _folder.File("s.json"), "--Models", "EventLoop");
 
         Assert.Equal(ExitCodes.Failure, status);
-        Assert.Contains("""requests[0] expected "goodbye\n" and got "hello\n" """.Trim(), Entries[0].Failure);
-        Assert.Contains("failed", output);
+        Assert.Contains("""requests[0] expected "goodbye\n" and got "hello\n" """.Trim(), output);
+        Assert.Equal("The script didn't get the replies that it expects.", Entries[0].Failure);
     }
 
     [Theory]

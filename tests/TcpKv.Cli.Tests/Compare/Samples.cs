@@ -49,6 +49,10 @@ internal static class Samples
         ],
     };
 
+    /// <summary>Waits until the processes whose ids are the lines of a file have ended.</summary>
+    public static void AwaitEnd(string idFile) => Assert.All(File.ReadAllLines(idFile), id =>
+        Wait.Until(() => ProgramRun.Succeed("sh", "-c", $"ps -o stat= -p {id} || true") is "" or ['Z', ..], $"process {id} to end"));
+
     public static async Task<(int Status, string Output)> ToolAsync(params string[] arguments)
     {
         using var output = new StringWriter(CultureInfo.InvariantCulture);

@@ -16,13 +16,15 @@ public sealed class UntouchedAppTests : IDisposable
 
     private List<ScenarioResult> Scenarios => [.. ResultsFile.Load(_folder.File(ResultsFile.Name)).AllScenarios()];
 
+    private string Reports => string.Concat(Directory.GetFiles(_folder.Path).Select(File.ReadAllText));
+
     [Fact]
     public async Task Both_regimes_and_the_curve_are_measured_and_no_secret_is_reported()
     {
         Assert.Empty(Directory.GetFiles(Path.GetDirectoryName(Examples.Program("Shop"))!, "TcpKv*"));
 
         string output = await CompareAsync(
-            ExitCodes.Success, Shop, [.. Brief, "--Url", "/orders?key=hush", "--Body", Examples.Script("Shop", "order.json"), "--Header", "Key: hush", "--header=Other: hush"]);
+            ExitCodes.Success, $"{Shop} --Db me:hush@db", [.. Brief, "--Url", "/orders?key=hush", "--Body", Examples.Script("Shop", "order.json"), "--Header", "Key: hush", "--header=Other: hush"]);
 
         Assert.Equal([Regime.Service, Regime.Peak, Regime.Curve], Scenarios.Select(scenario => scenario.Regime).Distinct());
         List<Entry> rows = Scenarios[0].Entries;
@@ -31,7 +33,7 @@ public sealed class UntouchedAppTests : IDisposable
         Assert.Contains("UseTcpKv()", rows[3].Change!.Steps);
         Assert.Contains("Change nothing", output);
         Assert.NotEmpty(Directory.GetFiles(_folder.File("charts"), "*cpu-against-load*"));
-        Assert.DoesNotMatch("hush|quantity", output + string.Concat(Directory.GetFiles(_folder.Path).Select(File.ReadAllText)));
+        Assert.DoesNotMatch("hush|quantity", output + Reports);
     }
 
     [Fact]
@@ -43,7 +45,7 @@ public sealed class UntouchedAppTests : IDisposable
     {
         string output = await CompareAsync(ExitCodes.Failure, Shop, [.. InService, "--Url", "/missing", "--MaxErrorPercent", "5"]);
 
-        Assert.Contains("100% of its requests failed. The first: The server said 'HTTP/1.1 404 Not Found'.", output);
+        Assert.Contains("100% of its requests failed. The first: The server said 404 Not Found.", output);
     }
 
     [Fact]
@@ -60,15 +62,30 @@ public sealed class UntouchedAppTests : IDisposable
     }
 
     [SkippableTheory]
-    [InlineData("sh -c 'echo no luck on {port}; exit 3'", "exited with status 3. no luck on")]
-    [InlineData("sh -c 'echo stuck on {port}; exec sleep 600'", "didn't end within --LoadTimeoutSeconds 2. stuck on")]
+    [InlineData("sh -c 'echo no luck on {port}; exit 3'", "exited with status 3. Last output: no luck on")]
+    [InlineData("sh -c 'echo stuck on {port}; exec sleep 600'", "didn't end within --LoadTimeoutSeconds 1. Last output: stuck on")]
     [InlineData("no-such-client {port}", "--LoadCommand: Can't start no-such-client")]
     public async Task A_client_that_fails_is_shown_with_its_last_output_which_no_report_gets(string client, string expected)
     {
         Skip.If(OperatingSystem.IsWindows(), "The clients are sh.");
 
-        Assert.Contains(expected, await CompareAsync(ExitCodes.Failure, Shop, ["--Models", "Kestrel", "--LoadCommand", client, "--LoadTimeoutSeconds", "2"]));
-        Assert.DoesNotMatch("no luck|stuck on", string.Concat(Directory.GetFiles(_folder.Path).Select(File.ReadAllText)));
+        Assert.Contains(expected, await CompareAsync(ExitCodes.Failure, Shop, ["--Models", "Kestrel", "--LoadCommand", client, "--LoadTimeoutSeconds", "1"]));
+        Assert.DoesNotMatch("no luck|stuck on", Reports);
+    }
+
+    [SkippableFact]
+    public async Task A_crash_shows_the_apps_last_output_which_no_report_gets_and_a_clients_background_job_is_ended()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Only Linux finds a process that has left its parent.");
+        string app = $"sh -c \"echo Key: hush >&2; echo $$ > {_folder.File("app")}; exec {Shop}\"";
+        string client = $"sh -c '(sleep 60 >/dev/null 2>&1 & echo $! > {_folder.File("job")}); kill -9 $(cat {_folder.File("app")}); exit 1' {{port}}";
+
+        string output = await CompareAsync(ExitCodes.Failure, app, ["--Models", "Kestrel", "--LoadCommand", client]);
+
+        Assert.Contains("Last output: Key: hush", output);
+        Assert.Contains("The server exited with status 137.", Reports);
+        Assert.DoesNotContain("hush", Reports);
+        AwaitEnd(_folder.File("job"));
     }
 
     [SkippableFact]
@@ -100,18 +117,22 @@ public sealed class UntouchedAppTests : IDisposable
         ProgramRun.Signal(tool.Process.Id, signal);
 
         Assert.Equal(ExitCodes.Interrupted, tool.WaitForExit());
-        Wait.Until(() => KernelFiles.Field($"/proc/{File.ReadAllText(idFile).Trim()}/status", "State") is null or ['Z', ..], "the client to end");
+        AwaitEnd(idFile);
     }
 
     [Fact]
-    public void A_report_quotes_no_query_and_no_variables_value() => Assert.Equal(
-        "tcpkv --LoadCommand 'KEY=... ...' --Url '/a?...' '--url=/b?...' --Url /c",
-        QuotedCommand.Of(["--LoadCommand", "KEY=hush h2load", "--Url", "/a?key=hush", "--url=/b?hush", "--Url", "/c"]));
+    public void A_report_quotes_no_query_and_no_fragment() => Assert.Equal(
+        "tcpkv --Url '/a?...' '--url=/b#...' --Url /c",
+        QuotedCommand.Of(["--Url", "/a?key=hush", "--url=/b#hush", "--Url", "/c"]));
 
     [Fact]
-    public void A_report_quotes_the_load_command_without_its_arguments() => Assert.Equal(
-        "tcpkv compare --LoadCommand 'h2load ...' '--Header:Key: ...' --Rate 5",
-        QuotedCommand.Of(["compare", "--LoadCommand", "h2load -H 'Key: hush'", "--Header:Key:hush", "--Rate", "5"]));
+    public void A_report_quotes_the_users_commands_without_their_arguments() => Assert.Equal(
+        "tcpkv --LoadCommand 'h2load ...' '--Header:Key: ...' '--app=new=dotnet Shop.dll ...' --App ./Shop --LoadVia 'ssh ...' --Rate 5",
+        QuotedCommand.Of(
+        [
+            "--LoadCommand", "h2load\t-H 'Key: hush'", "--Header:Key:hush", "--app=new=dotnet Shop.dll --Db me:hush@db", "--App", "./Shop",
+            "--LoadVia", "ssh me@host", "--Rate", "5",
+        ]));
 
     public void Dispose() => _folder.Dispose();
 

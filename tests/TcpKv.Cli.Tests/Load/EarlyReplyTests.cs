@@ -26,7 +26,7 @@ public sealed class EarlyReplyTests
 
         loop.AskUntilClosed();
 
-        Assert.Equal(new ErrorCount(ErrorKind.Refused, 1, "The server said 'HTTP/1.1 413 Too Large'"), Assert.Single(loop.Tally.Errors));
+        Assert.Equal(new ErrorCount(ErrorKind.Refused, 1, "The server said 413 Payload Too Large"), Assert.Single(loop.Tally.Errors));
     }
 
     private sealed class OneConnection(Connection connection, SocketSet sockets) : ConnectionLoop<Connection>([connection], sockets)

@@ -106,11 +106,12 @@ public sealed class HttpTests
     public void Errors_pass_up_to_the_percentage(string flags, int status)
     {
         int served = 0;
-        using var server = new FakeServer(_ => Encoding.ASCII.GetBytes(Interlocked.Increment(ref served) % 2 == 1 ? Ok : Ok.Replace("200 OK", "503 Busy")));
+        using var server = new FakeServer(_ => Encoding.ASCII.GetBytes(Interlocked.Increment(ref served) % 2 == 1 ? Ok : Ok.Replace("200 OK", "503 hush")));
 
         using var run = new ToolRun($"load --Url / --Port {server.Port} {Brief} {flags}");
 
-        run.Expect(status, "503 Busy");
+        run.Expect(status, "503 Service Unavailable");
+        Assert.DoesNotContain("hush", run.Output);
     }
 
     [Fact]
@@ -126,7 +127,7 @@ public sealed class HttpTests
         File.WriteAllText(folder.File("body.json"), "\"hush\"", Encoding.Unicode);
 
         using var run = new ToolRun(
-            $"load --Url /a?key=hush --Url /b --Method put --Header Key:hush --Header host:shop --Body {folder.File("body.json")} --Port {server.Port} "
+            $"load --Url /a?key=hush#hush --Url /b#hush --Method put --Header Key:hush --Header host:shop --Body {folder.File("body.json")} --Port {server.Port} "
             + "--Connections 2 --DurationSeconds 600 --WarmUpSeconds 0 --Json FOLDER/report.json");
         Wait.Until(() => seen.Count == 2, "both requests");
         run.Interrupt();

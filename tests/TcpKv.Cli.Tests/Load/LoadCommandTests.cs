@@ -51,8 +51,8 @@ public sealed class LoadCommandTests
     [InlineData("CoTcp --ReadShare 0", "\0\0\0\0\0\0", "had no body")]
     [InlineData("Ingest --Window 1", "\u0001\0\0\0\0\0\0\0\0\0\0\0", "An ack had id 1 and skipped 0")]
     [InlineData("Ingest --Window 1", "\u0001\0\0\0\0\0\0\0\u0001\0\0\0", "An ack had id 1 and skipped 1")]
-    [InlineData("Heartbeat", "HTTP/1.1 200 OK\r\n\r\n", "WrongReply x 2: The server said 'HTTP/1.1 200 OK'")]
-    [InlineData("Heartbeat", "SSH-2.0", "is not an HTTP reply")]
+    [InlineData("Heartbeat", "HTTP/1.1 200 OK\r\n\r\n", "WrongReply x 2: The server said 200 OK")]
+    [InlineData("Heartbeat", "SSH-2.0", "not an HTTP reply")]
     [InlineData("Heartbeat --KeepAlive", "HTTP/1.1 503 Full\r\n\r\n", "Refused x 2")]
     [InlineData("Heartbeat --KeepAlive", "HTTP/1.1 204 OK\r\nconnection: close\r\n\r\n", "--HeartbeatKeepAlive true")]
     public void A_bad_reply_fails_the_run_and_is_named(string protocol, string reply, string message)

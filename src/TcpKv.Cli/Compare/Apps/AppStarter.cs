@@ -46,7 +46,7 @@ internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayC
         const string Advice = "Take that setting out of its code and its command line, so that the environment's counts.";
         throw report.Model != contender.Setting.Model && contender.Setting.Model != Contenders.Auto.Name
             ? new CompareException($"--App: asked for TcpServer:Model={contender.Setting.Model}, the program ran {report.Model}. {Advice}")
-            : new ContenderException($"It sets Dispatch or InlineCompletions by itself. {Advice}", isUnavailable: true);
+            : new ContenderException($"It sets Dispatch or InlineCompletions by itself. {Advice}") { IsUnavailable = true };
     }
 
     private static string Hint(ServerProcess process) =>

@@ -7,25 +7,22 @@ namespace TcpKv.Cli.Compare;
 /// <summary>This end of one <c>--LoadVia</c>: a command whose standard streams lead to a load worker.</summary>
 internal sealed class LoadLink : IDisposable
 {
-    private const int MaxKeptErrors = 4;
+    private const int ShownLines = 4;
 
     /// <summary>Time to type a password.</summary>
     private static readonly TimeSpan LoginTimeout = TimeSpan.FromSeconds(60);
     private static readonly TimeSpan ExitTimeout = TimeSpan.FromSeconds(2);
 
     private readonly string _command;
-    private readonly Process _process;
+    private readonly ChildProcess _process;
     private readonly LineLink _link;
-    private readonly Queue<string> _errors = new();
     private int _unreadReplies;
 
-    private LoadLink(string command, Process process)
+    private LoadLink(string command, ChildProcess process)
     {
         _command = PlainText.Of(command);
         _process = process;
-        _link = new LineLink(process.StandardOutput.BaseStream, process.StandardInput.BaseStream, LoginTimeout);
-        process.ErrorDataReceived += (_, line) => KeepError(line.Data);
-        process.BeginErrorReadLine();
+        _link = new LineLink(process.Output.BaseStream, process.Input.BaseStream, LoginTimeout);
     }
 
     /// <exception cref="CompareException">There is no worker of this version at the other end.</exception>
@@ -35,7 +32,7 @@ internal sealed class LoadLink : IDisposable
         try
         {
             List<string> words = [.. CommandWords.Split(command), .. CommandWords.Split(tool), LinkProtocol.WorkerCommand];
-            link = new LoadLink(command, ChildProcess.Launch(new ProcessStartInfo(words[0], words[1..]), CorePlan.Shared));
+            link = new LoadLink(command, ChildProcess.StartHelper(new ProcessStartInfo(words[0], words[1..])));
         }
         catch (Exception error) when (error is FormatException or ContenderException)
         {
@@ -73,7 +70,7 @@ internal sealed class LoadLink : IDisposable
         try
         {
             LinkReply reply = LinkProtocol.Read<LinkReply>(line);
-            return reply.Error is null ? reply.Result : throw new CliException($"Through '{_command}': {reply.Error}");
+            return reply.Error is null ? reply.Result : throw new CliException($"Through --LoadVia: {reply.Error}");
         }
         catch (JsonException)
         {
@@ -83,12 +80,8 @@ internal sealed class LoadLink : IDisposable
 
     public void Dispose()
     {
-        // The end of its input ends the worker.
         _link.Dispose();
-        _process.StandardInput.BaseStream.Dispose();
-        if (!_process.WaitForExit(ExitTimeout))
-            _process.Kill(entireProcessTree: true);
-        _process.Dispose();
+        _process.Dismiss(ExitTimeout);
     }
 
     private async Task AwaitGreetingAsync(CancellationToken cancellation)
@@ -97,7 +90,7 @@ internal sealed class LoadLink : IDisposable
         {
             if (!line.StartsWith(LinkProtocol.Greeting, StringComparison.Ordinal))
             {
-                KeepError(line);
+                _process.KeepOutput(line);
                 continue;
             }
 
@@ -111,21 +104,7 @@ internal sealed class LoadLink : IDisposable
 
     private async Task<CompareException> LostAsync(string what, CancellationToken cancellation)
     {
-        await Task.WhenAny(_process.WaitForExitAsync(cancellation), Task.Delay(ExitTimeout, cancellation));
-        cancellation.ThrowIfCancellationRequested();
-        string how = _process.HasExited ? $"it exited with status {_process.ExitCode}" : "it has gone silent";
-        lock (_errors)
-            return new CompareException($"--LoadVia '{_command}': {what}: {how}. {string.Join(' ', _errors)}".Trim());
-    }
-
-    private void KeepError(string? line)
-    {
-        lock (_errors)
-        {
-            if (!string.IsNullOrWhiteSpace(line))
-                _errors.Enqueue(PlainText.Of(line.Trim()));
-            if (_errors.Count > MaxKeptErrors)
-                _errors.Dequeue();
-        }
+        string how = await _process.WaitForExitAsync(ExitTimeout, cancellation) ? $"it exited with status {_process.ExitCode}" : "it has gone silent";
+        return new CompareException($"--LoadVia '{_command}': {what}: {how}. {_process.LastLines(ShownLines)}".Trim());
     }
 }

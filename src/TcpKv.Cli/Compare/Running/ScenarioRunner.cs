@@ -197,13 +197,7 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         {
             // A closed socket is noticed before its cause: a crash, or a Ctrl+C, which reaches the servers too and is no failure.
             await Task.Delay(CauseDelay, cancellation);
-            string cause = server?.Process is { HasExited: true } process ? process.DescribeExit() : error.Message;
-            if (error is ContenderException { IsUnavailable: true })
-                lane.Entry.Unavailable = cause;
-            else
-                lane.Entry.Failure = cause;
-            if (error is ContenderException { ClientOutput: not "" and var output })
-                run.Tell($"{lane.Entry.Name}: {error.Message} {output}");
+            run.Fail(lane.Entry, server?.Process is { HasExited: true } process ? process.ExitFailure() : error);
             servers.Close(lane.Entrant);
             return null;
         }

@@ -1,4 +1,3 @@
-using System.Diagnostics;
 using System.Text.Json;
 using TcpKv.Cli.Hold;
 
@@ -9,29 +8,27 @@ internal sealed class HoldProcess(string[] arguments) : IDisposable
 {
     private static readonly TimeSpan ExitTime = TimeSpan.FromSeconds(10);
 
-    // It stays on the load's processors, which it inherits from this process.
-    private readonly Process _process =
-        ChildProcess.Launch(ChildProcess.OwnProgram(Tool.Name, [HoldWorkerCommand.Name, .. arguments]), CorePlan.Shared);
+    private readonly ChildProcess _process =
+        ChildProcess.StartHelper(ChildProcess.OwnProgram(Tool.Name, [HoldWorkerCommand.Name, .. arguments]));
 
     public Task WaitUntilReadyAsync(CancellationToken cancellation) => ReadLineAsync(cancellation);
 
     /// <exception cref="ContenderException">The process has ended.</exception>
     public async Task<HoldResult> RunAsync(HoldPhase phase, CancellationToken cancellation)
     {
-        await _process.StandardInput.WriteLineAsync(phase.ToString());
+        await _process.Input.WriteLineAsync(phase.ToString());
         return JsonSerializer.Deserialize<HoldResult>(await ReadLineAsync(cancellation))!;
     }
 
     /// <summary>Lets it reset its connections, which a kill would leave in TIME_WAIT during the next contender's slice.</summary>
-    public void Dispose()
-    {
-        _process.StandardInput.BaseStream.Dispose();
-        if (!_process.WaitForExit(ExitTime))
-            _process.Kill();
-        _process.Dispose();
-    }
+    public void Dispose() => _process.Dismiss(ExitTime);
 
-    private async Task<string> ReadLineAsync(CancellationToken cancellation) =>
-        await _process.StandardOutput.ReadLineAsync(cancellation)
-        ?? throw new ContenderException($"A client process ended. {(await _process.StandardError.ReadToEndAsync(cancellation)).Split('\n')[0]}".Trim());
+    private async Task<string> ReadLineAsync(CancellationToken cancellation)
+    {
+        if (await _process.Output.ReadLineAsync(cancellation) is { } line)
+            return line;
+
+        await _process.WaitForExitAsync(ExitTime, cancellation);
+        throw new ContenderException($"A client process ended. {_process.LastWords(1)}".Trim());
+    }
 }

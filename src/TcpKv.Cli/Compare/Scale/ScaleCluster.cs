@@ -11,7 +11,7 @@ internal sealed partial class ScaleCluster : IDisposable
     private readonly List<HoldProcess> _clients = [];
 
     /// <summary>Why a server has ended; null while all of them run.</summary>
-    public string? Crash => _servers.Find(server => server.HasExited)?.DescribeExit();
+    public ContenderException? Crash => _servers.Find(server => server.HasExited)?.ExitFailure();
 
     /// <summary>The cause that a server's log gives for turning connections away, if any.</summary>
     public string? Refusal =>

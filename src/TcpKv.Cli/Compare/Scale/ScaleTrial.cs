@@ -30,15 +30,11 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
         {
             await MeasureAsync(cluster, reading, cancellation);
         }
-        catch (ContenderException error) when (error.IsUnavailable)
-        {
-            entry.Unavailable = error.Message;
-        }
         catch (Exception error) when (error is ContenderException or IOException or SocketException)
         {
             // A Ctrl+C reaches the children first, and is no failure. A crash is the cause of what the clients saw.
             await Task.Delay(CauseDelay, cancellation);
-            entry.Failure = cluster.Crash ?? error.Message;
+            run.Fail(entry, cluster.Crash ?? error);
         }
 
         cancellation.ThrowIfCancellationRequested();

@@ -14,19 +14,26 @@ internal sealed class ChildProcess : IDisposable
     private static readonly TimeSpan LastOutputTimeout = TimeSpan.FromSeconds(1);
 
     private readonly Process _process;
+    private readonly Offspring? _offspring;
     private readonly TaskCompletionSource _exited = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly ConcurrentQueue<string> _output = new();
     private readonly ConcurrentQueue<string> _errors = new();
 
     /// <exception cref="ContenderException">There is no such program.</exception>
     public ChildProcess(ProcessStartInfo start, CorePlan cores)
+        : this(start, cores, new Offspring(start))
     {
+        _process.OutputDataReceived += (_, line) => Keep(line.Data, _output);
+        _process.BeginOutputReadLine();
+    }
+
+    private ChildProcess(ProcessStartInfo start, CorePlan cores, Offspring? offspring)
+    {
+        _offspring = offspring;
         _process = Launch(start, cores);
         _process.Exited += (_, _) => _exited.TrySetResult();
         _process.EnableRaisingEvents = true;
-        _process.OutputDataReceived += (_, line) => Keep(line.Data, _output);
         _process.ErrorDataReceived += (_, line) => Keep(line.Data, _errors);
-        _process.BeginOutputReadLine();
         _process.BeginErrorReadLine();
     }
 
@@ -35,6 +42,18 @@ internal sealed class ChildProcess : IDisposable
     public int ExitCode => _process.ExitCode;
 
     public IEnumerable<string> Lines => _output.Concat(_errors);
+
+    public StreamWriter Input => _process.StandardInput;
+
+    /// <summary>Only for a process from <see cref="StartHelper"/>.</summary>
+    public StreamReader Output => _process.StandardOutput;
+
+    /// <summary>
+    /// Starts a maker of load, on this process's cores, whose output is the caller's to read. What it detaches from itself
+    /// is left alone: a master connection of ssh may serve the user's other sessions.
+    /// </summary>
+    /// <exception cref="ContenderException">There is no such program.</exception>
+    public static ChildProcess StartHelper(ProcessStartInfo start) => new(start, CorePlan.Shared, offspring: null);
 
     /// <summary>How to start one of the programs that come with the tool.</summary>
     public static ProcessStartInfo OwnProgram(string program, IEnumerable<string> arguments)
@@ -58,19 +77,11 @@ internal sealed class ChildProcess : IDisposable
         variable.StartsWith("TCPKV_", StringComparison.OrdinalIgnoreCase)
         || variable.StartsWith("DOTNET_SYSTEM_NET_SOCKETS_", StringComparison.OrdinalIgnoreCase);
 
-    /// <summary>Starts a process whose three streams are the caller's to use.</summary>
-    /// <exception cref="ContenderException">There is no such program.</exception>
-    public static Process Launch(ProcessStartInfo start, CorePlan cores)
+    /// <summary>Once it has exited, waits for the rest of what it wrote. Not for long, since a child may keep its streams open.</summary>
+    public void AwaitLastOutput()
     {
-        start.RedirectStandardInput = start.RedirectStandardOutput = start.RedirectStandardError = true;
-        try
-        {
-            return cores.StartServer(start);
-        }
-        catch (Win32Exception error)
-        {
-            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {new Win32Exception(error.NativeErrorCode).Message}.");
-        }
+        if (HasExited)
+            Task.WaitAny([_process.WaitForExitAsync()], LastOutputTimeout);
     }
 
     /// <summary>The first lines of its errors, where an exception names its cause, or else the last of its output.</summary>
@@ -87,7 +98,8 @@ internal sealed class ChildProcess : IDisposable
         return string.Join(' ', _output.TakeLast(lines).Concat(_errors.TakeLast(lines)));
     }
 
-    public void CloseInput() => _process.StandardInput.Close();
+    /// <summary>Keeps a line that the caller read and has no use for.</summary>
+    public void KeepOutput(string line) => Keep(line, _output);
 
     /// <returns>False if it is still running after the time-out.</returns>
     public async Task<bool> WaitForExitAsync(TimeSpan timeout, CancellationToken cancellation)
@@ -97,18 +109,33 @@ internal sealed class ChildProcess : IDisposable
         return HasExited;
     }
 
+    /// <summary>Closes its input, on which a worker ends by itself, and gives it this long to do so.</summary>
+    public void Dismiss(TimeSpan timeout)
+    {
+        Input.BaseStream.Dispose();
+        _process.WaitForExit(timeout);
+        Dispose();
+    }
+
     public void Dispose()
     {
         _process.Kill(entireProcessTree: true);
         _process.WaitForExit(LastOutputTimeout);
         _process.Dispose();
+        _offspring?.Kill();
     }
 
-    // A child of its own may keep the streams open, so their end isn't waited for in full.
-    private void AwaitLastOutput()
+    private static Process Launch(ProcessStartInfo start, CorePlan cores)
     {
-        if (HasExited)
-            Task.WaitAny([_process.WaitForExitAsync()], LastOutputTimeout);
+        start.RedirectStandardInput = start.RedirectStandardOutput = start.RedirectStandardError = true;
+        try
+        {
+            return cores.StartServer(start);
+        }
+        catch (Win32Exception error)
+        {
+            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {new Win32Exception(error.NativeErrorCode).Message}.");
+        }
     }
 
     private static void Keep(string? line, ConcurrentQueue<string> kept)

@@ -48,10 +48,11 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>The same server under another name, with more options.</summary>
     public Contender With(string name, params string[] arguments) => this with { Name = name, Arguments = [.. Arguments, .. arguments] };
 
+    /// <summary>How it is started, as a report may show it.</summary>
     public override string ToString() => Address?.ToString() ?? string.Join(' ',
     [
         .. Variables.Select(variable => $"{variable.Name}={variable.Value}"),
-        .. App?.Words ?? [Program, .. Arguments],
+        .. App is null ? [Program, .. Arguments] : new[] { QuotedCommand.WithoutArguments(string.Join(' ', App.Words)) },
     ]);
 }
 

@@ -8,16 +8,6 @@ namespace TcpKv.Cli.Compare;
 
 internal readonly record struct ServerSample(TimeSpan CpuTime, long ResidentBytes, int Threads);
 
-/// <summary>A contender can't go on. The message is shown in its row, and the others carry on.</summary>
-internal sealed class ContenderException(string message, bool isUnavailable = false) : Exception(message)
-{
-    /// <summary>This system can't run the contender at all, which is no fault of the contender's.</summary>
-    public bool IsUnavailable => isUnavailable;
-
-    /// <summary>What the user's client printed last. It may hold headers, so it is for the terminal and never for a report.</summary>
-    public string ClientOutput { get; init; } = "";
-}
-
 /// <summary>What a server must report to count as started.</summary>
 internal sealed record Expectation(Func<ReportedPort, bool> IsWanted, TimeSpan Timeout)
 {
@@ -130,17 +120,13 @@ internal sealed partial class ServerProcess : IDisposable
         Inspect(process => process.Threads.Cast<ProcessThread>().ToDictionary(thread => thread.Id, CpuTimeOf));
 
     /// <summary>The exit status and last words of a server that has exited.</summary>
-    public string DescribeExit()
-    {
-        string words = _child.LastWords(ShownLines);
-        return $"The server exited{(_child.HasExited ? $" with status {_child.ExitCode}" : "")}. {words}".Trim();
-    }
+    public ContenderException ExitFailure() => Failure(DescribeExit());
 
     public void Dispose()
     {
         _child.Dispose();
 
-        // A wrapper that has ended is no longer its parent.
+        // Only Linux finds a process whose wrapper has ended.
         _engine?.Kill(entireProcessTree: true);
         _engine?.Dispose();
         _channel.Dispose();
@@ -167,22 +153,28 @@ internal sealed partial class ServerProcess : IDisposable
         {
             // Asked first, so that a report written just before the exit is not missed.
             bool hasExited = _child.HasExited;
+            if (hasExited)
+                _child.AwaitLastOutput();
             _reports = _channel.Read();
             if (_reports.Find(report => report.Refused is not null) is { } refusal)
-                throw new ContenderException(refusal.Refused!, isUnavailable: true);
+                throw new ContenderException(refusal.Refused!) { IsUnavailable = true };
             if (_reports.Find(report => report.Ports.Any(expectation.IsWanted)) is { } found && TryAttach(found))
                 return;
             if (hasExited)
-                throw Failure(DescribeExit());
+                throw FailedStart(DescribeExit());
 
             if (expectation.CheckAsync is { } check)
                 await check(this, cancellation);
             if (Stopwatch.GetElapsedTime(start) > expectation.Timeout)
-                throw Failure(DescribeSilence(expectation));
+                throw FailedStart(DescribeSilence(expectation));
         }
 
-        ContenderException Failure(string what) => new($"{what} {expectation.Hint?.Invoke(this)}".Trim());
+        ContenderException FailedStart(string what) => Failure($"{what} {expectation.Hint?.Invoke(this)}".Trim());
     }
+
+    private ContenderException Failure(string what) => new(what, _child.LastWords(ShownLines));
+
+    private string DescribeExit() => $"The server exited{(_child.HasExited ? $" with status {_child.ExitCode}" : "")}.";
 
     private bool TryAttach(EngineReport report)
     {
@@ -202,7 +194,7 @@ internal sealed partial class ServerProcess : IDisposable
     {
         string[] others = [.. _reports.SelectMany(report => report.Ports).Select(port => port.EndPoint)];
         string instead = others.Length > 0 ? $" It listens on {string.Join(", ", others)}." : "";
-        return $"The server did not listen{expectation.Where} within {expectation.Timeout.TotalSeconds} s.{instead} {_child.LastWords(ShownLines)}".Trim();
+        return $"The server did not listen{expectation.Where} within {expectation.Timeout.TotalSeconds} s.{instead}";
     }
 
     private T Inspect<T>(Func<Process, T> read)
@@ -214,7 +206,7 @@ internal sealed partial class ServerProcess : IDisposable
         }
         catch (Exception error) when (error is InvalidOperationException or Win32Exception)
         {
-            throw new ContenderException(HasExited ? DescribeExit() : error.Message);
+            throw HasExited ? ExitFailure() : new ContenderException(error.Message);
         }
     }
 

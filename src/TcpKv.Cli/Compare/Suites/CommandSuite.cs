@@ -1,9 +1,10 @@
+using System.Text.RegularExpressions;
 using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
 /// <summary><c>--LoadCommand</c>: the user's own client against each contender.</summary>
-internal sealed class CommandSuite : Suite
+internal sealed partial class CommandSuite : Suite
 {
     public override string Name => "Custom";
 
@@ -13,6 +14,8 @@ internal sealed class CommandSuite : Suite
     {
         CompareSettings settings = run.Settings;
         List<string> words = CompareRun.Parse(nameof(settings.LoadCommand), () => CommandWords.Split(settings.LoadCommand!));
+        if (Assignment().IsMatch(words[0]))
+            throw CliException.Usage("No shell reads --LoadCommand. To set a variable, export it first, or begin the command with env.");
         string[] ports = [.. AppPorts.NamedIn(words)];
         if (ports.Length == 0)
             throw CliException.Usage($"--LoadCommand needs {AppPorts.Main} where the server's port goes: each contender has its own.");
@@ -29,4 +32,7 @@ internal sealed class CommandSuite : Suite
             Charts = [Metrics.CpuPerRun, Metrics.RunTime],
         };
     }
+
+    [GeneratedRegex(@"^\w+=")]
+    private static partial Regex Assignment();
 }

@@ -1,4 +1,3 @@
-using System.ComponentModel;
 using System.Diagnostics;
 using TcpKv.Cli.Load;
 using TcpKv.Cli.Reports;
@@ -57,33 +56,10 @@ internal sealed class BombardierTrial(string program, int connections, bool keep
 
     private async Task<string> RunToEndAsync(string[] arguments, TimeSpan timeout, CancellationToken cancellation)
     {
-        using Process process = Start(arguments);
-        try
-        {
-            Task<string>[] streams = [process.StandardOutput.ReadToEndAsync(cancellation), process.StandardError.ReadToEndAsync(cancellation)];
-            string[] printed = await Task.WhenAll(streams).WaitAsync(timeout, cancellation);
-            return string.IsNullOrWhiteSpace(printed[0]) ? printed[1] : printed[0];
-        }
-        catch (TimeoutException)
-        {
+        using var process = ChildProcess.StartHelper(new ProcessStartInfo(program, arguments));
+        Task<string> printed = process.Output.ReadToEndAsync(cancellation);
+        if (!await process.WaitForExitAsync(timeout, cancellation))
             throw new ContenderException($"Bombardier did not end within {Wording.Duration(timeout)}.");
-        }
-        finally
-        {
-            process.Kill();
-            await process.WaitForExitAsync(CancellationToken.None);
-        }
-    }
-
-    private Process Start(string[] arguments)
-    {
-        try
-        {
-            return Process.Start(new ProcessStartInfo(program, arguments) { RedirectStandardOutput = true, RedirectStandardError = true })!;
-        }
-        catch (Win32Exception error)
-        {
-            throw new ContenderException(error.Message);
-        }
+        return string.IsNullOrWhiteSpace(await printed) ? process.LastWords(lines: 4) : await printed;
     }
 }

@@ -8,9 +8,8 @@ internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout
 {
     private const int ShownLines = 6;
 
-    // Its arguments may hold passwords.
     public override string Description =>
-        $"One run of {PlainText.Of(Path.GetFileName(QuotedCommand.WithoutValue(words[0])))}, which must do a fixed amount of work, and not run for a fixed time.";
+        $"One run of {PlainText.Of(Path.GetFileName(words[0].Split()[0]))}, which must do a fixed amount of work, and not run for a fixed time.";
 
     public override int Connections => 1;
 
@@ -23,16 +22,16 @@ internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout
         (TimeSpan before, long start) = (server.CpuTime(), Stopwatch.GetTimestamp());
         using ChildProcess client = Start(command);
         if (!await client.WaitForExitAsync(timeout, cancellation))
-            throw new ContenderException($"The load command didn't end within --LoadTimeoutSeconds {timeout.TotalSeconds}.") { ClientOutput = client.LastLines(ShownLines) };
+            throw new ContenderException($"The load command didn't end within --LoadTimeoutSeconds {timeout.TotalSeconds}.", client.LastLines(ShownLines));
         TimeSpan elapsed = Stopwatch.GetElapsedTime(start);
         if (client.ExitCode != 0)
-            throw new ContenderException($"The load command exited with status {client.ExitCode}.") { ClientOutput = client.LastLines(ShownLines) };
+            throw new ContenderException($"The load command exited with status {client.ExitCode}.", client.LastLines(ShownLines));
 
         // Closing its connections is part of the work.
         await slice.Server.RestAsync(cancellation);
         ServerSample after = server.Sample();
         if (server.HasExited)
-            throw new ContenderException(server.DescribeExit());
+            throw server.ExitFailure();
         return new Reading
         {
             [Metrics.CpuPerRun] = (after.CpuTime - before).TotalMilliseconds,
@@ -49,7 +48,7 @@ internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout
         {
             // With no plan of its own it inherits this process's cores, which are the load's.
             var client = new ChildProcess(new ProcessStartInfo(command[0], command[1..]), CorePlan.Shared);
-            client.CloseInput();
+            client.Input.Close();
             return client;
         }
         catch (ContenderException error)

@@ -24,13 +24,21 @@ internal class LoadTrial(Workload workload) : Trial
     public override async Task<Reading> RunAsync(Slice slice, CancellationToken cancellation)
     {
         // At a low rate the runtime would take minutes to see which code is hot.
-        ILoadSession session = await slice.Server.ConnectAsync(slice.IsWarmUp ? workload with { Rate = null } : workload, cancellation);
-        Reading reading = await MeasureAsync(session, slice, cancellation);
+        Workload load = slice.IsWarmUp ? workload with { Rate = null } : workload;
+        try
+        {
+            Reading reading = await MeasureAsync(await slice.Server.ConnectAsync(load, cancellation), slice, cancellation);
 
-        // A target may close connections that idle through the others' slices.
-        if (Connections > MostKeptOpen || slice.Server.Process is null)
-            slice.Server.Disconnect();
-        return reading;
+            // A target may close connections that idle through the others' slices.
+            if (Connections > MostKeptOpen || slice.Server.Process is null)
+                slice.Server.Disconnect();
+            return reading;
+        }
+        catch (Exception error) when (workload.Script is not null && error is ContenderException or CliException)
+        {
+            // A mismatch quotes the bytes, which may be those of a login.
+            throw new ContenderException("The script didn't get the replies that it expects.", error.Message);
+        }
     }
 
     protected virtual async Task<Reading> MeasureAsync(ILoadSession session, Slice slice, CancellationToken cancellation)

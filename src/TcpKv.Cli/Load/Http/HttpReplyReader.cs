@@ -1,5 +1,6 @@
 using System.Buffers.Text;
 using System.Text;
+using Microsoft.AspNetCore.WebUtilities;
 
 namespace TcpKv.Cli.Load;
 
@@ -32,8 +33,14 @@ internal sealed class HttpReplyReader(bool answersHead)
     /// <summary>Whether the server takes no further request after the latest reply.</summary>
     public bool IsLast { get; private set; }
 
-    /// <summary>The latest status line, if it tells of an error.</summary>
-    public string? Refusal { get; private set; }
+    /// <summary>The latest reply's.</summary>
+    public int Status { get; private set; }
+
+    /// <summary>It has the usual words for the status, since the server's own may repeat a header or the body.</summary>
+    public string StatusText => $"The server said {Status} {ReasonPhrases.GetReasonPhrase(Status)}".TrimEnd();
+
+    /// <summary>Null unless the status tells of an error. Only a conditional request gets a 304, and that is what it asked for.</summary>
+    public string? Refusal => Status is < 300 or 304 ? null : StatusText;
 
     private static ReadOnlySpan<byte> Blanks => " \t\r\n"u8;
 
@@ -141,25 +148,22 @@ internal sealed class HttpReplyReader(bool answersHead)
             return false;
 
         input = rest;
-        int status = ReadStatus(statusLine);
+        Status = ReadStatus(statusLine);
 
         // An interim reply, such as 100 Continue, is followed by the real one.
-        if (status < 200)
+        if (Status < 200)
             return false;
 
-        ReadFields(fields, isHttp10: statusLine.StartsWith("HTTP/1.0"u8), hasBody: !answersHead && status is not (204 or 304));
+        ReadFields(fields, isHttp10: statusLine.StartsWith("HTTP/1.0"u8), hasBody: !answersHead && Status is not (204 or 304));
         return _part == Part.Body && _bytesLeft == 0;
     }
 
-    private int ReadStatus(ReadOnlySpan<byte> line)
+    private static int ReadStatus(ReadOnlySpan<byte> line)
     {
         ReadOnlySpan<byte> code = line["HTTP/1.".Length..] is [_, (byte)' ', .. var afterVersion] ? afterVersion : [];
-        if (!Utf8Parser.TryParse(code, out int status, out int digits) || digits != 3 || status is < 100 or 101)
-            throw new ReplyException($"{Conversation.Quote(line)} is no status line that this request can get");
-
-        // Only a request that is conditional gets a 304, and then that is what it asked for.
-        Refusal = status is < 300 or 304 ? null : $"The server said {Conversation.Quote(line)}";
-        return status;
+        return Utf8Parser.TryParse(code, out int status, out int digits) && digits == 3 && status is >= 100 and not 101
+            ? status
+            : throw new ReplyException("A reply has a status line that is malformed, or that switches protocols");
     }
 
     private void ReadFields(ReadOnlySpan<byte> fields, bool isHttp10, bool hasBody)

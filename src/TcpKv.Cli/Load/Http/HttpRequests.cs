@@ -56,7 +56,7 @@ internal sealed class HttpRequests
     public static bool IsToken(ReadOnlySpan<char> text) => !text.IsEmpty && !text.ContainsAnyExcept(TokenCharacters);
 
     /// <summary>A URL as a report may show it.</summary>
-    public static string WithoutQuery(string url) => url.Split('?') is [string path, _, ..] ? $"{path}?..." : url;
+    public static string WithoutQuery(string url) => url.AsSpan().IndexOfAny('?', '#') is >= 0 and int end ? $"{url[..end]}{url[end]}..." : url;
 
     public void Write(ArrayBufferWriter<byte> output, int url)
     {

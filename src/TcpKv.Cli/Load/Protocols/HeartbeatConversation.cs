@@ -1,5 +1,4 @@
 using System.Buffers;
-using System.Text;
 
 namespace TcpKv.Cli.Load;
 
@@ -9,16 +8,16 @@ namespace TcpKv.Cli.Load;
 /// </summary>
 internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Conversation
 {
-    private const int MaxHeadBytes = 8192;
     private const int DeviceIdBytes = 16;
 
     private readonly Queue<long> _dueAt = new();
+
+    // Only heads are read: a 204 has no body, and any other reply ends the connection.
+    private readonly HttpReplyReader _reader = new(answersHead: true);
     private bool _awaitsClose;
     private bool _wasRefused;
 
     public override IEnumerable<(long DueAt, int Count)> Unanswered => _dueAt.Select(dueAt => (dueAt, 1));
-
-    private static ReadOnlySpan<byte> EndOfHead => "\r\n\r\n"u8;
 
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
@@ -27,7 +26,7 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
             ReadOnlySpan<byte> key = keys.Key(keys.NextRequest().Key);
             output.Write("PUT / HTTP/1.1\r\nHost: localhost\r\nDevice-Id: load-"u8);
             output.Write(key[Math.Max(0, key.Length - (DeviceIdBytes - "load-".Length))..]);
-            output.Write(keepAlive ? EndOfHead : "\r\nConnection: close\r\n\r\n"u8);
+            output.Write(keepAlive ? "\r\n\r\n"u8 : "\r\nConnection: close\r\n\r\n"u8);
             _dueAt.Enqueue(dueAt);
         }
 
@@ -36,21 +35,13 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
 
     public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
     {
-        int used = 0;
-        while (used < input.Length && !_wasRefused)
+        for (ReadOnlySpan<byte> rest = input; !rest.IsEmpty && !_wasRefused;)
         {
             if (InFlight == 0 || _awaitsClose)
                 throw Unrequested();
-
-            ReadOnlySpan<byte> rest = input[used..];
-            int headBytes = rest.IndexOf(EndOfHead);
-            if (rest.CommonPrefixLength("HTTP/1."u8) < Math.Min(rest.Length, "HTTP/1.".Length) || (headBytes < 0 && rest.Length > MaxHeadBytes))
-                throw new ReplyException($"{Quote(rest)} is not an HTTP reply");
-            if (headBytes < 0)
-                return used;
-
-            Check(rest[..(headBytes + "\r\n".Length)], now, tally);
-            used += headBytes + EndOfHead.Length;
+            if (!_reader.TryRead(ref rest))
+                return input.Length - rest.Length;
+            Check(now, tally);
         }
 
         // The body of a refusal runs until the close.
@@ -70,36 +61,21 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
         return true;
     }
 
-    private static bool SaysClose(ReadOnlySpan<byte> head)
+    private void Check(long now, Tally tally)
     {
-        ReadOnlySpan<byte> header = "Connection: close"u8;
-        foreach (Range line in head.Split("\r\n"u8))
+        if (_reader.Status != 204)
         {
-            if (Ascii.EqualsIgnoreCase(head[line], header))
-                return true;
-        }
-
-        return false;
-    }
-
-    private void Check(ReadOnlySpan<byte> head, long now, Tally tally)
-    {
-        ReadOnlySpan<byte> statusLine = head[..head.IndexOf("\r\n"u8)];
-        ReadOnlySpan<byte> status = statusLine[(statusLine.IndexOf((byte)' ') + 1)..];
-        if (!status.StartsWith("204"u8))
-        {
-            ErrorKind kind = status is [(byte)'4' or (byte)'5', ..] ? ErrorKind.Refused : ErrorKind.WrongReply;
-            string message = $"The server said {Quote(statusLine)}";
+            ErrorKind kind = _reader.Status >= 400 ? ErrorKind.Refused : ErrorKind.WrongReply;
             if (keepAlive || kind == ErrorKind.WrongReply)
-                throw new ReplyException(message, kind);
-            tally.Fail(kind, message);
+                throw new ReplyException(_reader.StatusText, kind);
+            tally.Fail(kind, _reader.StatusText);
             _awaitsClose = _wasRefused = true;
         }
         else if (!keepAlive)
         {
             _awaitsClose = true;
         }
-        else if (SaysClose(head))
+        else if (_reader.IsLast)
         {
             throw new ReplyException("The server closes after each reply. Start it with --HeartbeatKeepAlive true", ErrorKind.Refused);
         }

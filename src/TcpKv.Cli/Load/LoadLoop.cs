@@ -271,7 +271,8 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         if (waiting.Count == 0)
             return null;
 
-        bool onlyUnserved = Tally.Answered > 0 && waiting.TrueForAll(connection => connection.IsUnserved);
+        // A user's server may just be slow with a connection's first request.
+        bool onlyUnserved = _workload is { Http: null, Script: null } && Tally.Answered > 0 && waiting.TrueForAll(connection => connection.IsUnserved);
         return Math.Max(StoppedAt, Tally.LastAnsweredAt) + (onlyUnserved ? Math.Min(_timeout, PatienceWithUnserved) : _timeout);
     }
 }

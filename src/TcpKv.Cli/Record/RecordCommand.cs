@@ -21,6 +21,8 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
     private readonly TextWriter _output = console.Profile.Out.Writer;
     private readonly List<Transcript> _transcripts = [];
 
+    private bool HasRecorded => _transcripts.Exists(transcript => transcript.ToExchanges().Count > 0);
+
     public override async Task<int> ExecuteAsync(CommandContext context, RecordSettings settings, CancellationToken cancellationToken)
     {
         ServerAddress server = ParseServer(settings.To);
@@ -138,7 +140,7 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
             Task<Socket> next = listener.AcceptSocketAsync(ending.Token).AsTask();
             while (_transcripts.Count < MaxConnections || relays.Count > 0)
             {
-                bool mayEnd = !keepsGoing && relays.Count == 0 && _transcripts.Exists(transcript => transcript.ToExchanges().Count > 0);
+                bool mayEnd = !keepsGoing && relays.Count == 0 && HasRecorded;
                 Task quiet = Task.Delay(mayEnd ? Quiet : Timeout.InfiniteTimeSpan, ending.Token);
                 Task ended = await Task.WhenAny([_transcripts.Count < MaxConnections ? next : quiet, quiet, .. relays]);
                 await ended;
@@ -155,6 +157,10 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
         catch (OperationCanceledException) when (cancellation.IsCancellationRequested)
         {
             // What was said so far is the recording.
+        }
+        catch (CliException error) when (HasRecorded)
+        {
+            _output.WriteLine($"{error.Message}. The recording ends here.");
         }
         finally
         {

@@ -16,7 +16,7 @@ internal static class ReplayCheck
         {
             if (exchange.Reply.AsSpan().StartsWith("HTTP/1.1 100"u8) || HasField(exchange.Send, "Expect: 100-continue"))
                 yield return "A request has Expect: 100-continue, so its head and body were taken for two requests. Use --Url with --Method and --Body, or record without it.";
-            else if (exchange.Reply.AsSpan().StartsWith("HTTP/1."u8) && HasField(exchange.Reply, "Connection: close"))
+            else if (EndsHttpConnection(exchange.Reply))
                 yield return "The server closes the connection after a reply, and a script keeps its connections. Use --Url, which connects again.";
             else if (exchange.Send.AsSpan().StartsWith("PRI * HTTP/2.0"u8) || exchange.Reply.AsSpan().StartsWith("HTTP/1.1 101"u8))
                 yield return "The connection speaks HTTP/2 or WebSocket, whose frames depend on those before. Give your client to compare as --LoadCommand.";
@@ -36,6 +36,10 @@ internal static class ReplayCheck
             return [error.Message];
         }
     }
+
+    private static bool EndsHttpConnection(byte[] reply) => reply.AsSpan().StartsWith("HTTP/1.0"u8)
+        ? !HasField(reply, "Connection: keep-alive")
+        : reply.AsSpan().StartsWith("HTTP/1."u8) && HasField(reply, "Connection: close");
 
     private static bool HasField(byte[] message, string field) => message.AsSpan().IndexOf("\r\n\r\n"u8) is > 0 and int end
         && Encoding.Latin1.GetString(message, 0, end).Contains($"\r\n{field}", StringComparison.OrdinalIgnoreCase);

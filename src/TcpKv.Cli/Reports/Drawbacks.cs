@@ -11,8 +11,10 @@ internal static class Drawbacks
     private static readonly (Metric Metric, double Factor, double Microseconds)[] Tails = [(Metrics.P99, 1.2, 1000), (Metrics.P999, 2, 10_000)];
 
     /// <returns>Why the entry serves its clients worse than the baseline, or null if it doesn't.</returns>
-    public static string? Of(Entry entry, Entry baseline)
+    public static string? Of(Entry entry, Entry baseline, RunResults results)
     {
+        if (results.AllScenarios().FirstOrDefault(scenario => HasFailed(entry, scenario) && !HasFailed(baseline, scenario)) is { } failed)
+            return $"it failed {(failed.Regime == Regime.Peak ? "at the peak" : $"under \"{failed.Name}\"")}, and {baseline.Name} didn't";
         if (entry.Pooled is { } own && baseline.Pooled is { } other && HasMoreErrors(own, other))
             return $"{Number(own.ErrorPercent())}% of its requests failed, against {Number(other.ErrorPercent())}%";
 
@@ -30,6 +32,9 @@ internal static class Drawbacks
 
         string Worse(Metric metric) => $"its {metric.Label} was {Quantity(Value(entry, metric), metric)}, against {Quantity(Value(baseline, metric), metric)}";
     }
+
+    private static bool HasFailed(Entry contender, ScenarioResult scenario) =>
+        scenario.Entries.Exists(entry => entry.Name == contender.Name && entry.Failure is not null);
 
     private static double Value(Entry entry, Metric metric) => entry.Estimate(metric)?.Median ?? double.NaN;
 

@@ -28,13 +28,13 @@ internal static class Verdict
             [] => scenario.Entries.Exists(Ranking.LeftClientsUnserved) ? "No contender served all its clients." : NothingMeasured,
             [Entry only, ..] when ranking.Ranked.Count == 1 || ranking.Leaders.Count == 0 =>
                 $"{only.Name} measured {Quantity(ranking.Median(only), ranking.Metric)} ({ranking.Metric.Label}).",
-            _ => $"{Lead(ranking, scenario)} {Margins(ranking)}".Trim(),
+            _ => $"{Lead(ranking, scenario, results)} {Margins(ranking)}".Trim(),
         };
     }
 
     public static ScenarioResult Headline(List<ScenarioResult> scenarios) => scenarios.Find(scenario => scenario.Headline) ?? scenarios[0];
 
-    private static string Lead(Ranking ranking, ScenarioResult scenario)
+    private static string Lead(Ranking ranking, ScenarioResult scenario, RunResults results)
     {
         Metric metric = ranking.Metric;
         string best = $"the {(metric.Better == Better.Higher ? "highest" : "lowest")} {metric.Label}";
@@ -51,7 +51,7 @@ internal static class Verdict
             : List(ranking.Leaders.Select(NameOf));
         return $"{names} tie for {best} ({WithUnit(range, metric)}).";
 
-        string NameOf(Entry entry) => Advice.Rejects(entry, scenario) ? $"{entry.Name} (not advised)" : entry.Name;
+        string NameOf(Entry entry) => Advice.Rejects(entry, scenario, results) ? $"{entry.Name} (not advised)" : entry.Name;
     }
 
     /// <summary>Holds the leader against the baseline and the best of each other kind, so that Kestrel's best is never left out.</summary>
@@ -80,7 +80,7 @@ internal static class Verdict
 
     private static string Tally(List<ScenarioResult> scenarios, RunResults results)
     {
-        var outcomes = scenarios.Select(scenario => AgainstKestrel(new Ranking(WithoutRejected(scenario), results.MetricOf(scenario.RankBy))))
+        var outcomes = scenarios.Select(scenario => AgainstKestrel(new Ranking(WithoutRejected(scenario, results), results.MetricOf(scenario.RankBy))))
             .Where(outcome => outcome != Outcome.Unknown)
             .ToList();
         return outcomes.Count < 2 ? ""
@@ -90,8 +90,8 @@ internal static class Verdict
         int Of(Outcome wanted) => outcomes.Count(outcome => outcome == wanted);
     }
 
-    private static ScenarioResult WithoutRejected(ScenarioResult scenario) =>
-        scenario with { Entries = scenario.Entries.FindAll(entry => !Advice.Rejects(entry, scenario)) };
+    private static ScenarioResult WithoutRejected(ScenarioResult scenario, RunResults results) =>
+        scenario with { Entries = scenario.Entries.FindAll(entry => !Advice.Rejects(entry, scenario, results)) };
 
     private static Outcome AgainstKestrel(Ranking ranking) =>
         ranking.Ranked.Find(entry => entry.Kind == ContenderKind.Model) is { } model

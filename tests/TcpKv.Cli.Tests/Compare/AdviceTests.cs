@@ -35,6 +35,27 @@ public sealed class AdviceTests
         "Change nothing on this evidence: plain Kestrel failed",
         Advise(Kestrel with { Failure = "It crashed." }, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 10)));
 
+    [Theory]
+    [InlineData(null, "TcpKv is cheaper than Kestrel but ruled out: it failed at the peak, and Kestrel didn't.")]
+    [InlineData("It shed load.", "Choose TcpKv")]
+    public void A_contender_that_alone_failed_at_the_peak_is_ruled_out(string? kestrelsFailure, string expected)
+    {
+        Entry cheap = Costing(Field.Defaults, 10);
+        ScenarioResult peak = ScenarioOf(Kestrel with { Failure = kestrelsFailure }, cheap with { Failure = "It crashed." }) with { Regime = Regime.Peak };
+
+        Assert.Contains(expected, Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, cheap), peak))));
+    }
+
+    [Theory, InlineData(8, "Check that its requests succeed"), InlineData(800, "Choose TcpKv")]
+    public void A_load_command_that_hardly_loaded_the_server_is_no_evidence(double cpuMs, string expected)
+    {
+        ScenarioResult runs = ScenarioOf(Running(Kestrel, cpuMs), Running(Costing(Field.Defaults, 1), cpuMs / 2)) with { RankBy = Metrics.CpuPerRun.Key };
+
+        Assert.Contains(expected, Assert.Single(Advice.For(RunOf(runs))));
+
+        static Entry Running(Entry entry, double cpuMs) => entry with { Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.CpuPerRun] = cpuMs }.ByKey(), 9)] };
+    }
+
     [Fact]
     public void A_stall_in_one_round_of_eight_rules_a_contender_out()
     {
@@ -55,8 +76,8 @@ public sealed class AdviceTests
     public void The_verdict_marks_a_leader_that_the_advice_rejects_and_the_tally_leaves_it_out(bool isInline)
     {
         Entry cheapest = isInline ? Costing(Field.EventLoopInline, 10) : Costing(Field.Defaults, 10) with { Pooled = Pool(stalled: 750) };
-        ScenarioResult service = ScenarioOf(Kestrel, cheapest, Costing(Field.MultiLoop, 200)) with { Regime = Regime.Service };
-        RunResults results = Samples.Run() with { Metrics = [Metrics.CpuPerRequest], Suites = [new() { Name = "", Description = "", Scenarios = [service, service] }] };
+        ScenarioResult service = ScenarioOf(Kestrel, cheapest, Costing(Field.MultiLoop, 200));
+        RunResults results = RunOf(service, service);
 
         Assert.Contains($"{cheapest.Name} (not advised) has the lowest", Verdict.Of(results));
         Assert.EndsWith("beat the best Kestrel in 0, tied in 0 and lost in 2.", Verdict.Of(results));
@@ -66,10 +87,16 @@ public sealed class AdviceTests
     [Theory, InlineData(73_952, 15_000), InlineData(10_400, 2000), InlineData(48, 10)]
     public void The_rate_in_service_is_a_round_fifth_of_the_peak(double peak, double rate) => Assert.Equal(rate, WorkloadSuite.ServiceRate(peak));
 
-    private static string Advise(params Entry[] entries) => Assert.Single(Advice.For(ScenarioOf(entries), Metrics.CpuPerRequest));
+    private static string Advise(params Entry[] entries) => Assert.Single(Advice.For(RunOf(ScenarioOf(entries))));
+
+    private static RunResults RunOf(params ScenarioResult[] scenarios) => Samples.Run() with
+    {
+        Metrics = [Metrics.CpuPerRequest, Metrics.CpuPerRun],
+        Suites = [new() { Name = "", Description = "", Scenarios = [.. scenarios] }],
+    };
 
     private static ScenarioResult ScenarioOf(params Entry[] entries) =>
-        new() { Name = "", Description = "", RankBy = Metrics.CpuPerRequest.Key, Columns = [], Entries = [.. entries] };
+        new() { Name = "", Description = "", Regime = Regime.Service, RankBy = Metrics.CpuPerRequest.Key, Columns = [], Entries = [.. entries] };
 
     private static Entry Costing(Contender contender, double cost) => new()
     {

@@ -17,7 +17,10 @@ internal sealed class FakeServer : IDisposable
         _ = Task.Run(async () =>
         {
             while (true)
-                _ = ServeAsync(await _listener.AcceptSocketAsync(), answer, closesAfterReply);
+            {
+                Socket socket = await _listener.AcceptSocketAsync();
+                _ = Task.Run(() => ServeAsync(socket, answer, closesAfterReply));
+            }
         });
     }
 

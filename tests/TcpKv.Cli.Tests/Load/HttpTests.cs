@@ -115,6 +115,31 @@ public sealed class HttpTests
     }
 
     [Fact]
+    public void A_slow_first_reply_is_waited_for_and_timed()
+    {
+        int served = 0;
+        using var server = new FakeServer(_ =>
+        {
+            Thread.Sleep(Interlocked.Increment(ref served) == 1 ? 600 : 0);
+            return Encoding.ASCII.GetBytes(Ok);
+        });
+
+        using var run = new ToolRun($"load --Url / --Port {server.Port} --Connections 2 --DurationSeconds 0.1 --WarmUpSeconds 0 --Json FOLDER/report.json");
+
+        run.Expect(ExitCodes.Success);
+        Assert.InRange(run.Report.GetProperty("latencyMicroseconds").GetProperty("max").GetDouble(), 500_000, double.MaxValue);
+    }
+
+    [Theory, InlineData("latin1"), InlineData("utf-16")]
+    public void A_JSON_body_in_an_encoding_with_no_mark_is_refused(string encoding)
+    {
+        using var folder = new TempFolder();
+        File.WriteAllBytes(folder.File("body.json"), Encoding.GetEncoding(encoding).GetBytes(encoding == "latin1" ? "\"Müller\"" : "{}"));
+
+        Assert.Contains("Save it as UTF-8", Assert.Throws<CliException>(() => HttpRequests.FromFlags(null, ["/"], [], folder.File("body.json"))).Message);
+    }
+
+    [Fact]
     public void Each_url_gets_the_method_headers_and_body_and_the_report_gets_no_secret()
     {
         var seen = new ConcurrentDictionary<string, bool>();

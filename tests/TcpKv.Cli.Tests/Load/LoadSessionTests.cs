@@ -77,6 +77,21 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
         Assert.Equal("fedcba10"u8, keys.Value(0x1abcdef)[..8]);
     }
 
+    [Theory, InlineData(4), InlineData(8), InlineData(11), InlineData(12), InlineData(16)]
+    public void Short_keys_overwrite_no_text_key_and_none_of_a_run_with_other_values(int keyBytes)
+    {
+        byte[][] keys =
+        [
+            .. from valueBytes in (int[])[0, 1, 10, 32, 100, 101, 255]
+               let space = new KeySpace(Small with { KeyBytes = keyBytes, ValueBytes = valueBytes })
+               from number in Enumerable.Range(0, 5000)
+               select space.Key(number).ToArray(),
+        ];
+
+        Assert.Equal(keys.Length, keys.DistinctBy(Convert.ToHexString).Count(key => key.Length == keyBytes));
+        Assert.DoesNotContain(keys, key => System.Text.Unicode.Utf8.IsValid(key) && !key.AsSpan().StartsWith("load:"u8));
+    }
+
     [Fact]
     public async Task A_changed_byte_at_the_end_of_a_large_value_is_noticed()
     {

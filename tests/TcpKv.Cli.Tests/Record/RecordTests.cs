@@ -40,6 +40,23 @@ public sealed class RecordTests
     }
 
     [Fact]
+    public void What_was_recorded_before_the_server_went_is_written()
+    {
+        using var server = new FakeServer(_ => [(byte)'b']);
+        int port = FreePort.Find();
+        using var record = new ToolRun($"record --Port {port} --To 127.0.0.1:{server.Port} --Output FOLDER/s.json --KeepGoing");
+        record.WaitFor("Ctrl+C");
+        using var first = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
+        first.Send([(byte)'a']);
+        first.Receive(1);
+
+        server.Dispose();
+        using var second = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
+
+        record.Expect(ExitCodes.Success, "Cannot connect", "1 to repeat");
+    }
+
+    [Fact]
     public void A_greeting_and_a_login_open_and_what_varied_is_left_open()
     {
         ScriptDraft draft = Draft(serverCloses: true, "", "hi\n", "AUTH é\n", "OK\n", "INCR a\n", ":9\r\n", "INCR a\n", ":10\r\n", "GET {key}\n", "\"\n", "QUIT\n", "BYE\n");
@@ -69,6 +86,7 @@ public sealed class RecordTests
     [Theory]
     [InlineData("100-continue", "POST / HTTP/1.1\r\nexpect: 100-continue\r\n\r\n", "HTTP/1.1 100 Continue\r\n\r\n", "{}", "HTTP/1.1 204 No Content\r\n\r\n")]
     [InlineData("status of the reply", "GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 204 No\r\nA: b\r\n\r\n", "GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 304 Same\r\nA: b\r\n\r\n")]
+    [InlineData("closes the connection", "GET / HTTP/1.1\r\n\r\n", "HTTP/1.0 200 OK\r\nContent-Length: 1\r\n\r\n!")]
     [InlineData("can't express", "next", "\u0001\u0002", "next", "\u0001\u0003\u0004")]
     public void What_will_not_replay_is_a_problem(string expected, params string[] said) =>
         Assert.Contains(expected, Assert.Single(Draft(serverCloses: false, said).Problems));

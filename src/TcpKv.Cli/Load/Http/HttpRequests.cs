@@ -102,17 +102,24 @@ internal sealed class HttpRequests
             body = body[..file.ReadAtLeast(body, body.Length, throwOnEndOfStream: false)];
             if (body.Length > MaxBodyBytes)
                 throw CliException.Usage($"The --Body file {path} has more than {MaxBodyBytes >> 20} MiB.");
-            if (!isJson || body is not ([0xEF, 0xBB, 0xBF, ..] or [0xFF, 0xFE, ..] or [0xFE, 0xFF, ..]))
-                return body;
-
-            // JSON travels as UTF-8 with no byte order mark, however an editor saved it.
-            using var reader = new StreamReader(new MemoryStream(body));
-            return Encoding.UTF8.GetBytes(reader.ReadToEnd());
+            return isJson ? AsJsonTravels(body) : body;
+        }
+        catch (DecoderFallbackException)
+        {
+            throw CliException.Usage($"The --Body file {path} isn't UTF-8 text, which JSON must be. Save it as UTF-8.");
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException or ArgumentException)
         {
             throw CliException.Usage($"Can't read the --Body file {path}: {(Directory.Exists(path) ? "it is a folder." : error.Message)}");
         }
+    }
+
+    /// <summary>As UTF-8 with no byte order mark, however an editor saved it. NULs are those of UTF-16 that has no mark.</summary>
+    private static byte[] AsJsonTravels(byte[] saved)
+    {
+        using var reader = new StreamReader(new MemoryStream(saved), new UTF8Encoding(true, throwOnInvalidBytes: true));
+        string text = reader.ReadToEnd();
+        return text.Contains('\0') ? throw new DecoderFallbackException() : Encoding.UTF8.GetBytes(text);
     }
 
     private byte[] HeadOf(Uri url)

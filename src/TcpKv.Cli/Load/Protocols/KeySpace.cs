@@ -17,6 +17,7 @@ internal sealed class KeySpace
     private readonly int _keyBytes;
     private readonly byte[] _key;
     private readonly byte[] _value;
+    private readonly ulong? _shortKeyBits;
     private int? _nextInOrder;
 
     public KeySpace(Workload workload)
@@ -28,8 +29,10 @@ internal sealed class KeySpace
         Scratch = new byte[workload.Script?.LongestReplyPattern ?? 0];
 
         // With the size in the key, runs with values of different sizes can share a server.
+        string prefix = $"load:{ValueBytes}:";
         int keyRoom = Math.Max(Digits, _keyBytes);
-        _key = Encoding.ASCII.GetBytes($"load:{ValueBytes}:".PadRight(keyRoom, '0')[..keyRoom]);
+        _key = Encoding.ASCII.GetBytes(prefix.PadRight(keyRoom, '0')[..keyRoom]);
+        _shortKeyBits = _keyBytes < prefix.Length + Digits ? ShortKeyBits(ValueBytes) : null;
 
         // No stretch of a value equals another, so a part out of place is noticed.
         _value = new Random(Seed: 1).GetItems("abcdefghijklmnopqrstuvwxyz"u8, Math.Max(Digits, ValueBytes));
@@ -42,7 +45,7 @@ internal sealed class KeySpace
     /// <summary>Room for any reply of the workload's script.</summary>
     public byte[] Scratch { get; }
 
-    /// <summary>A key ends in its number, in hexadecimal.</summary>
+    /// <summary>A key ends in its number, four bits to a byte.</summary>
     public static long DistinctKeys(int keyBytes) => 1L << (4 * Math.Min(keyBytes, Digits));
 
     /// <summary>A key space whose requests write every key once, in order.</summary>
@@ -61,7 +64,8 @@ internal sealed class KeySpace
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public ReadOnlySpan<byte> Key(int number)
     {
-        BinaryPrimitives.WriteUInt64BigEndian(_key.AsSpan(_key.Length - Digits), Hexadecimal(number));
+        ulong ending = _shortKeyBits is { } bits ? Nibbles(number) | bits : Hexadecimal(number);
+        BinaryPrimitives.WriteUInt64BigEndian(_key.AsSpan(_key.Length - Digits), ending);
         return _key.AsSpan(_key.Length - _keyBytes);
     }
 
@@ -73,14 +77,33 @@ internal sealed class KeySpace
         return _value.AsSpan(0, ValueBytes);
     }
 
-    /// <summary>Eight ASCII digits at once: each nibble is spread to a byte, and those above 9 are moved up to the letters.</summary>
+    /// <summary>
+    /// The upper halves of the last bytes of a key with no room for the prefix. Each starts with the bits 10, as no UTF-8
+    /// character does, so the key is nobody's text. The other two bits of each hold the value's size.
+    /// </summary>
+    private static ulong ShortKeyBits(int valueBytes)
+    {
+        ulong bits = 0x8080808080808080;
+        for (int index = 0; index < Digits; index++, valueBytes >>= 2)
+            bits |= (ulong)(valueBytes & 3) << ((8 * index) + 4);
+        return bits;
+    }
+
+    /// <summary>Spreads each four bits to a byte.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    private static ulong Hexadecimal(int number)
+    private static ulong Nibbles(int number)
     {
         ulong nibbles = (uint)number;
         nibbles = (nibbles | (nibbles << 16)) & 0x0000FFFF0000FFFF;
         nibbles = (nibbles | (nibbles << 8)) & 0x00FF00FF00FF00FF;
-        nibbles = (nibbles | (nibbles << 4)) & 0x0F0F0F0F0F0F0F0F;
+        return (nibbles | (nibbles << 4)) & 0x0F0F0F0F0F0F0F0F;
+    }
+
+    /// <summary>Eight ASCII digits at once: those above 9 are moved up to the letters.</summary>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    private static ulong Hexadecimal(int number)
+    {
+        ulong nibbles = Nibbles(number);
         ulong letters = ((nibbles + 0x0606060606060606) >> 4) & 0x0101010101010101;
         return nibbles + 0x3030303030303030 + (letters * ('a' - '9' - 1));
     }

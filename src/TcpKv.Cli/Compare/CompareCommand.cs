@@ -33,32 +33,29 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
     private static void RefuseWhatCannotRun(CompareRun run)
     {
         // Planning checks the flags.
-        foreach (ISuite suite in run.Suites)
+        foreach (Suite suite in run.Suites)
             suite.Estimate(run);
 
-        List<Entrant> planned = [.. run.Suites.OfType<Suite>().SelectMany(suite => suite.Plan(run)).SelectMany(scenario => scenario.Entrants)];
-        if (run.Targets.Count > 0 && !planned.Exists(entrant => entrant.Contender.Kind == ContenderKind.Target))
+        if (run.Targets.Count > 0 && !run.Suites.SelectMany(EntrantsOf).Any(entrant => entrant.Contender.Kind == ContenderKind.Target))
             throw CliException.Usage("--Target can't join a suite that sets the server's options. Leave --Suite out, and describe the workload with --Protocol.");
-        if (run.Settings.LoadVia.Length > 0 && run.Suites.FirstOrDefault(suite => !CanRunRemotely(suite, run)) is { } local)
+        if (run.Settings.LoadVia.Length > 0 && SuiteWith(trial => !trial.CanRunRemotely) is { } local)
             throw CliException.Usage($"The {local.Name} suite has trials that make their own load, so it can't use --LoadVia.");
-        if (run.Settings.UsesTls && run.Suites.FirstOrDefault(suite => !CanUseTls(suite, run)) is { } plain)
+        if (run.Settings.UsesTls && SuiteWith(trial => !trial.UsesTls) is { } plain)
             throw CliException.Usage($"The {plain.Name} suite has trials with no TLS. Leave --Suite out, and describe the workload with flags.");
         if (run.Settings.Output is { } directory)
             ReportFiles.Prepare(directory);
+
+        IEnumerable<Entrant> EntrantsOf(Suite suite) => suite.Plan(run).SelectMany(scenario => scenario.Entrants);
+
+        Suite? SuiteWith(Func<Trial, bool> isUnfit) =>
+            run.Suites.FirstOrDefault(suite => suite is ScaleSuite || EntrantsOf(suite).Any(entrant => isUnfit(entrant.Trial)));
     }
-
-    private static bool CanRunRemotely(ISuite suite, CompareRun run) => HoldsForEveryTrial(suite, run, trial => trial.CanRunRemotely);
-
-    private static bool CanUseTls(ISuite suite, CompareRun run) => HoldsForEveryTrial(suite, run, trial => trial.UsesTls);
-
-    private static bool HoldsForEveryTrial(ISuite suite, CompareRun run, Func<Trial, bool> holds) =>
-        suite is Suite planned && planned.Plan(run).SelectMany(scenario => scenario.Entrants).All(entrant => holds(entrant.Trial));
 
     private async Task RunSuitesAsync(CompareRun run, CancellationToken cancellation)
     {
         try
         {
-            foreach (ISuite suite in run.Suites)
+            foreach (Suite suite in run.Suites)
                 await RunSuiteAsync(suite, run, cancellation);
             run.Results.Completed = true;
         }
@@ -81,7 +78,7 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         _terminal.WriteWarnings(run.Results.Warnings);
     }
 
-    private async Task RunSuiteAsync(ISuite suite, CompareRun run, CancellationToken cancellation)
+    private async Task RunSuiteAsync(Suite suite, CompareRun run, CancellationToken cancellation)
     {
         var result = new SuiteResult { Name = suite.Name, Description = suite.Description };
         run.Results.Suites.Add(result);

@@ -22,9 +22,9 @@ internal sealed class CompareRun : IDisposable
         Settings = settings;
         _progress = progress;
         Suites = settings.LoadCommand is not null ? [new CommandSuite()] : Compare.Suites.Choose(CompareSettings.Names(settings.Suite), settings.ChosenProtocol);
-        _models = settings.Models.Length == 0 ? null : Parse("Models", () => Contenders.ParseModels(CompareSettings.Names(settings.Models)));
-        Targets = Parse("Target", () => settings.Target.Select(Contenders.ParseTarget).ToList());
-        Apps = Parse("App", () => settings.App.Select((text, index) => App.Parse(text, settings.App.Length > 1 ? $"app {index + 1}" : "")).ToList());
+        _models = settings.Models.Length == 0 ? null : Flag.Parse("Models", () => Contenders.ParseModels(CompareSettings.Names(settings.Models)));
+        Targets = Flag.Parse("Target", () => settings.Target.Select(Contenders.ParseTarget).ToList());
+        Apps = Flag.Parse("App", () => settings.App.Select((text, index) => App.Parse(text, settings.App.Length > 1 ? $"app {index + 1}" : "")).ToList());
         if (Apps.Count > MaxApps || Apps.DistinctBy(app => app.Name).Count() < Apps.Count)
             throw CliException.Usage($"--App takes up to {MaxApps} programs, each with a name of its own.");
 
@@ -42,7 +42,7 @@ internal sealed class CompareRun : IDisposable
 
     public CompareSettings Settings { get; }
 
-    public IReadOnlyList<ISuite> Suites { get; }
+    public IReadOnlyList<Suite> Suites { get; }
 
     public IReadOnlyList<Contender> Targets { get; }
 
@@ -65,7 +65,7 @@ internal sealed class CompareRun : IDisposable
     /// <summary>The servers to start: those of <c>--Models</c>, or else the suite's own choice.</summary>
     public IReadOnlyList<Contender> Models(IEnumerable<Contender> usual) =>
         !StartsServers ? []
-        : Apps.Count > 0 ? [.. Apps.SelectMany(app => (_models ?? usual).SelectMany(app.On))]
+        : Apps.Count > 0 ? [.. Apps.SelectMany(app => (_models ?? usual).Select(app.On))]
         : [.. Contenders.WithServerGC(_models ?? usual, Cores.ServerCount)];
 
     /// <summary>The servers to start, and the targets.</summary>
@@ -74,7 +74,7 @@ internal sealed class CompareRun : IDisposable
     /// <summary>The contenders for a workload of the user's choice. Each program has as few as tell it what to do.</summary>
     public IReadOnlyList<Contender> WorkloadField() => Apps.Count == 0 || _models is not null
         ? Field([.. Contenders.Production, Contenders.KestrelNoSpinning])
-        : [.. Apps.SelectMany(app => (app.IsTransport ? Contenders.ForWebApp : Contenders.ForLibraryApp).SelectMany(app.On)), .. Targets];
+        : [.. Apps.SelectMany(app => (app.IsTransport ? Contenders.ForWebApp : Contenders.ForLibraryApp).Select(app.On)), .. Targets];
 
     public Schedule ScheduleOf(Schedule usual, Schedule? quick = null)
     {
@@ -102,7 +102,7 @@ internal sealed class CompareRun : IDisposable
         {
             try
             {
-                using ServerUnderTest server = await Testbed.StartAppAsync(app.On(Contenders.EventLoop).First(), Settings.UsesHttps, cancellation);
+                using ServerUnderTest server = await Testbed.StartAppAsync(app.On(Contenders.EventLoop), Settings.UsesHttps, cancellation);
                 app.Learn(server.Process!);
             }
             catch (ContenderException error) when (!error.IsUnavailable)
@@ -167,18 +167,6 @@ internal sealed class CompareRun : IDisposable
         Results.Machine["Interrupt time"] = Testbed.IsRemote
             ? "shown apart as IRQ/req, for the whole machine (Linux only). Server CPU holds the part that fell on its own threads, unless the kernel accounts for interrupts separately"
             : "on loopback a packet is delivered by its sender, so server CPU holds the delivery of its replies, unless the kernel accounts for interrupts separately";
-    }
-
-    public static T Parse<T>(string flag, Func<T> parse)
-    {
-        try
-        {
-            return parse();
-        }
-        catch (FormatException error)
-        {
-            throw CliException.Usage($"--{flag}: {error.Message}");
-        }
     }
 
     private static void CheckField(IReadOnlyList<Contender> field)

@@ -27,7 +27,7 @@ internal sealed class HoldCommand(IAnsiConsole console) : Command<HoldSettings>
         string? problem = result.Problem() ?? (wasInterrupted ? "Interrupted before the time was up." : null);
 
         _output.WriteLine(Status(result));
-        _output.WriteLine($"Latency from when each operation was due: {result.Latency()}");
+        _output.WriteLine($"Latency from when each operation was due: {Percentiles.Of(result.Latency)}");
         if (result.Missed > 0)
             _output.WriteLine($"{result.Missed} operations fell due and could not be sent. Lower --Rate.");
         _output.WriteLine(problem is null
@@ -44,7 +44,7 @@ internal sealed class HoldCommand(IAnsiConsole console) : Command<HoldSettings>
             HeldSeconds = held?.Seconds ?? 0,
             result.Operations,
             result.Missed,
-            LatencyMicroseconds = result.Latency(),
+            LatencyMicroseconds = Percentiles.Of(result.Latency),
             result.Drops,
             result.Retries,
             result.Errors,
@@ -53,7 +53,7 @@ internal sealed class HoldCommand(IAnsiConsole console) : Command<HoldSettings>
     }
 
     private static string Status(HoldResult result) =>
-        $"established={result.Established}/{result.Connections} operations={result.Operations} p99={(result.Latency().P99 ?? 0) / 1000:F1}ms drops={result.Drops} " +
+        $"established={result.Established}/{result.Connections} operations={result.Operations} p99={(Percentiles.Of(result.Latency).P99 ?? 0) / 1000:F1}ms drops={result.Drops} " +
         $"wrong={result.Errors.Where(error => error.Kind == ErrorKind.WrongReply).Sum(error => error.Count)} errors={result.Errors.Sum(error => error.Count)}" +
         string.Concat(result.Errors.Select(error => $" {error.Kind}={error.Count}")) +
         (result.Obstacle is null ? "" : $" (waiting for {result.Obstacle})");

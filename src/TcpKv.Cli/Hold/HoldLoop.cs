@@ -2,7 +2,6 @@ using System.Net;
 using System.Net.Sockets;
 using System.Security.Cryptography;
 using System.Text;
-using HdrHistogram;
 using TcpKv.Cli.Load;
 using TcpKv.Client;
 
@@ -136,7 +135,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         Seconds = Clock.ToSeconds(Clock.Now - Tally.StartedAt),
         Operations = Tally.Answered,
         Missed = Tally.Missed,
-        LatencyCounts = Tally.Latency.RecordedValues().ToDictionary(bucket => bucket.ValueIteratedTo, bucket => bucket.CountAtValueIteratedTo),
+        Latency = Tally.Latency,
         Drops = _drops,
         Retries = _retries,
         Obstacle = Array.Find(_servers, server => server.Waiting.Count + server.Opening > 0) is { } behind

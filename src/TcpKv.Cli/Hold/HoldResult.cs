@@ -1,3 +1,4 @@
+using System.Text.Json.Serialization;
 using HdrHistogram;
 using TcpKv.Cli.Load;
 
@@ -17,8 +18,9 @@ internal sealed record HoldResult
     /// <summary>Operations that fell due on an established connection and could not be sent.</summary>
     public required long Missed { get; init; }
 
-    /// <summary>How often each latency, in nanoseconds, was seen. Unlike percentiles, these can be added across processes.</summary>
-    public required IReadOnlyDictionary<long, long> LatencyCounts { get; init; }
+    /// <summary>In nanoseconds.</summary>
+    [JsonConverter(typeof(LatencyConverter))]
+    public required LongHistogram Latency { get; init; }
 
     public required long Drops { get; init; }
 
@@ -38,20 +40,12 @@ internal sealed record HoldResult
         Seconds = parts.Max(part => part.Seconds),
         Operations = parts.Sum(part => part.Operations),
         Missed = parts.Sum(part => part.Missed),
-        LatencyCounts = parts.SelectMany(part => part.LatencyCounts).AggregateBy(pair => pair.Key, 0L, (sum, pair) => sum + pair.Value).ToDictionary(),
+        Latency = Tally.Sum(parts.Select(part => part.Latency)),
         Drops = parts.Sum(part => part.Drops),
         Retries = parts.Sum(part => part.Retries),
         Obstacle = parts.Select(part => part.Obstacle).FirstOrDefault(obstacle => obstacle is not null),
         Errors = ErrorCount.Merge(parts.SelectMany(part => part.Errors)),
     };
-
-    public Percentiles Latency()
-    {
-        LongHistogram histogram = Tally.NewHistogram();
-        foreach ((long nanoseconds, long count) in LatencyCounts)
-            histogram.RecordValueWithCount(nanoseconds, count);
-        return Percentiles.Of(histogram);
-    }
 
     /// <summary>Why this is not a pass; null if every connection is held and every reply was right.</summary>
     public string? Problem()

@@ -2,7 +2,6 @@ using System.ComponentModel;
 using System.Net;
 using Spectre.Console;
 using Spectre.Console.Cli;
-using TcpKv.Cli.Load;
 using TcpKv.Cli.Tls;
 using TcpKv.Client;
 
@@ -71,34 +70,20 @@ internal sealed class HoldSettings : TlsSettings
         ?? Flag.Seconds.Check(TimeoutSeconds));
 
     /// <exception cref="CliException">The list is malformed.</exception>
-    public (IReadOnlyList<ServerAddress> Addresses, ShardMap Shards) ParseServers()
+    public (IReadOnlyList<ServerAddress> Addresses, ShardMap Shards) ParseServers() => Flag.Parse(nameof(Servers), () =>
     {
-        try
-        {
-            var servers = ServerAddress.ParseList(string.Join(',', NameList.Expand(Servers)), Port);
-            return (servers, new ShardMap(servers.Select(server => server.ShardName)));
-        }
-        catch (Exception error) when (error is FormatException or ArgumentException)
-        {
-            throw CliException.Usage($"--Servers: {error.Message}");
-        }
-    }
+        var servers = ServerAddress.ParseList(string.Join(',', NameList.Expand(Servers)), Port);
+        return (servers, new ShardMap(servers.Select(server => server.ShardName)));
+    });
 
     /// <exception cref="CliException">The list is malformed.</exception>
-    public IPAddress[] ParseSources()
+    public IPAddress[] ParseSources() => Flag.Parse(nameof(SourceAddresses), () =>
     {
-        try
-        {
-            IPAddress[] sources =
-            [
-                .. NameList.Expand(SourceAddresses ?? "").Distinct().Select(text =>
-                    IPAddress.TryParse(text, out IPAddress? address) ? address : throw new FormatException($"'{text}' is not an IP address.")),
-            ];
-            return sources.DistinctBy(source => source.AddressFamily).Count() > 1 ? throw new FormatException("Give IPv4 or IPv6 addresses, not both.") : sources;
-        }
-        catch (FormatException error)
-        {
-            throw CliException.Usage($"--SourceAddresses: {error.Message}");
-        }
-    }
+        IPAddress[] sources =
+        [
+            .. NameList.Expand(SourceAddresses ?? "").Distinct().Select(text =>
+                IPAddress.TryParse(text, out IPAddress? address) ? address : throw new FormatException($"'{text}' is not an IP address.")),
+        ];
+        return sources.DistinctBy(source => source.AddressFamily).Count() > 1 ? throw new FormatException("Give IPv4 or IPv6 addresses, not both.") : sources;
+    });
 }

@@ -1,7 +1,6 @@
 using System.ComponentModel;
 using Spectre.Console;
 using Spectre.Console.Cli;
-using TcpKv.Cli.Load;
 using TcpKv.Cli.Tls;
 using TcpKv.Client;
 
@@ -43,12 +42,10 @@ internal class KeySettings : TlsSettings
     [DefaultValue(10.0)]
     public double TimeoutSeconds { get; init; }
 
-    public override ValidationResult Validate() =>
-        (Flag.Port.Check(Port)
-            ?? Flag.Outside(TimeoutSeconds, 0.001, TimeSpan.SecondsPerDay)
-            ?? (Enum.IsDefined(Protocol) ? null : "--Protocol must be Kv or CoTcp.")) is { } problem
-            ? ValidationResult.Error(problem)
-            : ValidationResult.Success();
+    public override ValidationResult Validate() => Flag.Verdict(
+        Flag.Port.Check(Port)
+        ?? Flag.Outside(TimeoutSeconds, 0.001, TimeSpan.SecondsPerDay)
+        ?? (Enum.IsDefined(Protocol) ? null : "--Protocol must be Kv or CoTcp."));
 
     public KeyValueClient CreateClient()
     {

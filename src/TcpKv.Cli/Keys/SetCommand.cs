@@ -4,7 +4,6 @@ using System.IO.Pipelines;
 using System.Text;
 using Spectre.Console;
 using Spectre.Console.Cli;
-using TcpKv.Cli.Load;
 using TcpKv.Client;
 using TcpKv.Services.Stdio;
 using TcpKv.Wire;

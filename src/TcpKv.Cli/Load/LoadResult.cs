@@ -1,3 +1,4 @@
+using System.Text.Json.Serialization;
 using HdrHistogram;
 
 namespace TcpKv.Cli.Load;
@@ -12,6 +13,7 @@ internal sealed record LoadResult
     public required TimeSpan Elapsed { get; init; }
 
     /// <summary>In nanoseconds.</summary>
+    [JsonConverter(typeof(LatencyConverter))]
     public required LongHistogram Latency { get; init; }
 
     public required IReadOnlyList<ErrorCount> Errors { get; init; }
@@ -22,8 +24,6 @@ internal sealed record LoadResult
     /// <summary>Requests that fell due under a fixed rate and were never sent. Their wait is part of the latency.</summary>
     public required long Missed { get; init; }
 
-    public required TimeSpan ClientCpu { get; init; }
-
     /// <summary>The share of its threads' time that the client used. Near 1, it set the pace and not the server.</summary>
     public required double ClientBusy { get; init; }
 
@@ -33,9 +33,6 @@ internal sealed record LoadResult
 
     /// <summary>Whether each error cost one request and no more, as an error status of HTTP does.</summary>
     public bool HasOnlyFailedRequests => Errors.All(error => error.Kind is ErrorKind.Refused or ErrorKind.ConnectionLost);
-
-    /// <summary>NaN if nothing was timed.</summary>
-    public double LatencyMicroseconds(double percentile) => Percentiles.Microseconds(Latency, percentile) ?? double.NaN;
 
     public string? DescribeErrors() => Errors.Count == 0 ? null : string.Join("; ", Errors);
 }

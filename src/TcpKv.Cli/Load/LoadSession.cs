@@ -80,7 +80,6 @@ internal sealed class LoadSession : ILoadSession
             Errors = Errors(),
             UnservedClients = _loops.Sum(loop => loop.Unserved),
             Missed = _loops.Sum(loop => loop.Tally.Missed),
-            ClientCpu = cpu,
             ClientBusy = cpu >= elapsed * _loops.Length ? 1 : cpu / (elapsed * _loops.Length),
         };
     }

@@ -62,6 +62,14 @@ internal sealed class Tally
 
     public static LongHistogram NewHistogram() => new(LongestLatency, numberOfSignificantValueDigits: 3);
 
+    public static LongHistogram Sum(IEnumerable<LongHistogram> latencies)
+    {
+        LongHistogram sum = NewHistogram();
+        foreach (LongHistogram latency in latencies)
+            sum.Add(latency);
+        return sum;
+    }
+
     public void Answer(long dueAt, long now, long count = 1)
     {
         Record(dueAt, now, count);

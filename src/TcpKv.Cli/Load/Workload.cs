@@ -31,10 +31,6 @@ internal enum Handshakes
 /// <summary>What load to make. <see cref="WorkloadSettings"/> has a flag of the same name for each property, and explains it.</summary>
 internal sealed record Workload
 {
-    public const int MaxConnections = 10_000_000;
-    public const int MaxRate = 100_000_000;
-    public const int MaxSeconds = 30 * 24 * 60 * 60;
-
     private const int MaxPipeline = 1 << 16;
     private const int MaxWorkers = 1_000_000;
     private const int MaxWindow = 1 << 24;

@@ -19,7 +19,6 @@ internal class WorkloadSettings : TlsSettings
 {
     private Script? _script;
     private HttpRequests? _http;
-    private TlsProfile? _tls;
 
     [CommandOption("--Protocol <NAME>")]
     [Description("Kv (the default), CoTcp, Ingest or Heartbeat.")]
@@ -138,7 +137,7 @@ internal class WorkloadSettings : TlsSettings
             Http = _http,
             Url = url,
             MaxErrorPercent = MaxErrorPercent ?? 0,
-            Tls = defaults.Tls ?? (_tls ??= ReadTls() ?? (url?.Scheme == Uri.UriSchemeHttps ? new TlsProfile() : null)),
+            Tls = defaults.Tls ?? ReadTls() ?? (url?.Scheme == Uri.UriSchemeHttps ? new TlsProfile() : null),
             Handshakes = defaults.Handshakes,
             Connections = Connections ?? defaults.Connections,
             Pipeline = Pipeline ?? defaults.Pipeline,

@@ -25,7 +25,7 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
 
     public override async Task<int> ExecuteAsync(CommandContext context, RecordSettings settings, CancellationToken cancellationToken)
     {
-        ServerAddress server = ParseServer(settings.To);
+        ServerAddress server = Flag.Parse(nameof(settings.To), () => ServerAddress.Parse(settings.To));
         JsonReport.RequireWritable(settings.Output, nameof(settings.Output));
         using TcpListener listener = Listen(settings.Port);
         _output.WriteLine($"Relaying {listener.LocalEndpoint} to {server}. Run your client against the first; Ctrl+C ends the recording.");
@@ -58,18 +58,6 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
             File.SetUnixFileMode(file.SafeFileHandle, OwnerOnly);
         file.Write(Encoding.UTF8.GetBytes(script[1..]));
         return isFile;
-    }
-
-    private static ServerAddress ParseServer(string text)
-    {
-        try
-        {
-            return ServerAddress.Parse(text);
-        }
-        catch (FormatException error)
-        {
-            throw CliException.Usage($"--To: {error.Message}");
-        }
     }
 
     private static TcpListener Listen(int port)

@@ -2,7 +2,6 @@ using System.ComponentModel;
 using System.Text;
 using Spectre.Console;
 using Spectre.Console.Cli;
-using TcpKv.Cli.Load;
 using TcpKv.Cli.Load.Scripts;
 
 namespace TcpKv.Cli.Record;

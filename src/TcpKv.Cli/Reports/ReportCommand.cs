@@ -27,10 +27,9 @@ internal sealed class ReportSettings : CommandSettings
     [DefaultValue(5.0)]
     public double TolerancePercent { get; init; }
 
-    public override ValidationResult Validate() =>
-        TolerancePercent is not (>= 0 and <= 1000) ? ValidationResult.Error("--TolerancePercent must be from 0 to 1000.")
-        : FailOnRegression && Later is null ? ValidationResult.Error("--FailOnRegression needs two results files: the earlier, then the later.")
-        : ValidationResult.Success();
+    public override ValidationResult Validate() => Flag.Verdict(
+        Flag.Outside(TolerancePercent, 0, 1000)
+        ?? (FailOnRegression && Later is null ? "--FailOnRegression needs two results files: the earlier, then the later." : null));
 }
 
 /// <summary><c>tcpkv report</c>: redraws the report of a run, or shows what changed between two.</summary>

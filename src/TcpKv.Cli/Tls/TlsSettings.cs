@@ -65,15 +65,5 @@ internal class TlsSettings : CommandSettings
     }
 
     private static T? Read<T>(string flag, string? path, Func<string, T?> read)
-        where T : class
-    {
-        try
-        {
-            return path is null ? null : read(path);
-        }
-        catch (IOException error)
-        {
-            throw CliException.Usage($"--{flag}: {error.Message}");
-        }
-    }
+        where T : class => path is null ? null : Flag.Parse(flag, () => read(path));
 }

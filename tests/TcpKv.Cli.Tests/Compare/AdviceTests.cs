@@ -25,7 +25,7 @@ public sealed class AdviceTests
     [Fact]
     public void Inline_settings_are_never_advised()
     {
-        Contender inline = Field.MultiLoop with { Setting = new("MultiLoop") { Dispatch = "Inline" } };
+        Contender inline = new App("", ["app"]) { DispatchesInline = true }.On(Field.MultiLoop);
 
         Assert.StartsWith("Change nothing", Advise(Kestrel, Costing(Field.KestrelInline, 10), Costing(Field.EventLoopInline, 10), Costing(inline, 10)));
     }
@@ -125,7 +125,6 @@ public sealed class AdviceTests
                     Errors = [new(ErrorKind.Refused, errors, "503")],
                     UnservedClients = 0,
                     Missed = 0,
-                    ClientCpu = default,
                     ClientBusy = 0,
                 },
                 isTimed: true);

@@ -14,12 +14,12 @@ public sealed class AppTests : IDisposable
     private List<Entry> Entries => ResultsFile.Load(_folder.File(ResultsFile.Name)).AllScenarios().Single().Entries;
 
     [Fact]
-    public async Task An_app_on_the_transport_is_tried_with_both_kinds_of_dispatch_and_on_Kestrel()
+    public async Task An_app_on_the_transport_is_tried_on_the_models_that_are_named()
     {
         (int status, string output) = await CompareAsync($"'{Examples.Program("Web")}' --HttpPort {{port}}", "--Url", "/", "--Models", "EventLoop,KestrelInline");
 
         Assert.True(status == 0, output);
-        Assert.Equal(["EventLoop", "EventLoop + Inline", "Kestrel inline"], Entries.Select(entry => entry.Name));
+        Assert.Equal(["EventLoop", "Kestrel inline"], Entries.Select(entry => entry.Name));
         Assert.All(Entries, entry => Assert.Equal(2, entry.Values(Metrics.CpuPerRequest.Key).Count(cost => cost > 0)));
     }
 

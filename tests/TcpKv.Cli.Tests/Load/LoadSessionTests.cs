@@ -165,7 +165,7 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
         // A client that timed requests from their sending would have seen three slow ones: one for each connection.
         Assert.Empty(result.Errors);
         Assert.InRange(result.Latency.RecordedValues().Where(bucket => bucket.ValueIteratedTo > Clock.Second / 2).Sum(bucket => bucket.CountAtValueIteratedTo), 450, long.MaxValue);
-        Assert.InRange(result.LatencyMicroseconds(99), 700_000, double.MaxValue);
+        Assert.InRange(Percentiles.Of(result.Latency).P99!.Value, 700_000, double.MaxValue);
     }
 
     [Fact]
@@ -178,7 +178,7 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
 
         Assert.Equal(30_000, result.Requests + result.Missed);
         Assert.InRange(result.Requests, 0, 10);
-        Assert.InRange(result.LatencyMicroseconds(50), 150_000, double.MaxValue);
+        Assert.InRange(Percentiles.Of(result.Latency).P50!.Value, 150_000, double.MaxValue);
     }
 
     [Fact]

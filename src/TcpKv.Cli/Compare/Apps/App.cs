@@ -15,7 +15,7 @@ internal sealed partial record App(string Name, IReadOnlyList<string> Words)
     public bool IsUntouched { get; private set; }
 
     /// <summary>Whether its own configuration asks for inline dispatch.</summary>
-    public bool DispatchesInline { get; private set; }
+    public bool DispatchesInline { get; set; }
 
     /// <summary>Whether it is one of the tool's own commands, whose words are the tool's arguments.</summary>
     public bool IsOwn { get; init; }
@@ -37,14 +37,8 @@ internal sealed partial record App(string Name, IReadOnlyList<string> Words)
         DispatchesInline = IsTransport && process.Report.Dispatch == "Inline";
     }
 
-    /// <summary>This program on one of the tool's models: on the transport, with its own dispatch and again inline.</summary>
-    public IEnumerable<Contender> On(Contender model)
-    {
-        Contender own = model with { App = this, Arguments = [], Name = Name == "" ? model.Name : $"{Name}: {model.Name}" };
-        return !IsTransport || model is { Kind: ContenderKind.Kestrel } or { HasDefaultSettings: true }
-            ? [own]
-            : [own, own with { Name = $"{own.Name} + Inline", Setting = own.Setting! with { Dispatch = "Inline" } }];
-    }
+    /// <summary>This program on one of the tool's models.</summary>
+    public Contender On(Contender model) => model with { App = this, Arguments = [], Name = Name == "" ? model.Name : $"{Name}: {model.Name}" };
 
     [GeneratedRegex(@"^\s*([^\s=""'/\\]+)=")]
     private static partial Regex NamedCommand();

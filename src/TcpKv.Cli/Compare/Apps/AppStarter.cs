@@ -38,15 +38,16 @@ internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayC
     {
         var expectation = new Expectation(IsOurs, timeout) { Where = $" on port {ports.EndPoint.Port}", CheckAsync = RefuseIfOpenWithoutEngineAsync, Hint = Hint };
         ServerProcess process = await ServerProcess.StartAsync(Describe(), contender, expectation, cores, cancellation);
-        EngineReport report = process.Report;
-        if (contender.Setting!.IsReportedBy(report))
+        (EngineSetting asked, EngineReport report) = (contender.Setting!, process.Report);
+        bool runsModel = asked.Model == Contenders.Auto.Name || report.Model == asked.Model;
+        if (runsModel && report.InlineCompletions == asked.InlineCompletions)
             return (process, Reachable(process.EndPoint(IsOurs)));
 
         process.Dispose();
         const string Advice = "Take that setting out of its code and its command line, so that the environment's counts.";
-        throw report.Model != contender.Setting.Model && contender.Setting.Model != Contenders.Auto.Name
-            ? new CompareException($"--App: asked for TcpServer:Model={contender.Setting.Model}, the program ran {report.Model}. {Advice}")
-            : new ContenderException($"It sets Dispatch or InlineCompletions by itself. {Advice}") { IsUnavailable = true };
+        throw runsModel
+            ? new ContenderException($"It sets InlineCompletions by itself. {Advice}") { IsUnavailable = true }
+            : new CompareException($"--App: asked for TcpServer:Model={asked.Model}, the program ran {report.Model}. {Advice}");
     }
 
     private static string Hint(ServerProcess process) =>

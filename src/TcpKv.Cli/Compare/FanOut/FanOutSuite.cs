@@ -18,7 +18,7 @@ internal sealed class FanOutSuite : Suite
     public override IEnumerable<Scenario> Plan(CompareRun run)
     {
         int connections = WorkloadOf(new Workload { Connections = 10_000 }, run).Connections;
-        IEnumerable<Contender> field = run.Models(Usual).SelectMany(Server.On);
+        IEnumerable<Contender> field = run.Models(Usual).Select(Server.On);
         yield return Scenario.Of($"One message to {Wording.Count(connections, "connection")}", new FanOutTrial(connections), field, run.ScheduleOf(new(14, 0.5))) with
         {
             Headline = true,
@@ -54,9 +54,7 @@ internal sealed class FanOutSuite : Suite
             Tally tally = loop.Speak(slice.Duration, cancellation);
             var reading = new Reading { [Metrics.Rate] = tally.Answered / Stopwatch.GetElapsedTime(start).TotalSeconds };
             meter.Stop();
-            foreach ((Metric metric, double percentile) in Metrics.Percentiles)
-                reading[metric] = Percentiles.Microseconds(tally.Latency, percentile) ?? double.NaN;
-            return meter.AddTo(reading, tally.Answered);
+            return meter.AddTo(reading.WithLatency(tally.Latency), tally.Answered);
         }
     }
 }

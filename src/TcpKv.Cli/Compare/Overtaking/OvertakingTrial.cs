@@ -71,15 +71,12 @@ internal sealed class OvertakingTrial(int largeReads, int largeWrites) : Trial
 
         (HistogramBase largeTimes, HistogramBase smallTimes) = (times[0], times[2]);
         largeTimes.Add(times[1]);
-        var latency = Percentiles.Of(smallTimes);
         return new Reading
         {
             [Metrics.Rate] = smallTimes.TotalCount / seconds,
-            [Metrics.P50] = latency.P50 ?? double.NaN,
-            [Metrics.P99] = latency.P99 ?? double.NaN,
             [LargeP50] = Percentiles.Of(largeTimes).P50 ?? double.NaN,
             [LargeRate] = largeTimes.TotalCount == 0 ? double.NaN : largeTimes.TotalCount * (LargeBytes / 1e6) / seconds,
-        };
+        }.WithLatency(smallTimes);
 
         async Task ReadAsync(string key, byte[] expected)
         {

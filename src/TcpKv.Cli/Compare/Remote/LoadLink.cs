@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using System.Text.Json;
+using TcpKv.Cli.Load;
 using TcpKv.Cli.Load.Remote;
 
 namespace TcpKv.Cli.Compare;
@@ -60,7 +61,7 @@ internal sealed class LoadLink : IDisposable
 
     /// <exception cref="CliException">The load failed there.</exception>
     /// <exception cref="CompareException">The link is lost.</exception>
-    public async Task<SentResult?> AskAsync(LinkRequest request, CancellationToken cancellation)
+    public async Task<LoadResult?> AskAsync(LinkRequest request, CancellationToken cancellation)
     {
         Tell(request);
         string line = "";

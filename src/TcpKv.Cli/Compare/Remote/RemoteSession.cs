@@ -48,8 +48,18 @@ internal sealed class RemoteSession(IReadOnlyList<LoadLink> links) : ILoadSessio
 
     public async Task<LoadResult> RunAsync(TimeSpan duration, CancellationToken cancellation)
     {
-        SentResult?[] shares = await Task.WhenAll(links.Select(link => link.AskAsync(new LinkRequest(_id, Duration: duration), cancellation)));
-        return SentResult.Sum([.. shares.OfType<SentResult>()]);
+        LinkRequest request = new(_id, Duration: duration);
+        LoadResult[] shares = await Task.WhenAll(links.Select(async link => (await link.AskAsync(request, cancellation))!));
+        return new LoadResult
+        {
+            Requests = shares.Sum(share => share.Requests),
+            Elapsed = shares.Max(share => share.Elapsed),
+            Latency = Tally.Sum(shares.Select(share => share.Latency)),
+            Errors = ErrorCount.Merge(shares.SelectMany(share => share.Errors)),
+            UnservedClients = shares.Sum(share => share.UnservedClients),
+            Missed = shares.Sum(share => share.Missed),
+            ClientBusy = shares.Max(share => share.ClientBusy),
+        };
     }
 
     public void Dispose()

@@ -23,9 +23,7 @@ internal sealed class RequestPool
             _latency.Add(result.Latency);
     }
 
-    public Pooled? Summarize() => _requests == 0 ? null : new Pooled(_requests, _errors, Metrics.Percentiles
-        .Where(_ => _latency.TotalCount > 0)
-        .ToDictionary(pair => pair.Metric.Key, pair => Percentiles.Microseconds(_latency, pair.Percentile)!.Value));
+    public Pooled? Summarize() => _requests == 0 ? null : new Pooled(_requests, _errors, new Reading().WithLatency(_latency).ByKey());
 
     public string? DescribeErrors() => _errors == 0 ? null : $"{Wording.Number(100.0 * _errors / _requests)}% of its requests failed. The first: {_firstErrors}.";
 

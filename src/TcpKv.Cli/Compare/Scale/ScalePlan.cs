@@ -57,7 +57,7 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
         [
             "--Connections", $"{share}",
             "--Rate", $"{Rate * share / Connections}",
-            "--ConnectRate", $"{Workload.MaxRate}",
+            "--ConnectRate", $"{Flag.ConnectRate.Most}",
 
             // After a storm, a server may spend many seconds on the old connections before it answers a new one.
             "--ConnectTimeoutSeconds", $"{5 + (Connections / 5000)}",

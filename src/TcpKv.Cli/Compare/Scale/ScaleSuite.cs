@@ -4,7 +4,7 @@ using static TcpKv.Cli.Reports.Wording;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>Holds very many connections against each contender, each doing a checked operation now and then.</summary>
-internal sealed class ScaleSuite : ISuite
+internal sealed class ScaleSuite : Suite
 {
     private const double LongHoldSeconds = 60;
     private const double ShortHoldSeconds = 10;
@@ -17,17 +17,20 @@ internal sealed class ScaleSuite : ISuite
 
     private static readonly Metric[] Charts = [ScaleTrial.Bytes, ScaleTrial.Cpu, Metrics.P99, ScaleTrial.StormTime];
 
-    public string Name => "Scale";
+    public override string Name => "Scale";
 
-    public string Description => "What it takes to hold very many connections, and to get them all back after they drop at once.";
+    public override string Description => "What it takes to hold very many connections, and to get them all back after they drop at once.";
 
-    public TimeSpan Estimate(CompareRun run)
+    /// <summary>It has no slices and no rounds.</summary>
+    public override IEnumerable<Scenario> Plan(CompareRun run) => [];
+
+    public override TimeSpan Estimate(CompareRun run)
     {
         ScalePlan plan = PlanOf(run);
         return TimeSpan.FromSeconds(Field(run).Sum(contender => HoldSeconds(run, contender) + 5 + plan.Pairs + (plan.Connections / 3000.0)));
     }
 
-    public async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
+    public override async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
         ScalePlan plan = PlanOf(run);
         IReadOnlyList<Contender> field = Field(run);

@@ -91,10 +91,8 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
         HoldResult held = WithoutErrors(await cluster.RunAsync(HoldPhase.Hold, cancellation));
         (TimeSpan cpu, double seconds) = (cluster.Sample().CpuTime - cpuBefore, Clock.ToSeconds(Clock.Now - startedAt));
 
-        Percentiles latency = held.Latency();
+        reading.WithLatency(held.Latency);
         reading[Metrics.Rate] = held.Operations / held.Seconds;
-        reading[Metrics.P50] = latency.P50 ?? double.NaN;
-        reading[Metrics.P99] = latency.P99 ?? double.NaN;
         reading[Cpu] = 100 * cpu.TotalSeconds / seconds;
         reading[Metrics.CpuPerRequest] = cpu.TotalMicroseconds / held.Operations;
         if (held.Missed > 0)

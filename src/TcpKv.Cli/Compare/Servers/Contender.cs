@@ -29,10 +29,7 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     public bool StopsSpinning { get; init; }
 
     /// <summary>Whether the program's code runs on a thread that others' I/O needs, with nothing to take over if it blocks.</summary>
-    public bool RunsCodeInline => Setting is { InlineCompletions: true } or { Dispatch: "Inline" } || (Kind == ContenderKind.Model && App is { DispatchesInline: true });
-
-    /// <summary>It is what an app gets from <c>UseTcpKv()</c> alone, and so is tried in no other way.</summary>
-    public bool HasDefaultSettings { get; init; }
+    public bool RunsCodeInline => Setting is { InlineCompletions: true } || (Kind == ContenderKind.Model && App is { DispatchesInline: true });
 
     /// <summary>Without it, a runtime on one core waits ten times as long before each stage of optimizing, which outlasts a warm-up.</summary>
     public bool OptimizesPromptly { get; init; }
@@ -67,7 +64,7 @@ internal static class Contenders
     public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []) { Setting = new("Kestrel") };
     public static readonly Contender KestrelInline = Inline(Kestrel);
     public static readonly Contender KestrelNoSpinning = NoSpinning(Kestrel);
-    public static readonly Contender Defaults = Auto with { Name = "TcpKv", HasDefaultSettings = true };
+    public static readonly Contender Defaults = Auto with { Name = "TcpKv" };
 
     public static readonly IReadOnlyList<Contender> ForWebApp = [Kestrel, KestrelNoSpinning, KestrelInline, Defaults, NoSpinning(Defaults)];
 

@@ -13,7 +13,7 @@ internal sealed partial class CommandSuite : Suite
     public override IEnumerable<Scenario> Plan(CompareRun run)
     {
         CompareSettings settings = run.Settings;
-        List<string> words = CompareRun.Parse(nameof(settings.LoadCommand), () => CommandWords.Split(settings.LoadCommand!));
+        List<string> words = Flag.Parse(nameof(settings.LoadCommand), () => CommandWords.Split(settings.LoadCommand!));
         if (Assignment().IsMatch(words[0]))
             throw CliException.Usage("No shell reads --LoadCommand. To set a variable, export it first, or begin the command with env.");
         string[] ports = [.. AppPorts.NamedIn(words)];

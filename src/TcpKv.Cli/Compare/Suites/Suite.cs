@@ -3,8 +3,8 @@ using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>A suite that is only a list of scenarios, which <see cref="ScenarioRunner"/> measures in order.</summary>
-internal abstract class Suite : ISuite
+/// <summary>What <c>--Suite</c> can name: mostly a list of scenarios, which <see cref="ScenarioRunner"/> measures in order.</summary>
+internal abstract class Suite
 {
     private const double StartSeconds = 0.5;
 
@@ -15,8 +15,10 @@ internal abstract class Suite : ISuite
     /// <exception cref="CliException">A flag doesn't fit this suite.</exception>
     public abstract IEnumerable<Scenario> Plan(CompareRun run);
 
+    /// <summary>About how long it will run. It also refuses flags that the suite can't use, before anything is measured.</summary>
     public virtual TimeSpan Estimate(CompareRun run) => Estimate(Plan(run), run);
 
+    /// <summary>Adds to <paramref name="result"/> as it goes, so that an interrupted run keeps what it finished.</summary>
     public virtual async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
         using var servers = new ServerPool(run.Testbed);

@@ -16,9 +16,6 @@ internal sealed class Crowd(IPEndPoint server, int keyBytes) : IDisposable
 
     private readonly List<Socket> _sockets = [];
 
-    /// <summary>How many clients have had their replies so far.</summary>
-    public int Served { get; private set; }
-
     /// <summary>Returns once every client has its replies, or none has been served for a while.</summary>
     /// <param name="count">How many clients arrive.</param>
     /// <param name="keys">How many different keys they use.</param>
@@ -30,7 +27,6 @@ internal sealed class Crowd(IPEndPoint server, int keyBytes) : IDisposable
         waiting.CancelAfter(Patience);
         bool[] served = await Task.WhenAll(Enumerable.Range(0, count).Select(client => VisitAsync(KeyOf(client % keys), waiting)));
         cancellation.ThrowIfCancellationRequested();
-        Served += served.Count(wasServed => wasServed);
         return served.Count(wasServed => !wasServed);
     }
 

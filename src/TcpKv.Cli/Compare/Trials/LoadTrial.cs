@@ -66,13 +66,11 @@ internal class LoadTrial(Workload workload) : Trial
         // A slow last reply lengthens the slice, but not the time in which the requests came.
         if (workload.Rate is not null && reading.TryGetValue(Metrics.CpuPerRequest, out double cost))
             reading[Metrics.Cores] = cost * (result.Requests + result.ErrorTotal) / slice.Duration.TotalMicroseconds;
-        foreach ((Metric metric, double percentile) in Metrics.Percentiles)
-            reading[metric] = result.LatencyMicroseconds(percentile);
         reading[Metrics.Unserved] = result.UnservedClients;
 
         // The client may have fewer threads than cores, and it is the threads that run out.
         reading[Metrics.LoadBusy] = 100 * result.ClientBusy;
-        return reading;
+        return reading.WithLatency(result.Latency);
     }
 
     private void RequireNoFault(LoadResult result, Slice slice)

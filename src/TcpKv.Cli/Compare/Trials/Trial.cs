@@ -12,8 +12,6 @@ internal sealed record Slice(ServerUnderTest Server, TimeSpan Duration, Testbed 
     /// <summary>Takes the requests that were measured, if they are the tool's own.</summary>
     public Action<LoadResult>? OnMeasured { get; init; }
 
-    public CorePlan Cores => Testbed.Cores;
-
     public CpuMeter NewMeter() => new(Server.Process, Testbed);
 }
 

@@ -1,6 +1,5 @@
 using System.Text.Json;
 using System.Text.Json.Serialization;
-using HdrHistogram;
 
 namespace TcpKv.Cli.Load.Remote;
 
@@ -31,38 +30,4 @@ internal static class LinkProtocol
 /// <summary>Opens a session, if it has a workload; runs it, if it has a duration; and otherwise closes it.</summary>
 internal sealed record LinkRequest(int Session, string? Server = null, Workload? Workload = null, TimeSpan? Duration = null);
 
-internal sealed record LinkReply(string? Error = null, SentResult? Result = null);
-
-/// <summary>A <see cref="LoadResult"/> as it travels, with its histogram as pairs of a value and a count.</summary>
-internal sealed record SentResult(
-    long Requests, TimeSpan Elapsed, long[][] Latency, ErrorCount[] Errors, int UnservedClients, long Missed, TimeSpan ClientCpu, double ClientBusy)
-{
-    public static SentResult Of(LoadResult result) => new(
-        result.Requests,
-        result.Elapsed,
-        [.. result.Latency.RecordedValues().Select(bucket => new[] { bucket.ValueIteratedTo, bucket.CountAtValueIteratedTo })],
-        [.. result.Errors],
-        result.UnservedClients,
-        result.Missed,
-        result.ClientCpu,
-        result.ClientBusy);
-
-    /// <summary>The shares of one slice, as one.</summary>
-    public static LoadResult Sum(IReadOnlyList<SentResult> shares)
-    {
-        LongHistogram latency = Tally.NewHistogram();
-        foreach (long[] bucket in shares.SelectMany(share => share.Latency))
-            latency.RecordValueWithCount(bucket[0], bucket[1]);
-        return new LoadResult
-        {
-            Requests = shares.Sum(share => share.Requests),
-            Elapsed = shares.Max(share => share.Elapsed),
-            Latency = latency,
-            Errors = ErrorCount.Merge(shares.SelectMany(share => share.Errors)),
-            UnservedClients = shares.Sum(share => share.UnservedClients),
-            Missed = shares.Sum(share => share.Missed),
-            ClientCpu = TimeSpan.FromTicks(shares.Sum(share => share.ClientCpu.Ticks)),
-            ClientBusy = shares.Max(share => share.ClientBusy),
-        };
-    }
-}
+internal sealed record LinkReply(string? Error = null, LoadResult? Result = null);

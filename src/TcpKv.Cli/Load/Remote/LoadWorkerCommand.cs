@@ -31,7 +31,7 @@ internal sealed class LoadWorkerCommand : AsyncCommand
         try
         {
             if (request.Duration is { } duration)
-                return new LinkReply(Result: SentResult.Of(await _sessions[request.Session].RunAsync(duration, cancellation)));
+                return new LinkReply(Result: await _sessions[request.Session].RunAsync(duration, cancellation));
 
             if (request.Workload is { } workload)
             {

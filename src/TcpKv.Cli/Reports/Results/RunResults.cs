@@ -124,7 +124,7 @@ internal sealed record Entry
     public ContenderKind Kind { get; init; }
 
     /// <summary>The server's command line, or a target's address.</summary>
-    public string? Server { get; set; }
+    public string? Server { get; init; }
 
     /// <summary>The name of the user's own program that it ran, which may be empty. Null for the tool's servers.</summary>
     public string? App { get; init; }

@@ -53,13 +53,16 @@ public sealed class CompareCommandTests : IDisposable
     [SkippableTheory]
     [InlineData(false)]
     [InlineData(true)]
-    public void A_run_that_is_stopped_keeps_its_rounds_and_leaves_no_server(bool crash)
+    public void A_pinned_run_that_is_stopped_keeps_its_rounds_and_leaves_no_server(bool crash)
     {
         Skip.IfNot(OperatingSystem.IsLinux(), "It finds the servers in /proc.");
         using var tool = Testing.ServerProcess.StartProgram(
-            "tcpkv", "Running Kv", ["compare", .. Brief, "--Rounds", "1000", "--Models", "EventLoop", "--Output", _folder.Path]);
+            "tcpkv", "Running Kv", ["compare", .. Brief.Except(["--NoPinning"]), "--Rounds", "1000", "--Models", "EventLoop", "--Output", _folder.Path]);
         Wait.Until(() => File.Exists(_folder.File(ResultsFile.Name)), "the first round");
         string server = Assert.Single(Directory.GetDirectories("/proc"), process => StatusOf(process, "PPid") == $"{tool.Process.Id}");
+        Assert.Equal(
+            Cli.Compare.CorePlan.ForThisMachine().IsSeparate,
+            StatusOf(server, "Cpus_allowed_list") != StatusOf($"/proc/{tool.Process.Id}", "Cpus_allowed_list"));
 
         if (crash)
             tool.Kill();

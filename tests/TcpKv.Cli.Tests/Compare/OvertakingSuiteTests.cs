@@ -9,7 +9,7 @@ public sealed class OvertakingSuiteTests
     [Fact]
     public void It_times_small_reads_alone_and_beside_large_values()
     {
-        using var run = new ToolRun("compare --Suite Overtaking --Models EventLoop --Rounds 1 --DurationSeconds 0.1 --NoWarmUp --Output FOLDER");
+        using var run = new ToolRun("compare --Suite Overtaking --Models EventLoop --Rounds 1 --DurationSeconds 0.1 --NoWarmUp --NoPinning --Output FOLDER");
 
         run.Expect(0, "Beside large reads", "Beside large writes");
 

@@ -33,7 +33,7 @@ public sealed class ShortSliceTests : IDisposable
     {
         (int status, string output) = await ToolAsync(
             "compare", "--Quick", "--Regime", "Peak", "--NoWarmUp", "--NoPinning", "--Models", "EventLoop,EventLoop", "--Connections", "4", "--Keys", "100",
-            "--MaxSeconds", "6", "--PrecisionPercent", "0.1", "--Output", _folder.Path);
+            "--MaxSeconds", "3", "--PrecisionPercent", "0.1", "--Output", _folder.Path);
 
         Assert.True(status == 0, output);
         Assert.Contains("The noise prevented an answer", output);

@@ -25,7 +25,8 @@ public sealed class ScaleSuiteTests
     {
         using var cluster = new ScaleCluster();
         Contender limited = Cli.Compare.Contenders.Auto.With("Limited", "--MaxConnections", "20");
-        await cluster.StartAsync(limited, new ScalePlan(Connections: 41, Pairs: 2, Rate: 41), holdSeconds: 1, CorePlan.Shared, default);
+        var plan = new ScalePlan(Connections: 41, Pairs: 2, Rate: 41) { ConnectTimeoutSeconds = 2 };
+        await cluster.StartAsync(limited, plan, holdSeconds: 1, CorePlan.Shared, default);
 
         HoldResult result = await cluster.RunAsync(HoldPhase.Establish, default);
 

@@ -25,6 +25,9 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
     /// <summary>Linux finds a free port quickly only while under half of the range is taken.</summary>
     private const int ConnectionsPerSource = 4000;
 
+    /// <summary>After a storm, a server may spend many seconds on the old connections before it answers a new one.</summary>
+    public double ConnectTimeoutSeconds { get; init; } = 5 + (Connections / 5000);
+
     /// <exception cref="CliException">A flag doesn't fit the suite, or the open-file limit is far too low.</exception>
     public static ScalePlan For(CompareSettings settings, CorePlan cores, long? openFiles)
     {
@@ -58,9 +61,7 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
             "--Connections", $"{share}",
             "--Rate", $"{Rate * share / Connections}",
             "--ConnectRate", $"{Flag.ConnectRate.Most}",
-
-            // After a storm, a server may spend many seconds on the old connections before it answers a new one.
-            "--ConnectTimeoutSeconds", $"{5 + (Connections / 5000)}",
+            "--ConnectTimeoutSeconds", $"{ConnectTimeoutSeconds}",
 
             // Only Linux takes every 127.x.y.z as its own without being told.
             .. OperatingSystem.IsLinux() ? ["--SourceAddresses", string.Join(',', Enumerable.Range(0, sources).Select(Source))] : Array.Empty<string>(),

@@ -1,0 +1,63 @@
+using TcpKv.Cli.Reports;
+using static TcpKv.Cli.Tests.Compare.Samples;
+
+namespace TcpKv.Cli.Tests.Compare;
+
+/// <summary><c>compare --LoadCommand</c>.</summary>
+public sealed class OwnClientTests : AppComparison
+{
+    [Fact]
+    public async Task Grpc_and_SignalR_are_measured_with_their_own_clients()
+    {
+        string client = $"'{Examples.FrameworksApp}' call http://{{address}}:{{port2}} http://{{address}}:{{port}}/hub";
+
+        await CompareAsync(ExitCodes.Success, Frameworks, ["--Models", "Kestrel,TcpKv", "--LoadCommand", client]);
+
+        Assert.Equal([true, true], Scenarios.Single().Entries.Select(entry => entry.Values(Metrics.CpuPerRun.Key) is [> 0]));
+    }
+
+    [SkippableTheory]
+    [InlineData("sh -c 'echo no luck on {port}; exit 3'", "exited with status 3. Last output: no luck on")]
+    [InlineData("sh -c 'echo stuck on {port}; exec sleep 600'", "didn't end within --LoadTimeoutSeconds 1. Last output: stuck on")]
+    [InlineData("no-such-client {port}", "--LoadCommand: Can't start no-such-client")]
+    public async Task A_client_that_fails_is_shown_with_its_last_output_which_no_report_gets(string client, string expected)
+    {
+        Skip.If(OperatingSystem.IsWindows(), "The clients are sh.");
+
+        Assert.Contains(expected, await CompareAsync(ExitCodes.Failure, Shop, ["--Models", "Kestrel", "--LoadCommand", client, "--LoadTimeoutSeconds", "1"]));
+        Assert.DoesNotMatch("no luck|stuck on", Reports);
+    }
+
+    [SkippableFact]
+    public async Task A_crash_shows_the_apps_last_output_which_no_report_gets_and_a_clients_background_job_is_ended()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Only Linux finds a process that has left its parent.");
+        string app = $"sh -c \"echo Key: hush >&2; echo $$ > {Folder.File("app")}; exec {Shop}\"";
+        string client = $"sh -c '(sleep 60 >/dev/null 2>&1 & echo $! > {Folder.File("job")}); kill -9 $(cat {Folder.File("app")}); exit 1' {{port}}";
+
+        string output = await CompareAsync(ExitCodes.Failure, app, ["--Models", "Kestrel", "--LoadCommand", client]);
+
+        Assert.Contains("Last output: Key: hush", output);
+        Assert.Contains("The server exited with status 137.", Reports);
+        Assert.DoesNotContain("hush", Reports);
+        AwaitEnd(Folder.File("job"));
+    }
+
+    [SkippableTheory, InlineData("HUP"), InlineData("QUIT")]
+    public void A_signal_stops_the_load_command_as_Ctrl_C_does(string signal)
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "It finds the client in /proc.");
+        string idFile = Folder.File("client");
+        string client = $"sh -c 'echo $$ > {idFile}; exec sleep 60' {{port}}";
+
+        // A run under nohup, or in the background, would have the tool ignore these signals.
+        using var tool = Testing.ServerProcess.StartProgram(
+            "/usr/bin/env", "Running Custom", [$"--default-signal={signal}", Examples.ToolPath, "compare", "--App", Shop, "--Models", "Kestrel", "--LoadCommand", client]);
+        Wait.Until(() => File.Exists(idFile) && File.ReadAllText(idFile).EndsWith('\n'), "the client to start");
+
+        ProgramRun.Signal(tool.Process.Id, signal);
+
+        Assert.Equal(ExitCodes.Interrupted, tool.WaitForExit());
+        AwaitEnd(idFile);
+    }
+}

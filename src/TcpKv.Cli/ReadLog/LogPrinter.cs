@@ -83,7 +83,13 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
         }
 
         Flush();
-        cursor?.EndWriting();
+        if (cursor is { MayBeInLine: true })
+        {
+            // Until then, a power cut can still leave half a line in a file.
+            StandardOutput.FlushToDisk();
+            cursor.EndWriting();
+        }
+
         _checkpoints?.Add(output.FlushedBytes, beforeUnprinted ?? reader.Position);
         _checkpoints?.SaveWhatWasRead();
     }

@@ -19,17 +19,6 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
     private CommitBatch _writing = new(batchBytes);
     private bool _hasFailed;
 
-    public bool IsEmpty
-    {
-        get
-        {
-            lock (_lock)
-            {
-                return _filling.IsEmpty;
-            }
-        }
-    }
-
     /// <summary>Returns false if the log has failed.</summary>
     public bool TryJoin(LogSender sender)
     {

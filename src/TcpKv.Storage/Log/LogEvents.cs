@@ -8,7 +8,7 @@ internal static partial class LogEvents
     [LoggerMessage(LogLevel.Warning, "Cut a torn tail of {Bytes} bytes off {Path}, at offset {Offset}: the end of an unfinished write")]
     public static partial void CutTail(this ILogger logger, string path, long bytes, long offset);
 
-    [LoggerMessage(LogLevel.Warning, "Moved a torn tail of {Bytes} bytes off {Path}, at offset {Offset}, to {Aside}: the last commit has unwritten sectors, as after a power cut")]
+    [LoggerMessage(LogLevel.Warning, "Moved a torn tail of {Bytes} bytes off {Path}, at offset {Offset}, to {Aside}: the last commit is not whole, as after a power cut")]
     public static partial void KeptTailAside(this ILogger logger, string path, long bytes, long offset, string aside);
 
     [LoggerMessage(LogLevel.Information, "Rotated the ingest log to {Path}")]

@@ -131,33 +131,11 @@ internal sealed class LogFile : IDisposable
         FlushWithName();
     }
 
-    /// <summary>Reads the file from end to end.</summary>
-    /// <exception cref="InvalidDataException">It is foreign, newer or damaged.</exception>
+    /// <inheritdoc cref="LogFindings.Of"/>
     public LogFindings Check(CancellationToken cancellation)
     {
-        // A power cut while the file was being begun.
-        if (ActualLength == LogHeader.Size && WasEmptied)
-            return new LogFindings(Header: null, SoundBytes: 0, LogHeader.Size, IsCommitOpen: false, TailKind.Unfinished);
-
-        var reader = new LogReader(_stream);
-        bool isCommitOpen = false;
-        LogPart part;
-        while ((part = reader.Read()) == LogPart.Record)
-        {
-            cancellation.ThrowIfCancellationRequested();
-            isCommitOpen = !reader.Record.EndsCommit;
-        }
-
-        bool isTorn = reader.Length > 0 && TornCommit.StartsAt(_stream, reader.Offset);
-        if (part == LogPart.Damage && !isTorn)
-        {
-            throw new InvalidDataException(
-                $"it is damaged at offset {reader.Offset}, for {reader.Length} bytes. Nothing was changed. "
-                + "Move it aside to start a new log; `tcpkv read-log` still reads the rest of it");
-        }
-
-        TailKind tail = !isTorn ? TailKind.Unfinished : part == LogPart.Damage ? TailKind.HoleBeforeRecords : TailKind.Hole;
-        return new LogFindings(reader.Header, reader.Offset, ActualLength - reader.Offset, isCommitOpen, tail);
+        bool wasCutWhileBegun = ActualLength == LogHeader.Size && WasEmptied;
+        return wasCutWhileBegun ? new LogFindings { TornBytes = LogHeader.Size } : LogFindings.Of(_stream, cancellation);
     }
 
     /// <summary>Puts the bytes from an offset on in a new file in the same folder, and returns once that is on the disk.</summary>
@@ -189,16 +167,21 @@ internal sealed class LogFile : IDisposable
         Header = found.Header ?? LogHeader.After(previousFileId);
         Length = found.SoundBytes;
         CutTo(Length);
+
+        // Or a second power cut could store the next write but not the cut, which would then pass for damage.
+        if (found.TornBytes > 0)
+            _flush(_handle);
+
         if (found.Header is null)
         {
             RandomAccess.Write(_handle, Header.ToBytes(), 0);
             Length = LogHeader.Size;
         }
-        else if (found.IsCommitOpen)
+        else if (found.OpenCommitBytes > 0)
         {
             // Ended, not cut: the records may have been acknowledged, with only the commit's end damaged since.
             Span<byte> end = stackalloc byte[LogRecord.HeaderSize];
-            LogRecord.WriteCommitEnd(end, DateTime.UtcNow);
+            LogRecord.WriteCommitEnd(end, DateTime.UtcNow, found.OpenCommitBytes);
             Write(end);
             Length += end.Length;
         }
@@ -300,24 +283,4 @@ internal sealed class LogFile : IDisposable
             RandomAccess.SetLength(_handle, length);
         }
     }
-}
-
-/// <summary>What <see cref="LogFile.Check"/> found. The default stands for a file whose bytes are all to be dropped.</summary>
-/// <param name="Header">Null for a log that has not begun.</param>
-/// <param name="SoundBytes">Where the sound records at the start end.</param>
-/// <param name="TornBytes">The size of what follows that.</param>
-/// <param name="IsCommitOpen">Whether the last commit lacks its end.</param>
-/// <param name="Tail">What the torn bytes are.</param>
-internal readonly record struct LogFindings(LogHeader? Header, long SoundBytes, long TornBytes, bool IsCommitOpen, TailKind Tail);
-
-internal enum TailKind
-{
-    /// <summary>Nothing, or a write that was cut short.</summary>
-    Unfinished,
-
-    /// <summary>The rest of a <see cref="TornCommit"/>, with no record in it that can be read.</summary>
-    Hole,
-
-    /// <summary>The rest of a <see cref="TornCommit"/>, with records after its unwritten sectors.</summary>
-    HoleBeforeRecords,
 }

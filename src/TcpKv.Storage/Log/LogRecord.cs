@@ -81,7 +81,7 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
     }
 
     /// <summary>Like <see cref="Write"/>, for the record that ends a commit.</summary>
-    public static int WriteCommitEnd(Span<byte> destination, DateTime now, int commitBytes = 0)
+    public static int WriteCommitEnd(Span<byte> destination, DateTime now, int commitBytes)
     {
         Span<byte> sender = stackalloc byte[SenderSize];
         BinaryPrimitives.WriteInt32LittleEndian(sender, commitBytes);

@@ -313,7 +313,7 @@ internal sealed class LogWriter : IDisposable
             _logger.CutTail(Path, found.TornBytes, found.SoundBytes);
     }
 
-    // A disk that has lost a sector of an acknowledged commit leaves the same picture as a power cut.
+    // A disk that has lost or garbled the end of an acknowledged commit leaves the same picture as a power cut.
     private string? KeepTailAside(LogFindings found)
     {
         // No dot after the log's name, or a pattern for its rotated files would match.
@@ -323,8 +323,9 @@ internal sealed class LogWriter : IDisposable
             _file.CopyTail(found.SoundBytes, aside);
             return aside;
         }
-        catch (Exception error) when (Disk.IsRefusal(error) && found.Tail == TailKind.Hole)
+        catch (Exception error) when (Disk.IsRefusal(error) && found.Tail == TailKind.Unreadable)
         {
+            // A full disk must not stop the start for bytes that no reader can use.
             return null;
         }
     }

@@ -80,6 +80,29 @@ public sealed class PowerCutTests : IDisposable
         Assert.Equal([LogPath], Directory.GetFiles(_folder.Path));
     }
 
+    [Theory, InlineData(LogRecord.HeaderSize + 1), InlineData(Sector)]
+    public void Garbage_over_the_end_of_an_acknowledged_commit_is_kept_aside(int count)
+    {
+        byte[] garbled = [.. Whole[..^count], .. Whole[^count..].Select(value => (byte)~value)];
+        File.WriteAllBytes(LogPath, garbled);
+
+        Recover();
+
+        byte[] doubtful = File.ReadAllBytes(Assert.Single(Directory.GetFiles(_folder.Path, "log-torn-*")));
+        Assert.Equal(garbled, (byte[])[.. File.ReadAllBytes(LogPath)[..^LogRecord.HeaderSize], .. doubtful]);
+    }
+
+    [Fact]
+    public void A_commit_that_a_restart_has_ended_does_not_hide_damage_to_the_one_before()
+    {
+        File.WriteAllBytes(LogPath, Whole[..^100]);
+        Recover();
+        File.WriteAllBytes(LogPath, Zeroed(File.ReadAllBytes(LogPath), FirstSector * Sector, Sector));
+
+        Assert.Contains("damaged at offset", Assert.Throws<InvalidDataException>(Recover).Message);
+        Assert.Equal([LogPath], Directory.GetFiles(_folder.Path));
+    }
+
     [Fact]
     public void A_file_whose_header_was_never_written_is_begun_again()
     {

@@ -10,7 +10,7 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
     private const int AcksPerRead = 1024;
 
     private readonly Connector _connector = new(server, options);
-    private readonly SizeProbe _probe = new();
+    private SizeProbe _probe = new();
 
     private enum Ending
     {
@@ -37,11 +37,15 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
                     backlog.RefuseOldest();
                 }
 
-                // A server that closes before it has acknowledged anything may be refusing the oldest message.
                 backlog.Rewind();
-                probes = ending == Ending.Closed && backlog.Counts.Acknowledged == acknowledged;
+                bool isStuck = ending != Ending.Refused && backlog.Counts.Acknowledged == acknowledged;
+                if (!isStuck)
+                    _probe = new SizeProbe();
+
+                // A server that closes before it has acknowledged anything may be refusing the oldest message.
+                probes = isStuck && ending == Ending.Closed && (!probes || _probe.WantsAnotherRound);
                 if (!probes)
-                    _probe.Reset();
+                    _probe.EndSeries();
             }
         }
         catch (Exception error)

@@ -4,23 +4,31 @@ namespace TcpKv.Client;
 /// Finds out whether a server closes its connections because of one message's size. The protocol has no error frame,
 /// but a server refuses a size as soon as it has the header, while one that is stopping, full or has a failed log
 /// closes whatever it is sent. So the probe sends the header slowly, and no payload: a refusal is an orderly close that
-/// comes just after the last byte, and not before. It must happen three times running, each at half the pace of the
-/// last, which rules out a peer that closes after some fixed time.
+/// comes just after the last byte, and not before. It must happen in a series of rounds at three different paces, which
+/// rules out a peer that closes after some fixed time.
 /// </summary>
 internal sealed class SizeProbe
 {
-    private const int RefusalsNeeded = 3;
+    private const int Paces = 3;
     private const int StepsToAnswer = 4;
 
-    // The slowest three rounds allow for a round trip of about a second.
-    private const int Rounds = 7;
+    // The slowest series allows for a round trip of about a second.
+    private const int MaxDoublings = 4;
 
     private static readonly TimeSpan FirstStep = TimeSpan.FromMilliseconds(15);
 
-    private int _round;
+    private int _doublings;
     private int _refusals;
+    private long _seriesBegun;
 
-    public void Reset() => (_round, _refusals) = (0, 0);
+    /// <summary>False after a round that was cut short, perhaps by a time-out that only its slow pace can meet.</summary>
+    public bool WantsAnotherRound => _doublings > 0 || _refusals > 0;
+
+    // On a link with an unsteady delay, a long outage offers many chances for closes to fall just right.
+    // The proof grows with the number of chances, and so keeps all of them together as unlikely as the first.
+    private long RefusalsNeeded => Paces + long.Log2(_seriesBegun);
+
+    public void EndSeries() => (_doublings, _refusals) = (0, 0);
 
     /// <summary>Plays one round on a new connection. If that stays open, the whole header has been sent on it.</summary>
     /// <param name="stream">The connection.</param>
@@ -31,11 +39,13 @@ internal sealed class SizeProbe
     public async Task<bool> IsRefusedAsync(Stream stream, ReadOnlyMemory<byte> header, Task reading, CancellationToken stop)
     {
         // A round that is cut short proves that the message is not the cause.
-        (int round, int refusals) = (_round, _refusals);
-        Reset();
+        (int doublings, int refusals) = (_doublings, _refusals);
+        EndSeries();
+        if (refusals == 0)
+            _seriesBegun++;
 
         // Many short waits, since one long one could end before a stalled process had seen an early close.
-        TimeSpan step = FirstStep * (1 << round);
+        TimeSpan step = FirstStep * (1 << (doublings + (refusals % Paces)));
         for (int at = 0; at < header.Length; at++)
         {
             // A peer that closes after a silence gets as long a one before the last byte as after it.
@@ -47,13 +57,12 @@ internal sealed class SizeProbe
         }
 
         bool isRefusal = await EndsWithinAsync(reading, StepsToAnswer * step, stop).ConfigureAwait(false) && reading.IsCompletedSuccessfully;
-        refusals = isRefusal ? refusals + 1 : 0;
-        if (refusals == RefusalsNeeded)
-            return true;
-        if (round + 1 < Rounds)
-            (_round, _refusals) = (round + 1, refusals);
+        if (isRefusal)
+            (_doublings, _refusals) = (doublings, refusals + 1);
+        else if (doublings < MaxDoublings)
+            _doublings = doublings + 1;
 
-        return false;
+        return _refusals == RefusalsNeeded;
     }
 
     private static async Task<bool> EndsWithinAsync(Task reading, TimeSpan time, CancellationToken stop)

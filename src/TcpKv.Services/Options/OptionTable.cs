@@ -87,7 +87,8 @@ internal static class OptionTable
         new Option<int>("Backlog", Whole(OptionRange.Count), o => o.Engine.Backlog, (o, v) => o.Engine.Backlog = v,
             "The length of each listen queue."),
         new Option<int>("MaxConnections", Whole(OptionRange.Count), o => o.Engine.MaxConnections, (o, v) => o.Engine.MaxConnections = v,
-            "Past this many, a new connection is closed at once, and counted.") { DefaultText = "the open-file limit less a reserve" },
+            "Past this many, a new connection is closed at once, and counted.")
+        { DefaultText = "the open-file limit less a reserve; with TLS, what memory allows" },
         new Option<int>("MaxConnectionsPerAddress", Whole(OptionRange.Count), o => o.Engine.MaxConnectionsPerAddress, (o, v) => o.Engine.MaxConnectionsPerAddress = v,
             "The same for each client address; for IPv6, each /64.") { DefaultText = "none" },
         new Option<int>("MaxBufferMb", Whole(OptionRange.Count), o => o.Engine.MaxBufferMb, (o, v) => o.Engine.MaxBufferMb = v,

@@ -104,6 +104,19 @@ public sealed class PowerCutTests : IDisposable
     }
 
     [Fact]
+    public void The_cut_is_on_the_disk_before_anything_is_written_behind_it()
+    {
+        File.WriteAllBytes(LogPath, Whole[..^100]);
+        long soundBytes = Logs.Read(LogPath).TailOffset;
+        List<long> flushedLengths = [];
+        var options = new IngestLogOptions(LogPath) { Flush = file => flushedLengths.Add(RandomAccess.GetLength(file)) };
+
+        new LogWriter(options, NullLogger.Instance, default).Dispose();
+
+        Assert.Equal([soundBytes, soundBytes + LogRecord.HeaderSize], flushedLengths);
+    }
+
+    [Fact]
     public void A_file_whose_header_was_never_written_is_begun_again()
     {
         File.WriteAllBytes(LogPath, new byte[LogHeader.Size]);

@@ -2,6 +2,7 @@ using System.Net;
 using System.Net.Security;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Certificates;
 using TcpKv.Engine.Edge.Tls;
 
 namespace TcpKv.AspNetCore.KestrelAsModel;
@@ -14,6 +15,8 @@ internal sealed class KestrelClient
     public ProxyInfo? Proxy { get; set; }
 
     public SslServerAuthenticationOptions? TlsOptions { get; set; }
+
+    public ClientCheck? CertificateCheck { get; set; }
 
     public HandshakePermit? Permit { get; set; }
 

@@ -12,6 +12,7 @@ using Microsoft.AspNetCore.Server.Kestrel.Core.Features;
 using Microsoft.AspNetCore.Server.Kestrel.Https;
 using TcpKv.Engine;
 using TcpKv.Engine.Edge;
+using TcpKv.Engine.Edge.Certificates;
 using TcpKv.Engine.Edge.Proxy;
 using TcpKv.Engine.Edge.Tls;
 
@@ -71,7 +72,8 @@ internal sealed class KestrelEdge(Listener listener)
         if (client.TlsOptions is { } chosen) return chosen;
 
         client.Failure = new(HandshakeFault.ServerName);
-        SslServerAuthenticationOptions options = tls.OptionsFor(hello.ClientHelloInfo.ServerName, refusal => client.Failure = refusal);
+        SslServerAuthenticationOptions options = tls.OptionsFor(hello.ClientHelloInfo.ServerName, out ClientCheck? check);
+        client.CertificateCheck = check;
         client.Failure = new(HandshakeFault.Negotiation);
 
         // Left null, it would be filled with HTTP's names.
@@ -83,16 +85,10 @@ internal sealed class KestrelEdge(Listener listener)
     {
         KestrelClient client = connection.Features.GetRequiredFeature<KestrelClient>();
         client.Permit?.Dispose();
-        if (_edge is { BeginsWithTls: true, Tls: { Options.AdmitClient: not null } tls })
+        if (_edge.BeginsWithTls && await FindRefusalAsync(connection, client) is { } refusal)
         {
-            // Not ConnectionClosed, which Kestrel also signals when a client only half-closes.
-            CancellationToken timeout = client.HandshakeClock?.Token ?? default;
-            TlsInfo info = tls.Describe(connection.Features.GetRequiredFeature<ISslStreamFeature>().SslStream);
-            if (await tls.AskApplicationAsync(info, timeout).WaitAsync(timeout) is { } refusal)
-            {
-                client.Failure = refusal;
-                return;
-            }
+            client.Failure = refusal;
+            return;
         }
         client.IsEstablished = true;
         client.HandshakeClock?.Dispose();
@@ -100,6 +96,18 @@ internal sealed class KestrelEdge(Listener listener)
         await next(connection);
         if (!client.IsHandedOver)
             await SendCloseNotifyAsync(connection).WaitAsync(CloseNotifyTimeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+    }
+
+    private async ValueTask<HandshakeFailure?> FindRefusalAsync(ConnectionContext connection, KestrelClient client)
+    {
+        TlsPort tls = _edge.Tls!;
+        SslStream stream = connection.Features.GetRequiredFeature<ISslStreamFeature>().SslStream;
+        if (client.CertificateCheck?.Conclude(stream) is { } refusal) return refusal;
+        if (tls.Options.AdmitClient is null) return null;
+
+        // Not ConnectionClosed, which Kestrel also signals when a client only half-closes.
+        CancellationToken timeout = client.HandshakeClock?.Token ?? default;
+        return await tls.AskApplicationAsync(tls.Describe(stream), timeout).WaitAsync(timeout);
     }
 
     private async Task AdmitAsync(ConnectionContext connection, ConnectionDelegate next)
@@ -118,7 +126,8 @@ internal sealed class KestrelEdge(Listener listener)
         {
             client.HandshakeClock?.Dispose();
             client.Permit?.Dispose();
-            if (client.HandshakeClock is { IsCancellationRequested: true }) client.Failure = new(HandshakeFault.Timeout);
+            if (client.CertificateCheck?.Refusal is { } refusal) client.Failure = refusal;
+            else if (client.HandshakeClock is { IsCancellationRequested: true }) client.Failure = new(HandshakeFault.Timeout);
             else if (client.Permit is { IsRevoked: true }) client.Failure = HandshakeLimiter.Stalled;
             if (!client.IsEstablished) _edge.NoteFailure(client.EndPoint, client.Failure.Fault, client.Failure.Detail);
             if (!client.IsHandedOver)

@@ -1,4 +1,7 @@
+using System.Net;
 using System.Net.Security;
+using System.Net.Sockets;
+using System.Security.Authentication;
 using System.Security.Cryptography;
 using System.Security.Cryptography.X509Certificates;
 using TcpKv.Engine.Edge;
@@ -47,6 +50,75 @@ public sealed class ClientTrustTests
         Assert.False(IsServed(server, ClientOf(namesake)));
         Assert.False(IsServed(server, Root.ClientOptions(own: namesake.Issue("with-no-chain"))));
         Assert.False(IsServed(server, ClientOf(new TestAuthority("Child", namesake))));
+    }
+
+    [Theory, EveryContender(SslProtocols.Tls13), InlineData(Contenders.EventLoop, SslProtocols.Tls12)]
+    public void A_resumed_Tls_session_is_admitted_only_where_its_authority_is_trusted(string model, SslProtocols version)
+    {
+        using ScriptServer ours = Start(model, Root.Root), another = Start(model, new TestAuthority("Another").Root);
+        SslClientAuthenticationOptions client = ClientOf(Issuer);
+        client.EnabledSslProtocols = version;
+
+        Assert.True(IsServed(ours, client), "at first");
+        Assert.True(IsServed(ours, client), "when it comes back");
+        Assert.False(IsServed(another, client), "under another authority");
+        Wait.Until(() => another.Server.Edge.FailedHandshakes(HandshakeFault.ClientCertificateUnknownAuthority) == 1, "the cause");
+    }
+
+    [Fact]
+    public async Task A_Tls_client_that_the_runtime_does_not_ask_about_is_still_checked()
+    {
+        Assert.Null(await CheckUnaskedAsync(Root.Issue("ours")));
+        Assert.Equal(HandshakeFault.ClientCertificateExpired, await CheckUnaskedAsync(Root.Issue("old", validDays: 1)));
+        Assert.Equal(HandshakeFault.ClientCertificateUnknownAuthority, await CheckUnaskedAsync(new TestAuthority("Another").Localhost));
+        Assert.Equal(HandshakeFault.ClientCertificateMissing, await CheckUnaskedAsync(null));
+
+        static async Task<HandshakeFault?> CheckUnaskedAsync(X509Certificate2? own)
+        {
+            var check = new ClientCheck(new ClientTrust([Root.Root]));
+            var options = new SslServerAuthenticationOptions { ServerCertificateContext = CertificateContexts.Create(new(Root.Localhost, []), Assert.Fail) };
+            check.AddTo(options);
+            ClientTrust.Waive(options);
+            using var port = new TcpListener(IPAddress.Loopback, 0);
+            port.Start();
+            using var peer = new Peer(port.LocalEndpoint);
+            await using var stream = new SslStream(new NetworkStream(await port.AcceptSocketAsync(), ownsSocket: true));
+            await Task.WhenAll(stream.AuthenticateAsServerAsync(options), Task.Run(() => peer.StartTls(Root.ClientOptions(own: own))));
+            return check.Conclude(stream)?.Fault;
+        }
+    }
+
+    [Fact]
+    public void Tls_clients_of_two_issuers_with_one_name_both_come_back()
+    {
+        using ScriptServer server = Start(Contenders.EventLoop, Root.Root);
+        SslClientAuthenticationOptions one = ClientOf(new("Twin", Root)), other = ClientOf(new("Twin", Root));
+
+        Assert.All([one, other, one, other, other, one], client => Assert.True(IsServed(server, client)));
+    }
+
+    [Fact]
+    public void A_Tls_client_of_a_roots_new_key_comes_back_on_the_link_to_the_old_one()
+    {
+        X509Certificate2 old = Create("Rolled", null), link = Create("Rolled", old);
+        using ScriptServer server = Start(Contenders.EventLoop, old);
+        SslClientAuthenticationOptions client = Root.ClientOptions(own: Create("device", link), chain: link);
+
+        Assert.True(IsServed(server, client), "at first");
+        Assert.True(IsServed(server, client), "when it comes back");
+
+        // Only the key identifiers tell the two certificates of one name apart.
+        static X509Certificate2 Create(string name, X509Certificate2? issuer)
+        {
+            using var key = ECDsa.Create(ECCurve.NamedCurves.nistP256);
+            var request = new CertificateRequest($"CN={name}", key, HashAlgorithmName.SHA256);
+            request.CertificateExtensions.Add(X509BasicConstraintsExtension.CreateForCertificateAuthority());
+            request.CertificateExtensions.Add(new X509SubjectKeyIdentifierExtension(request.PublicKey, critical: false));
+            if (issuer is null) return request.CreateSelfSigned(Root.Root.NotBefore, Root.Root.NotAfter);
+
+            request.CertificateExtensions.Add(X509AuthorityKeyIdentifierExtension.CreateFromCertificate(issuer, true, false));
+            return request.Create(issuer, issuer.NotBefore, issuer.NotAfter, RandomNumberGenerator.GetBytes(8)).CopyWithPrivateKey(key);
+        }
     }
 
     [Fact]
@@ -146,7 +218,7 @@ public sealed class ClientTrustTests
         for (double seconds = 0.25; seconds <= 8 && !asked.Task.IsCompleted; seconds *= 2)
         {
             using var server = new ScriptServer(model, listener: new() { Tls = tls, HandshakeTimeoutSeconds = seconds });
-            Assert.False(IsServed(server, Root.ClientOptions()));
+            using (Peer peer = server.Connect()) Assert.ThrowsAny<Exception>(() => peer.StartTls(Root.ClientOptions()).Ask("hello"));
             Wait.Until(() => server.Server.Edge.FailedHandshakes(HandshakeFault.Timeout) == 1, "the time-out");
         }
         Wait.Until(() => asked.Task is { IsCompleted: true, Result.IsCancellationRequested: true }, "the cancellation");
@@ -171,7 +243,7 @@ public sealed class ClientTrustTests
         }
 
         Assert.Empty(known.Recall(issuers[0].Localhost));
-        Assert.Equal(Issuer.Root.RawData, Assert.Single(known.Recall(Issuer.Issue("another"))).RawData);
+        Assert.Equal(Issuer.Root.RawData, known.Recall(Issuer.Issue("another")).Single().Load().Single().RawData);
     }
 
     private static ScriptServer Start(string model, params X509Certificate2[] authorities) =>

@@ -22,19 +22,27 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
         options.RemoteCertificateValidationCallback = static (_, _, _, _) => true;
     }
 
-    /// <summary>Makes the handshake ask for a certificate, and accept only ours.</summary>
-    public void Require(SslServerAuthenticationOptions options, Action<HandshakeFailure> onRefused)
+    public X509ChainPolicy CreatePolicy() => CreatePolicy(authorities);
+
+    /// <summary>Null if the client is admitted.</summary>
+    /// <param name="client">Its certificate.</param>
+    /// <param name="chain">What the handshake built under <see cref="CreatePolicy()"/>, if it built anything.</param>
+    public HandshakeFailure? Check(X509Certificate2 client, X509Chain? chain)
     {
-        options.ClientCertificateRequired = true;
-        options.CertificateChainPolicy = CreatePolicy(authorities);
-        options.RemoteCertificateValidationCallback = (_, certificate, chain, _) =>
+        if (chain is not null && Judge(client, chain) is null) return null;
+
+        // The session may have resumed, and so have no chain. Or the client sent another issue of our authority's certificate.
+        HandshakeFailure? firstRefusal = null;
+        foreach (KnownChain known in KnownIntermediates.Shared.Recall(client).DefaultIfEmpty(KnownChain.Empty))
         {
-            HandshakeFailure? refusal = certificate is X509Certificate2 client && chain is not null
-                ? Judge(client, chain) is null ? null : JudgeAgain(client, chain.ChainPolicy.ExtraStore)
-                : new(HandshakeFault.ClientCertificateMissing, "the client showed no certificate");
-            if (refusal is not null) onRefused(refusal);
-            return refusal is null;
-        };
+            List<X509Certificate2> remembered = known.Load();
+            HandshakeFailure? refusal = JudgeAgain(client, [.. chain?.ChainPolicy.ExtraStore ?? [], .. remembered]);
+            remembered.ForEach(certificate => certificate.Dispose());
+            if (refusal is null) return null;
+
+            firstRefusal ??= refusal;
+        }
+        return firstRefusal;
     }
 
     private static HandshakeFailure? FindFault(X509ChainElement link, bool isAuthority)
@@ -90,32 +98,32 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
         HandshakeFailure? refusal = links[..(top + 1)].Select((link, index) => FindFault(link, index == top)).FirstOrDefault(fault => fault is not null)
             ?? FindFaultOfKey(client);
 
-        // With the authority too, so that the client still resumes once the authority has been replaced by its root.
-        List<X509Certificate2> intermediates = [.. links.Skip(1).Take(top).Select(link => link.Certificate).Where(one => !one.NamesAsIssuer(one))];
-        if (refusal is null && intermediates.Count > 0) KnownIntermediates.Shared.Remember(client, intermediates);
+        // With an authority that is no root too, so that the client still resumes once it has been replaced by its root.
+        // Below the top, a certificate that names itself as its issuer links an authority's new key to its old one.
+        X509Certificate2 authority = links[top].Certificate;
+        int count = authority.NamesAsIssuer(authority) ? top - 1 : top;
+        if (refusal is null && count > 0) KnownIntermediates.Shared.Remember(client, links.Skip(1).Take(count).Select(link => link.Certificate));
         return refusal;
     }
 
-    // The session may have resumed, and so have no chain. Or the client sent another issue of our authority's certificate.
-    private HandshakeFailure? JudgeAgain(X509Certificate2 client, X509Certificate2Collection sent)
+    private HandshakeFailure? JudgeAgain(X509Certificate2 client, X509Certificate2[] intermediates)
     {
         // OpenSSL prefers our copy of an authority, even an expired one, to the renewal that the client sent.
         X509Certificate2Collection current = [.. authorities.Where(IsInDate)];
-        HandshakeFailure? refusal = BuildAndJudge(client, sent, current);
+        HandshakeFailure? refusal = BuildAndJudge(client, intermediates, current);
 
         // The others can still name the cause.
         return refusal is { Fault: HandshakeFault.ClientCertificateUnknownAuthority } && current.Count < authorities.Count
-            ? BuildAndJudge(client, sent, authorities)
+            ? BuildAndJudge(client, intermediates, authorities)
             : refusal;
     }
 
-    private HandshakeFailure? BuildAndJudge(X509Certificate2 client, X509Certificate2Collection sent, X509Certificate2Collection trusted)
+    private HandshakeFailure? BuildAndJudge(X509Certificate2 client, X509Certificate2[] intermediates, X509Certificate2Collection trusted)
     {
-        List<X509Certificate2> known = KnownIntermediates.Shared.Recall(client);
         using var chain = new X509Chain { ChainPolicy = CreatePolicy(trusted) };
         try
         {
-            X509Certificate2Collection candidates = [.. sent.Concat(known).Where(one => !trusted.Any(one.HasSameHolderAs))];
+            X509Certificate2Collection candidates = [.. intermediates.Where(one => !trusted.Any(one.HasSameHolderAs))];
             chain.ChainPolicy.ExtraStore.AddRange(candidates);
             chain.Build(client);
             return Judge(client, chain);
@@ -123,7 +131,6 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
         finally
         {
             foreach (X509ChainElement link in chain.ChainElements) link.Certificate.Dispose();
-            known.ForEach(certificate => certificate.Dispose());
         }
     }
 }

@@ -2,6 +2,7 @@ using System.Buffers;
 using System.Diagnostics.CodeAnalysis;
 using System.Net.Security;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.Engine.Edge.Tls;
 
@@ -16,6 +17,7 @@ internal sealed class Handshake(TlsPort port, Connection connection)
     private byte[] _input = [];
     private HandshakePermit? _permit;
     private SslServerAuthenticationOptions? _options;
+    private ClientCheck? _clientCheck;
     private HandshakeFailure? _failure;
     private CancellationTokenSource? _closed;
     private Task<HandshakeFailure?>? _verdict;
@@ -26,10 +28,10 @@ internal sealed class Handshake(TlsPort port, Connection connection)
 
     public bool HasBegun => Records is not null;
 
-    /// <summary>Whether the records are done with, though the application may still refuse the client.</summary>
+    /// <summary>Whether the records are done with, though the client may still be refused.</summary>
     public bool HasNegotiated => Records is { IsEstablished: true };
 
-    public bool HasSucceeded => HasNegotiated && _verdict is null or { IsCompleted: true, Result: null };
+    public bool HasSucceeded => HasNegotiated && _failure is null && _verdict is null or { IsCompleted: true, Result: null };
 
     public HandshakeFailure? Failure => _failure
         ?? (_verdict is { IsCompleted: true } ? _verdict.Result : null)
@@ -68,7 +70,8 @@ internal sealed class Handshake(TlsPort port, Connection connection)
         }
         catch (Exception error)
         {
-            _failure ??= new(error is UnknownServerNameException ? HandshakeFault.ServerName : HandshakeFault.Negotiation, error.GetBaseException().Message);
+            _failure = _clientCheck?.Refusal
+                ?? new(error is UnknownServerNameException ? HandshakeFault.ServerName : HandshakeFault.Negotiation, error.GetBaseException().Message);
         }
         bool isAbandoned;
         lock (_gate) (_isBusy, isAbandoned) = (false, _isAbandoned);
@@ -91,7 +94,8 @@ internal sealed class Handshake(TlsPort port, Connection connection)
         if (!Records.IsEstablished) return;
 
         _permit!.Dispose();
-        if (port.Options.AdmitClient is null) return;
+        _failure = _clientCheck?.Conclude(Records.Stream);
+        if (_failure is not null || port.Options.AdmitClient is null) return;
 
         _closed = new CancellationTokenSource();
         _verdict = port.AskApplicationAsync(port.Describe(Records.Stream), _closed.Token);
@@ -115,7 +119,7 @@ internal sealed class Handshake(TlsPort port, Connection connection)
 
     private ValueTask<SslServerAuthenticationOptions> ChooseOptions(
         SslStream stream, SslClientHelloInfo hello, object? state, CancellationToken cancellation) =>
-        new(_options ??= port.OptionsFor(hello.ServerName, onClientRefused: refusal => _failure = refusal));
+        new(_options ??= port.OptionsFor(hello.ServerName, out _clientCheck));
 
     private void Release()
     {

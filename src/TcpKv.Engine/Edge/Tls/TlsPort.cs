@@ -10,6 +10,7 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
 {
     // A client that resumes isn't asked for a certificate, so a port that needs one can't share sessions with ports that don't.
     // On Linux the runtime has one cache for each certificate and value of SslProtocols, and ignores this bit otherwise.
+    // Where it doesn't keep them apart, such a client is refused for having no certificate.
     private static readonly SslProtocols SeparateSessions = OperatingSystem.IsLinux() ? (SslProtocols)(1 << 24) : default;
 
     private readonly List<SslApplicationProtocol>? _protocols =
@@ -22,9 +23,9 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
     /// hello, as a retried hello and one in 256 encrypted ones of TLS 1.2 do, and fails if it then gets another callback.
     /// </summary>
     /// <param name="serverName">What the client asked for, if anything.</param>
-    /// <param name="onClientRefused">Called if the client's certificate is missing or not trusted.</param>
+    /// <param name="clientCheck">The caller must conclude it. Null if the port asks for no certificate.</param>
     /// <exception cref="AuthenticationException">The port has no certificate for that name.</exception>
-    public SslServerAuthenticationOptions OptionsFor(string? serverName, Action<HandshakeFailure> onClientRefused)
+    public SslServerAuthenticationOptions OptionsFor(string? serverName, out ClientCheck? clientCheck)
     {
         TlsCertificate? chosen = string.IsNullOrEmpty(serverName) ? null : options.SelectCertificate?.Invoke(serverName.ToLowerInvariant());
         TlsCertificate certificate = chosen ?? options.Certificate ?? throw new UnknownServerNameException();
@@ -37,8 +38,9 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
             AllowTlsResume = true,
             CertificateRevocationCheckMode = X509RevocationMode.NoCheck,
         };
-        if (options.ClientAuthorities is { } authorities) authorities.Refresh(log).Require(settings, onClientRefused);
-        else ClientTrust.Waive(settings);
+        clientCheck = options.ClientAuthorities is { } authorities ? new ClientCheck(authorities.Refresh(log)) : null;
+        if (clientCheck is null) ClientTrust.Waive(settings);
+        else clientCheck.AddTo(settings);
         return settings;
     }
 

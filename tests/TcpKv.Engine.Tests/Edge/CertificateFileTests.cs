@@ -45,6 +45,10 @@ public sealed class CertificateFileTests
             Second.Insert(100, "!"),
             Second.Replace("-----", "\u2014\u2013", StringComparison.Ordinal),
             "# " + Second,
+            Second.Replace("-----", " ----- ", StringComparison.Ordinal),
+            Second.Replace("CERTIFICATE", "Certificate", StringComparison.Ordinal).Replace(' ', '\u00a0'),
+            $"{Convert.ToBase64String(Issuer.Root.RawData)}\n{First}",
+            Convert.ToBase64String(Utf8(Second)),
             PemEncoding.WriteString("CERTIFICATE", [.. Issuer.Root.RawData, .. Root.Root.RawData]),
             PemEncoding.WriteString("TRUSTED CERTIFICATE", Issuer.Root.RawData),
             PemEncoding.WriteString("X509 CRL", [1]),
@@ -65,6 +69,25 @@ public sealed class CertificateFileTests
         using var server = new ScriptServer(Contenders.EventLoop, listener: new() { Tls = new() { Certificate = TlsCertificate.FromFiles(folder.File("all.pem")) } });
 
         Assert.Equal((1, 1), (server.Log.Count("all.pem, block 1 (DH PARAMETERS, line 1) isn't used"), server.Log.Count("isn't used")));
+    }
+
+    [SkippableFact]
+    public void A_pair_that_the_Tls_library_would_refuse_does_not_load()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "The limits are OpenSSL's.");
+        using var folder = new TempFolder();
+        using var weakKey = RSA.Create(512);
+        var weak = new CertificateRequest("CN=localhost", weakKey, HashAlgorithmName.SHA256, RSASignaturePadding.Pkcs1);
+        string weakCertificate = Root.Sign(weak, validDays: 5).ExportCertificatePem();
+        File.WriteAllText(folder.File("weak.pem"), weakCertificate + weakKey.ExportPkcs8PrivateKeyPem());
+        File.WriteAllText(folder.File("chain.pem"), Own + Second + weakCertificate + Key);
+        using var key = ECDsa.Create(ECCurve.NamedCurves.nistP256);
+        var cannotSign = new CertificateRequest("CN=localhost", key, HashAlgorithmName.SHA256);
+        cannotSign.CertificateExtensions.Add(new X509KeyUsageExtension(X509KeyUsageFlags.KeyAgreement, critical: true));
+        File.WriteAllText(folder.File("usage.pem"), Root.Sign(cannotSign, validDays: 5).ExportCertificatePem() + key.ExportPkcs8PrivateKeyPem());
+
+        Assert.All(["weak.pem", "chain.pem", "usage.pem"], name =>
+            Assert.Contains(name, Assert.Throws<IOException>(() => TlsCertificate.FromFiles(folder.File(name))).Message));
     }
 
     [Fact]

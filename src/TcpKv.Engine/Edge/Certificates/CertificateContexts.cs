@@ -1,6 +1,8 @@
 using System.Collections.ObjectModel;
 using System.Net.Security;
 using System.Runtime.CompilerServices;
+using System.Security.Authentication;
+using System.Security.Cryptography;
 using System.Security.Cryptography.X509Certificates;
 
 namespace TcpKv.Engine.Edge.Certificates;
@@ -8,11 +10,27 @@ namespace TcpKv.Engine.Edge.Certificates;
 /// <summary>Makes what <c>SslStream</c> takes for a server's certificate, so that the chain is sent as it was given.</summary>
 internal static class CertificateContexts
 {
-    // The platform builds a chain of its own, and so drops a cross-signed certificate, which old devices need, if this
-    // machine trusts the newer root. It has no public way to set the chain.
+    /// <exception cref="IOException">The files can't be used. The message names one.</exception>
+    public static SslStreamCertificateContext Load(LoadedFile certificate, LoadedFile? key, LoadedFile? passwordFile, Action<string> warn)
+    {
+        try
+        {
+            SslStreamCertificateContext context = Create(CertificateFiles.LoadWithKey(certificate, key, passwordFile, warn), warn);
+            if (OperatingSystem.IsLinux()) TrialHandshake.Run(context);
+            return context;
+        }
+        catch (Exception error) when (error is CryptographicException or NotSupportedException or AuthenticationException)
+        {
+            throw certificate.Unusable($"this system's TLS library doesn't take it. ({error.GetBaseException().Message})", error);
+        }
+    }
+
     public static SslStreamCertificateContext Create(CertificateWithChain given, Action<string> warn)
     {
-        var context = SslStreamCertificateContext.Create(given.Certificate, given.Chain, offline: true);
+        // The platform builds a chain of its own. Given no roots, it at least keeps a cross-signed certificate, which old
+        // devices need. It has no public way to send a root, or a certificate that is on no path to one.
+        var noRoots = SslCertificateTrust.CreateForX509Collection([]);
+        var context = SslStreamCertificateContext.Create(given.Certificate, given.Chain, offline: true, noRoots);
         if (OperatingSystem.IsWindows() || !TrySetChain(context, given.Chain))
         {
             foreach (X509Certificate2 dropped in given.Chain.Where(one => !context.IntermediateCertificates.Any(one.IsSameAs)))

@@ -88,7 +88,7 @@ internal static class CertificateFiles
             return candidate == all[0] ? new CertificateWithChain(own, [.. all.Where(other => !other.IsSameAs(own))]) : InIssuingOrder(own, all);
         }
         string orPassword = keys.Exists(key => key.IsEncryptedKey) ? ", or the password is wrong" : "";
-        throw file.Unusable($"the key in {keyPath} isn't its key{orPassword}. ({failure})");
+        throw file.Unusable($"the key in {keyPath} isn't its key, or is neither RSA nor ECDSA{orPassword}. ({failure})");
     }
 
     private static X509Certificate2? TryJoin(X509Certificate2 certificate, PemBlock key, string? password, ref string? failure)

@@ -31,18 +31,32 @@ internal static partial class PemFile
         // PEM is ASCII, so dropping the zeros reads UTF-16 too, even where only a part of the file is in it.
         string text = Encoding.Latin1.GetString(file.Bytes).Replace("\0", "", StringComparison.Ordinal);
         var blocks = new List<PemBlock>();
-        int line = 1, counted = 0;
-        for (Match begin = Boundary().Match(text); begin.Success; begin = begin.NextMatch().NextMatch())
+        int line = 1, read = 0;
+        for (Match begin = Boundary().Match(text); begin.Success; begin = Boundary().Match(text, read))
         {
-            line += text.AsSpan(counted, begin.Index - counted).Count('\n');
-            counted = begin.Index;
-            var block = new PemBlock(file, blocks.Count + 1, line, begin.Groups["label"].Value, []);
-            blocks.Add(block with { Data = Decode(block, text, begin, begin.NextMatch()) });
+            Match end = begin.NextMatch();
+            var block = new PemBlock(file, blocks.Count + 1, line + Lines(text, read, begin.Index), begin.Groups["label"].Value, []);
+            byte[] data = Decode(block, text, begin, end);
+            RefuseStrayData(file, text[read..begin.Index], line, block.Number);
+            blocks.Add(block with { Data = data });
+            line += Lines(text, read, end.Index + end.Length);
+            read = end.Index + end.Length;
         }
-        if (blocks.Count > 0 && Binary().Match(text) is { Success: true } binary)
-            throw file.Unusable($"line {1 + text.AsSpan(0, binary.Index).Count('\n')} is binary, as DER is, and the rest is PEM. Convert that part to PEM.");
-
+        if (blocks.Count > 0) RefuseStrayData(file, text[read..], line, blocks.Count + 1);
         return blocks;
+    }
+
+    private static int Lines(string text, int from, int to) => text.AsSpan(from..to).Count('\n');
+
+    // Between blocks only comments may stand.
+    private static void RefuseStrayData(LoadedFile file, string between, int firstLine, int number)
+    {
+        if (StrayData().Match(between) is not { Success: true } stray) return;
+
+        string problem = stray.Groups["binary"].Success
+            ? "is binary, as DER is, and the rest is PEM. Convert it to PEM"
+            : "is Base64 with no lines such as -----BEGIN CERTIFICATE----- and -----END CERTIFICATE----- around it";
+        throw file.Unusable($"block {number} (line {firstLine + Lines(between, 0, stray.Index)}) {problem}.");
     }
 
     private static byte[] Decode(PemBlock block, string text, Match begin, Match end)
@@ -70,6 +84,7 @@ internal static partial class PemFile
     [GeneratedRegex(@"(?<comment>#[ \t-]{0,20})?(--|\xE2\x80[\x90-\x95]|[\x96\x97])(?<kind>BEGIN|END) (?<label>[A-Z0-9]+( [A-Z0-9]+){0,5})")]
     private static partial Regex Boundary();
 
-    [GeneratedRegex(@"[\x01-\x06]")]
-    private static partial Regex Binary();
+    // In Base64, a certificate begins with MIG, MIH or MII, and a whole PEM file, as Kubernetes shows one, with LS0t.
+    [GeneratedRegex(@"(?<binary>[\x01-\x06])|(MI[GHI]|LS0t)[A-Za-z0-9+/]{45}")]
+    private static partial Regex StrayData();
 }

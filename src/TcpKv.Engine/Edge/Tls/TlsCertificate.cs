@@ -39,8 +39,8 @@ public sealed class TlsCertificate
     {
         ArgumentNullException.ThrowIfNull(certificateFile);
         string[] paths = [.. new[] { certificateFile, keyFile, passwordFile }.OfType<string>()];
-        return new TlsCertificate(new RenewingFiles<SslStreamCertificateContext>(paths, (files, warn) => CertificateContexts.Create(
-            CertificateFiles.LoadWithKey(files[0], keyFile is null ? null : files[1], passwordFile is null ? null : files[^1], warn), warn)));
+        return new TlsCertificate(new RenewingFiles<SslStreamCertificateContext>(paths, (files, warn) =>
+            CertificateContexts.Load(files[0], keyFile is null ? null : files[1], passwordFile is null ? null : files[^1], warn)));
     }
 
     internal SslStreamCertificateContext Refresh(EdgeLog log) => _fixed ?? _files!.Refresh(log);

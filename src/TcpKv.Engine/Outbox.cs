@@ -79,7 +79,7 @@ public readonly ref struct Outbox
     public bool HoldsPushes
     {
         get => _output.HoldsPushes;
-        set => _output.HoldsPushes = value;
+        set => (value ? ref InOrder : ref _output).HoldsPushes = value;
     }
 
     internal ArrayPool<byte> Buffers => _connection.Pool;

@@ -149,11 +149,11 @@ public sealed class Session
     /// The input ended first, and <see cref="CloseReason"/> says why. A handler needn't catch it.
     /// </exception>
     /// <exception cref="InvalidOperationException">Another copy, or a handshake, is under way.</exception>
-    public async ValueTask CopyToAsync(Stream destination, long count)
+    public ValueTask CopyToAsync(Stream destination, long count)
     {
         ArgumentNullException.ThrowIfNull(destination);
         ArgumentOutOfRangeException.ThrowIfNegative(count);
-        if (count > 0) await Begin(new StreamCopy(this, new CopyBoundary(count))).RunAsync(destination);
+        return count == 0 ? default : new ValueTask(Begin(new StreamCopy(this, new CopyBoundary(count))).RunAsync(destination).AsTask());
     }
 
     /// <summary>Like <see cref="CopyToAsync"/>, up to a delimiter, which is dropped. Returns the bytes copied.</summary>

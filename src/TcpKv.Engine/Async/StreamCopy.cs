@@ -98,6 +98,7 @@ internal sealed class StreamCopy(Session session, CopyBoundary boundary) : Input
         {
             // The rest of the data would otherwise be read as frames.
             session.Close();
+            session.Do(this, static (session, copy) => copy.End(session.CloseReason));
             throw;
         }
         finally

@@ -124,6 +124,7 @@ public sealed class MidStreamTests
             }
             catch (NotSupportedException)
             {
+                await Assert.ThrowsAnyAsync<OperationCanceledException>(() => session.CopyToAsync(Stream.Null, 1).AsTask());
                 session.WriteFrame("full"u8);
             }
         }));
@@ -158,6 +159,19 @@ public sealed class MidStreamTests
             Assert.Equal("go\n", peer.ReceiveToEnd().Text());
         }
         Assert.Equal(["starttls", "starttls"], seen);
+    }
+
+    [Theory, EveryContender]
+    public void A_calls_own_push_before_StartTls_leaves_in_plain_text(string model)
+    {
+        var port = new ListenerOptions { Tls = new() { Certificate = new(TestAuthority.Shared.Localhost) }, DeferTls = true };
+        using var server = new ScriptServer(model, listener: port, createHandler: () => new AsyncLines((_, session) =>
+        {
+            session.Connection.TrySend("go\n"u8);
+            return session.StartTlsAsync();
+        }));
+
+        Assert.Equal("go", server.Connect().Ask("starttls"));
     }
 
     [Theory, EveryContender]

@@ -12,9 +12,12 @@ public sealed class PushOrderTests
             outbox.Connection.TrySend("3"u8);
             outbox.WriteWhenReady(Task.FromResult("4"u8.ToArray()));
             outbox.Connection.TrySend("5"u8);
+            outbox.HoldsPushes = true;
+            outbox.Write("6"u8);
+            outbox.HoldsPushes = false;
         }));
 
-        Assert.Equal("1234512345", connection.ReceiveText("a\nb\n"));
+        Assert.Equal("123456123456", connection.ReceiveText("a\nb\n"));
     }
 
     [Fact]

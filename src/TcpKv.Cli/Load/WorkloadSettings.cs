@@ -125,8 +125,8 @@ internal class WorkloadSettings : TlsSettings
             throw CliException.Usage("Give one of --Protocol, --Script and --Url.");
         if (Protocol is { } named && !Enum.IsDefined(named))
             throw CliException.Usage($"--Protocol must be one of {string.Join(", ", Enum.GetNames<NamedProtocol>())}.");
-        if (Script is "")
-            throw CliException.Usage("--Script needs the name of a file.");
+        if (Script is "" || Body is "")
+            throw CliException.Usage($"--{(Script is "" ? nameof(Script) : nameof(Body))} needs the name of a file.");
 
         _http ??= Url.Length == 0 ? null : HttpRequests.FromFlags(Method, Url, Header, Body);
         Uri? url = _http?.Urls[0];

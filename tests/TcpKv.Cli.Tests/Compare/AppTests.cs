@@ -40,6 +40,7 @@ public sealed class AppTests : IDisposable
 
     [Theory]
     [InlineData("no-such-program {port}", "Can't start no-such-program")]
+    [InlineData("'FOLDER'", "It is a folder")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Model ThreadPerConnection", "the program ran ThreadPerConnection")]
     [InlineData("'SHOP' --BlockEvery often", "exited with status")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Modle x", "TcpServer:Modle isn't a setting")]

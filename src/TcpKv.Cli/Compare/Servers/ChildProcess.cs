@@ -134,7 +134,8 @@ internal sealed class ChildProcess : IDisposable
         }
         catch (Win32Exception error)
         {
-            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {new Win32Exception(error.NativeErrorCode).Message}.");
+            string cause = Directory.Exists(start.FileName) ? "It is a folder" : new Win32Exception(error.NativeErrorCode).Message;
+            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {cause}.");
         }
     }
 

@@ -53,19 +53,6 @@ public class MethodTests
     }
 
     [Theory]
-    [InlineData(30, 2.0, null)]
-    [InlineData(30, 3.0, "The ratio of a to Kestrel moved during the run: by thirds it was 2.00×, 2.00× and 3.00×. Another run may fall outside its interval.")]
-    [InlineData(15, 3.0, null)]
-    public void A_ratio_that_moved_is_noted_but_a_machine_that_slowed_everyone_is_not(int rounds, double lastRatio, string? expected)
-    {
-        double[] machine = [.. Enumerable.Range(1, rounds).Select(round => 1000.0 / round)];
-        ScenarioResult scenario = Run(
-            EntryOf("a", machine.Select((speed, round) => speed * (round < rounds * 2 / 3 ? 2 : lastRatio))), EntryOf("Kestrel", machine)).AllScenarios().Single();
-
-        Assert.Equal(expected, Drift.Describe(new Ranking(scenario, Metrics.Rate)));
-    }
-
-    [Theory]
     [InlineData(2000, 500, 2000)]
     [InlineData(2000, 1500, 1000)]
     [InlineData(1500, 500, 1000)]

@@ -63,8 +63,6 @@ internal static class Hazards
 
         foreach (Entry entry in scenario.Entries)
             NoteWeaknesses(entry);
-        if (Drift.Describe(new Ranking(scenario, run.Results.MetricOf(scenario.RankBy))) is { } drift)
-            scenario.Notes.Add(drift);
 
         if (Statistics.Estimate(scenario.Entries.SelectMany(entry => entry.Values(Metrics.OtherLoad.Key))) is { Median: > OtherLoadPercent })
         {

@@ -44,11 +44,14 @@ internal sealed class OvertakingTrial(int largeReads, int largeWrites) : Trial
         var nanoseconds = new LongConcurrentHistogram(1, 60 * Clock.Second, 3);
         await Task.WhenAll(Enumerable.Range(0, callers).Select(async _ =>
         {
-            for (long start = Clock.Now; start < until; start = Clock.Now)
+            // At least once, even if a pause has used up a short slice.
+            do
             {
+                long start = Clock.Now;
                 await call();
                 nanoseconds.RecordValue(Clock.Now - start);
             }
+            while (Clock.Now < until);
         }));
         return nanoseconds;
     }

@@ -63,6 +63,10 @@ internal static class KernelFiles
     /// <summary>CPU time of this process's children that have ended.</summary>
     public static TimeSpan? EndedChildrenCpuTime() => (StatField(Environment.ProcessId, 16) + StatField(Environment.ProcessId, 17)) * Tick;
 
+    public static IEnumerable<int> ProcessIds() => OperatingSystem.IsLinux()
+        ? Directory.GetDirectories("/proc").SelectMany(folder => Numbers(Path.GetFileName(folder))).Select(id => (int)id)
+        : [];
+
     /// <summary>How long after the system a process started.</summary>
     public static long? StartTicks(int processId) => StatField(processId, 22);
 

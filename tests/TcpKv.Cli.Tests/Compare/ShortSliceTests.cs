@@ -52,7 +52,7 @@ public sealed class ShortSliceTests : IDisposable
     {
         (int status, string output) = await ToolAsync(
         [
-            "compare", "--Suite", .. suite.Split(' '), "--NoWarmUp", "--Models", "Auto,Kestrel", "--Rounds", "1", "--DurationSeconds", "0.1",
+            "compare", "--Suite", .. suite.Split(' '), "--NoWarmUp", "--Models", "Auto,KestrelNoSpinning", "--Rounds", "1", "--DurationSeconds", "0.1",
             "--Connections", "4", "--Keys", "10", "--NoPinning", "--Output", _folder.Path,
         ]);
 

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Runtime.InteropServices;
 
 namespace TcpKv.Cli.Compare;
 
@@ -6,10 +7,11 @@ namespace TcpKv.Cli.Compare;
 /// All that one program starts. A script's background job leaves the process tree when the script ends, so on Linux it is
 /// known by a variable that it has inherited.
 /// </summary>
-internal sealed class Offspring
+internal sealed partial class Offspring
 {
     /// <summary>A process may start another between being found and being killed.</summary>
     private const int MaxSweeps = 10;
+    private const int SIGKILL = 9;
 
     // The name is unique, and not the value, so that a program under two tools carries both marks.
     private readonly string _mark = $"TCPKVTOOL_STARTED_{Guid.NewGuid():N}";
@@ -18,28 +20,16 @@ internal sealed class Offspring
 
     public void Kill()
     {
-        for (int sweep = 0; sweep < MaxSweeps && OperatingSystem.IsLinux(); sweep++)
-        {
-            if (!KillMarked())
-                return;
-        }
+        for (int sweep = 0; sweep < MaxSweeps && Find() is [_, ..] found; sweep++)
+            found.ForEach(id => _ = kill(id, SIGKILL));
     }
 
-    private bool KillMarked()
+    private List<int> Find()
     {
         long? toolStart = KernelFiles.StartTicks(Environment.ProcessId);
-        bool found = false;
-        foreach (Process process in Process.GetProcesses())
-        {
-            using (process)
-            {
-                if (KernelFiles.StartTicks(process.Id) >= toolStart && KernelFiles.HasVariable(process.Id, _mark))
-                {
-                    process.Kill(entireProcessTree: true);
-                    found = true;
-                }
-            }
-        }
-        return found;
+        return [.. KernelFiles.ProcessIds().Where(id => KernelFiles.StartTicks(id) >= toolStart && KernelFiles.HasVariable(id, _mark))];
     }
+
+    [LibraryImport("libc")]
+    private static partial int kill(int processId, int signal);
 }

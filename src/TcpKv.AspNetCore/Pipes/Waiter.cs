@@ -7,8 +7,7 @@ namespace TcpKv.AspNetCore.Pipes;
 internal struct Waiter(bool isReady)
 {
     private Continuation _continuation;
-    private CancellationToken _token;
-    private CancellationTokenRegistration _registration;
+    private TokenWatch? _watch;
     private volatile bool _isReady = isReady;
     private volatile bool _isCanceled;
 
@@ -29,26 +28,25 @@ internal struct Waiter(bool isReady)
     public void Begin(CancellationToken token)
     {
         IsInUse = true;
-        if (token.CanBeCanceled) _token = token;
+        if (token.CanBeCanceled) (_watch ??= new TokenWatch()).Token = token;
     }
 
     /// <summary>Follows <see cref="Begin"/>, outside the gate, since a token that was just cancelled calls back at once.</summary>
-    public void Watch(Action<object?, CancellationToken> onCanceled, object owner, CancellationToken token)
+    public readonly void Watch(Action<object?, CancellationToken> onCanceled, object owner, CancellationToken token)
     {
         if (!token.CanBeCanceled) return;
 
-        _registration.Unregister();
-        _registration = token.UnsafeRegister(onCanceled, owner);
+        _watch!.Registration.Unregister();
+        _watch.Registration = token.UnsafeRegister(onCanceled, owner);
     }
 
     /// <summary>Returns the token that was watched, if any.</summary>
-    public CancellationToken EndWatch()
+    public readonly CancellationToken EndWatch()
     {
-        CancellationToken token = _token;
-        if (!token.CanBeCanceled) return token;
+        if (_watch is not { Token: { CanBeCanceled: true } token }) return default;
 
-        _registration.Unregister();
-        (_registration, _token) = (default, default);
+        _watch.Registration.Unregister();
+        (_watch.Registration, _watch.Token) = (default, default);
         return token;
     }
 
@@ -78,7 +76,7 @@ internal struct Waiter(bool isReady)
     }
 
     /// <summary>A callback that comes late, for an earlier wait's token, does nothing.</summary>
-    public Continuation CancelBy(CancellationToken token) => token == _token ? Cancel() : default;
+    public Continuation CancelBy(CancellationToken token) => token == _watch?.Token ? Cancel() : default;
 
     /// <summary>Ends the operation, and returns whether it was cancelled.</summary>
     public bool Finish()
@@ -94,5 +92,13 @@ internal struct Waiter(bool isReady)
         Continuation continuation = _continuation;
         _continuation = default;
         return continuation;
+    }
+
+    /// <summary>Made on first use, since most connections never wait with a token.</summary>
+    private sealed class TokenWatch
+    {
+        public CancellationToken Token { get; set; }
+
+        public CancellationTokenRegistration Registration { get; set; }
     }
 }

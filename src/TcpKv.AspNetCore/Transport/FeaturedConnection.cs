@@ -29,17 +29,11 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
     // From the clock, so that ids in a log differ between runs.
     private static long _lastId = DateTime.UtcNow.Ticks;
 
-    private readonly long _id = Interlocked.Increment(ref _lastId);
-    private string? _idText;
     private KeyValuePair<Type, object?>[] _added = new KeyValuePair<Type, object?>[UsualAddedFeatures];
     private int _addedCount;
     private IDictionary<object, object?>? _items;
 
-    public override string ConnectionId
-    {
-        get => _idText ??= string.Create(IdLength, _id, WriteId);
-        set => _idText = value;
-    }
+    public override string ConnectionId { get; set; } = string.Create(IdLength, Interlocked.Increment(ref _lastId), WriteId);
 
     public override IFeatureCollection Features => this;
 

@@ -30,6 +30,7 @@ public static class WebHostBuilderTcpKvExtensions
             services.TryAddSingleton<TransportSettings>();
             services.TryAddSingleton<EndpointOptions>();
             services.TryAddSingleton<DispatchReport>();
+            services.TryAddSingleton<RequestProfiles>();
 
             // Kestrel asks the factory that was added last first, so its own must be there before ours.
             services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, SocketTransportFactory>());

@@ -3,7 +3,7 @@ namespace TcpKv.AspNetCore.Dispatching;
 /// <summary>
 /// What has been learnt of one kind of call: a route's, a path's, a port's or a connection's. The wall clock only raises
 /// a suspicion, since a busy host stretches any call. Calls are then measured, and those that sleep or compute decide.
-/// Threads share it without a lock: a lost update costs one call in the wrong place. Fast calls write nothing.
+/// Threads share it without a lock: a lost update costs one call in the wrong place. Fast calls write nothing, but for the first.
 /// </summary>
 internal sealed class CallProfile
 {
@@ -26,6 +26,9 @@ internal sealed class CallProfile
     public bool UsesPool => _poolCallsLeft > 0;
 
     public bool IsMeasured => _measuredCallsLeft > 0 || UsesPool;
+
+    /// <summary>Whether any call of this kind has ended quickly. Until one has, it isn't tried on a loop during a burst of stuck calls.</summary>
+    public bool HasBeenFast { get; set; }
 
     /// <summary>When the log last named it.</summary>
     public long? LoggedAt { get; set; }

@@ -11,6 +11,8 @@ namespace TcpKv.AspNetCore.Dispatching;
 /// </summary>
 internal sealed class CallRunner : ICallRunner
 {
+    // A hand-over takes most of a millisecond, and this many in a row are as much as the other connections should lose.
+    private const int StuckCallsOfABurst = 4;
     private const long LongComputationTicks = 2 * TimeSpan.TicksPerMillisecond;
     private const long LongSleepTicks = 10 * TimeSpan.TicksPerMillisecond;
 
@@ -24,6 +26,7 @@ internal sealed class CallRunner : ICallRunner
     private SocketWriter? _deferredSend;
     private PoolHop? _hop;
     private (long Time, long CpuTicks, bool WasAsleep) _atHandOver;
+    private bool _isInBurst;
     private volatile bool _isHandedOver;
 
     public CallRunner(bool isOnLoop)
@@ -47,8 +50,9 @@ internal sealed class CallRunner : ICallRunner
     public static void RunOnPool(ConnectionDispatcher connection, Charge charge, Action<object?> callback, object? state) =>
         (_ofPoolThread ??= new CallRunner(isOnLoop: false)).Run(connection, charge, callback, state, LoopCall.Now);
 
-    public void Run(in LoopCall call, long now)
+    public void Run(in LoopCall call, long now, int stuckCalls)
     {
+        _isInBurst = stuckCalls >= StuckCallsOfABurst;
         var connection = (ConnectionDispatcher)call.Owner;
         Charge charge = connection.NextCharge();
         if (charge.Profile!.UsesPool)
@@ -68,7 +72,7 @@ internal sealed class CallRunner : ICallRunner
     {
         (ConnectionDispatcher? connection, CallProfile? profile) = (Connection, _charge.Profile);
         _atHandOver = (LoopCall.Now, _thread.CpuTicks, _thread.IsAsleep);
-        connection?.OnHandOver(profile);
+        connection?.OnHandOver(profile, seemsSlow: _atHandOver.WasAsleep || _timer.SeemsToCompute(_atHandOver.Time, _atHandOver.CpuTicks));
         _isHandedOver = true;
         FinishDeferredWork();
     }
@@ -78,7 +82,8 @@ internal sealed class CallRunner : ICallRunner
     {
         long now = LoopCall.Now;
         Settle(now);
-        if (!IsOnLoop || _isHandedOver || !charge.Profile!.UsesPool)
+        bool belongsOnPool = charge.Profile!.UsesPool || (_isInBurst && !charge.Profile.HasBeenFast);
+        if (!IsOnLoop || _isHandedOver || !belongsOnPool)
         {
             Begin(charge, now);
             return Task.CompletedTask;
@@ -86,7 +91,6 @@ internal sealed class CallRunner : ICallRunner
 
         // It is queued only once this call has returned: were it over before the caller awaits it, the request would go on here.
         var hop = new PoolHop(Connection!, charge);
-        _charge = default;
         Interlocked.Exchange(ref _hop, hop)?.Queue();
         if (_isHandedOver) FinishDeferredWork();
         return hop.Task;
@@ -127,10 +131,14 @@ internal sealed class CallRunner : ICallRunner
 
     private void Settle(long now)
     {
-        if (_charge.Profile is null) return;
+        Charge charge = _charge;
+        if (charge.Profile is not { } profile) return;
 
+        // Our own work, and the compiling of it, is charged to nobody.
+        _charge = default;
         Verdict verdict = _isHandedOver && WasSlowSinceHandOver(now) ? Verdict.Slow : _timer.Stop(now);
-        if (verdict != Verdict.None) Connection!.Record(_charge, verdict);
+        if (verdict is Verdict.None or Verdict.Fast && !profile.HasBeenFast) profile.HasBeenFast = true;
+        if (verdict != Verdict.None) Connection!.Record(charge, verdict);
     }
 
     // Nothing was read as the call began, so it is judged by what it did afterwards. A later request in it has its own timer.

@@ -25,6 +25,8 @@ internal struct CallTimer(ThreadUsage thread)
     private const long SuspectTicks = 250 * TimeSpan.TicksPerMicrosecond;
     private const long LongSleepTicks = 200 * TimeSpan.TicksPerMicrosecond;
     private const long LongComputationTicks = 500 * TimeSpan.TicksPerMicrosecond;
+    private const long SomeComputationTicks = 100 * TimeSpan.TicksPerMicrosecond;
+    private const long LongRunTicks = 3 * TimeSpan.TicksPerMillisecond;
 
     private long _startedAt;
     private Reading? _before;
@@ -52,6 +54,10 @@ internal struct CallTimer(ThreadUsage thread)
 
         return computing < LongComputationTicks ? Verdict.Fast : Verdict.None;
     }
+
+    /// <summary>For the thread that takes the loop over: whether a call that is awake has done more than wait for a processor.</summary>
+    public readonly bool SeemsToCompute(long now, long cpuTicks) =>
+        _before is { } before ? cpuTicks - before.CpuTicks >= SomeComputationTicks : now - _startedAt >= LongRunTicks;
 
     private readonly Reading Read() => new(
         thread.CpuTicks, ThreadUsage.CountOwnSleeps(), JitInfo.GetCompilationTime(currentThread: true).Ticks, GC.GetTotalPauseDuration().Ticks);

@@ -17,6 +17,7 @@ internal sealed class ConnectionDispatcher(Dispatch dispatch, PortProfiles port)
     private Charge _request;
     private CallProfile? _own;
     private byte _openingCalls;
+    private bool _servesRequests;
 
     // Under Inline: the state of the continuation, and then the request that it has reached.
     private object? _inlineCode;
@@ -48,7 +49,7 @@ internal sealed class ConnectionDispatcher(Dispatch dispatch, PortProfiles port)
         IsInline ? _inlineOnThisThread == this : CallRunner.Current?.TryDeferSend(this, writer) ?? false;
 
     /// <summary>Until the request ends, its profile also says where the code that reads its body is resumed.</summary>
-    public void SetRequest(Charge request) => _request = request;
+    public void SetRequest(Charge request) => (_request, _servesRequests) = (request, true);
 
     public Charge NextCharge()
     {
@@ -70,15 +71,24 @@ internal sealed class ConnectionDispatcher(Dispatch dispatch, PortProfiles port)
         else if (verdict == Verdict.Suspect) SeparateFromPort(profile)?.Suspect();
     }
 
-    public void OnHandOver(CallProfile? profile)
+    public void OnHandOver(CallProfile? profile, bool seemsSlow)
     {
         port.Report.CountHandOver();
-        profile?.Quarantine();
+        if (profile is null) return;
+
+        // A fast call that was only held up must stay off the pool, which the calls that do block may have filled.
+        // Between HTTP requests little runs but Kestrel's parser, and the whole port would follow it there.
+        if (!seemsSlow || (_servesRequests && profile == port.Established))
+        {
+            Record(new Charge(profile, null), Verdict.Suspect);
+            return;
+        }
+        profile.Quarantine();
         SeparateFromPort(profile)?.Quarantine();
     }
 
     // So one slow connection can't keep its whole port on the pool: only a stream of them does.
-    private CallProfile? SeparateFromPort(CallProfile? profile) => profile == port.Established ? _own ??= new CallProfile() : null;
+    private CallProfile? SeparateFromPort(CallProfile profile) => profile == port.Established ? _own ??= new CallProfile() : null;
 
     private void ReportMove(Charge charge)
     {

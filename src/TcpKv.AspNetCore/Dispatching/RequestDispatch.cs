@@ -8,13 +8,8 @@ using TcpKv.Engine;
 namespace TcpKv.AspNetCore.Dispatching;
 
 /// <summary>The first middleware. It charges a request to its path, until <see cref="RouteDispatch"/> knows its route.</summary>
-internal sealed class RequestDispatch(TransportSettings settings, DispatchReport report) : IStartupFilter
+internal sealed class RequestDispatch(TransportSettings settings, RequestProfiles profiles, DispatchReport report) : IStartupFilter
 {
-    // Clients choose the paths, so the table is fixed. Paths that share a profile go to the pool together, which is only slower.
-    private const int PathProfiles = 4096;
-
-    private readonly CallProfile?[] _paths = new CallProfile?[PathProfiles];
-
     /// <summary>Null for HTTP/2 and 3, whose requests Kestrel always gives to the pool, and on other transports.</summary>
     public static ConnectionDispatcher? ConnectionOf(HttpContext request) => CallRunner.Current?.Connection
         ?? (HttpProtocol.IsHttp11(request.Request.Protocol) && request.Features.Get<IConnectionSocketFeature>() is TransportConnection connection
@@ -60,8 +55,7 @@ internal sealed class RequestDispatch(TransportSettings settings, DispatchReport
             return rest(request);
         }
 
-        string path = request.Request.Path.Value ?? "";
-        var charge = new Charge(_paths[path.GetHashCode(StringComparison.Ordinal) & (PathProfiles - 1)] ??= new CallProfile(), path);
+        Charge charge = profiles.Of(request.Request.Path.Value ?? "");
         connection.SetRequest(charge);
 
         CallRunner? runner = CallRunner.Current;

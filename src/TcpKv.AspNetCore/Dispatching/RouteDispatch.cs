@@ -1,4 +1,3 @@
-using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Routing;
 using Microsoft.AspNetCore.Routing.Matching;
@@ -11,10 +10,8 @@ namespace TcpKv.AspNetCore.Dispatching;
 /// Charges a request to its route. It chooses nothing: a matcher's policy is the one hook between routing and the code
 /// behind it that needs no line in the application, and can wait.
 /// </summary>
-internal sealed class RouteDispatch(TransportSettings settings) : MatcherPolicy, IEndpointSelectorPolicy
+internal sealed class RouteDispatch(TransportSettings settings, RequestProfiles profiles) : MatcherPolicy, IEndpointSelectorPolicy
 {
-    private readonly ConditionalWeakTable<Endpoint, CallProfile> _routes = [];
-
     public override int Order => int.MaxValue;
 
     public bool AppliesToEndpoints(IReadOnlyList<Endpoint> endpoints) => settings.Dispatch == Dispatch.Auto;
@@ -28,8 +25,7 @@ internal sealed class RouteDispatch(TransportSettings settings) : MatcherPolicy,
         {
             if (!candidates.IsValidCandidate(index)) continue;
 
-            Endpoint route = candidates[index].Endpoint;
-            var charge = new Charge(_routes.GetValue(route, static _ => new CallProfile()), route);
+            Charge charge = profiles.Of(candidates[index].Endpoint);
             connection.SetRequest(charge);
             return CallRunner.Current?.Enter(charge) ?? Task.CompletedTask;
         }

@@ -132,14 +132,16 @@ public sealed class AutoDispatchTests
         }
     }
 
-    [LoopFact]
-    public void However_many_paths_block_the_threads_are_bounded_and_all_are_served()
+    [LoopTheory]
+    [InlineData(true, LoopMonitor.MaxExtraThreads / 8, LoopMonitor.MaxExtraThreads + 1)]
+    [InlineData(false, 1, LoopMonitor.MaxExtraThreads / 4)]
+    public void However_many_paths_block_the_threads_are_bounded_and_few_go_to_new_paths(bool wereFast, int fewest, int most)
     {
         using var release = new ManualResetEventSlim();
         int blockedOnLoops = 0, arrived = 0;
         using TestApp app = StartWeb(context =>
         {
-            if (context.Request.Path == "/") return context.ReplyAsync(Where);
+            if (!context.Request.QueryString.HasValue) return context.ReplyAsync(Where);
 
             bool blocks = Where == "loop";
             if (blocks) Interlocked.Increment(ref blockedOnLoops);
@@ -148,12 +150,13 @@ public sealed class AutoDispatchTests
             return context.ReplyAsync("done");
         });
         Peer[] clients = [.. Enumerable.Range(0, 2 * LoopMonitor.MaxExtraThreads).Select(_ => app.Connect())];
-        foreach (Peer client in clients) Wait.Until(() => client.Get("/") == "loop", "the connection on the loop");
+        foreach ((int index, Peer client) in clients.Index())
+            Wait.Until(() => client.Get(wereFast ? $"/{index}" : "/") == "loop", "the connection on the loop");
 
-        foreach ((int index, Peer client) in clients.Index()) client.Ask($"/{index}");
+        foreach ((int index, Peer client) in clients.Index()) client.Ask($"/{index}?block");
         Wait.Until(() => Volatile.Read(ref arrived) == clients.Length, "every request");
 
-        Assert.InRange(blockedOnLoops, LoopMonitor.MaxExtraThreads / 8, LoopMonitor.MaxExtraThreads + 1);
+        Assert.InRange(blockedOnLoops, fewest, most);
         release.Set();
         Assert.All(clients, client => Assert.Equal("done", client.ReceiveText()));
     }

@@ -46,7 +46,7 @@ public sealed class HandOverRaceTests
         }
     }
 
-    // Each request has a path of its own, so that there is little to learn and the calls keep coming to the loops.
+    // Each request has a path of its own that was fast a moment ago, so that there is little to learn and the calls keep coming to the loops.
     private static void RunClient(TestApp app, Random random, CancellationToken stopping)
     {
         try
@@ -55,7 +55,9 @@ public sealed class HandOverRaceTests
             {
                 var step = (Step)random.Next(random.Next(4) == 0 ? 5 : 3);
                 byte[] body = Samples.Bytes(1 + random.Next(1 << random.Next(18)), random.Next());
-                client.Ask($"/{(int)step}/{random.Next()}", body.Length);
+                string path = $"/{(int)step}/{random.Next()}";
+                client.Get(path);
+                client.Ask(path, body.Length);
                 if (step == Step.Abort)
                 {
                     if (random.Next(2) == 0) client.WaitUntilClosed();
@@ -79,6 +81,8 @@ public sealed class HandOverRaceTests
         var step = (Step)int.Parse(context.Request.Path.Value.AsSpan(1, 1), CultureInfo.InvariantCulture);
         byte[] body = new byte[context.Request.ContentLength!.Value];
         context.Response.ContentLength = body.Length;
+        if (body.Length == 0) return;
+
         if (step == Step.BlockAfterFlush) await context.Response.Body.FlushAsync();
         if (step == Step.Await) await Task.Yield();
         else Thread.Sleep(1 + (body.Length % 12));

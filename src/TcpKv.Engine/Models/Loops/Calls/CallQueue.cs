@@ -48,7 +48,8 @@ internal sealed class CallQueue : IDisposable
         bool isQuiet = false;
         while (_calls.TryDequeue(out LoopCall call))
         {
-            if (_monitor.IsAtThreadLimit)
+            int stuckCalls = _monitor.ExtraThreads;
+            if (stuckCalls >= LoopMonitor.MaxExtraThreads)
             {
                 ThreadPool.UnsafeQueueUserWorkItem(call.Callback, call.State, preferLocal: false);
                 continue;
@@ -62,7 +63,7 @@ internal sealed class CallQueue : IDisposable
             Interlocked.Exchange(ref _running, number);
             long patience = Patience(now);
             _alarm.RingBetween(now, patience, 2 * patience);
-            runner.Run(call, now);
+            runner.Run(call, now, stuckCalls);
             if (Interlocked.CompareExchange(ref _running, NoCall, number) != number)
             {
                 _monitor.OnThreadEnded();

@@ -12,7 +12,10 @@ internal readonly record struct LoopCall(object Owner, Action<object?> Callback,
 /// <summary>Runs the calls of one thread.</summary>
 internal interface ICallRunner
 {
-    void Run(in LoopCall call, long now);
+    /// <param name="call">What to run.</param>
+    /// <param name="now">By <see cref="LoopCall.Now"/>.</param>
+    /// <param name="stuckCalls">How many calls have lost their loop, and not yet ended.</param>
+    void Run(in LoopCall call, long now, int stuckCalls);
 
     /// <summary>Another thread has taken the loop, and calls this. The call may still be running, and it is this runner's last.</summary>
     void OnHandOver();

@@ -28,7 +28,7 @@ internal sealed class LoopMonitor : IDisposable
     /// <summary>Makes the runner for the calling thread.</summary>
     public Func<ICallRunner> CreateRunner { get; }
 
-    public bool IsAtThreadLimit => Volatile.Read(ref _extraThreads) >= MaxExtraThreads;
+    public int ExtraThreads => Volatile.Read(ref _extraThreads);
 
     /// <summary>Loops start one after another, so no two call it at once.</summary>
     public void Watch(int alarm, CallQueue queue)

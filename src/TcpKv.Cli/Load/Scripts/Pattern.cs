@@ -26,8 +26,6 @@ internal sealed class Pattern
         IsHex = isHex;
     }
 
-    public static Pattern Empty { get; } = FromText("");
-
     public int Length => _bytes.Length;
 
     public bool IsHex { get; }

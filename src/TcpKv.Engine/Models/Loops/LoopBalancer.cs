@@ -9,11 +9,11 @@ internal sealed class LoopBalancer(Balancer kind, IReadOnlyList<LoopLoad> loads)
     // doesn't replace it, because it lags: a whole burst would land on the loop that was idlest a moment ago.
     private const double WeightOfBusy = 3;
 
-    private uint _turn;
+    private uint _picks;
 
     public int Pick()
     {
-        int first = (int)((Interlocked.Increment(ref _turn) - 1) % (uint)loads.Count);
+        int first = (int)((Interlocked.Increment(ref _picks) - 1) % (uint)loads.Count);
         if (kind == Balancer.RoundRobin) return first;
 
         int best = first;

@@ -58,7 +58,7 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
         _isSendBlocked = false;
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         if (_isSendBlocked || State >= ConnectionState.Lingering) throw new InvalidOperationException("A send beside another, or after FIN.");
 
@@ -69,7 +69,7 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
         return !_isSendBlocked;
     }
 
-    protected override bool TryShutdownSend() => true;
+    public override bool TryShutdownSend() => true;
 
     protected override void CloseSocket(bool reset) => WasReset = reset;
 

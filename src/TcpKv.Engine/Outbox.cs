@@ -169,7 +169,7 @@ public readonly ref struct Outbox
     /// Asks, in <see cref="FrameHandler.OnReceive"/>, before a small request is given a large reply. It is false while
     /// <see cref="TcpServerOptions.MaxBufferMb"/> is used up: leave that frame unused, and it is offered again when there is room.
     /// </summary>
-    public bool TryGrow() => _connection.TryGrow();
+    public bool TryGrow() => _connection.Limiter.TryGrow();
 
     internal void Push(ReadOnlySpan<byte> bytes) => InOrder.Push(bytes, overtakes: false, _connection.Pool);
 

@@ -40,7 +40,7 @@ internal sealed class KestrelConnection : GuardedConnection
         Stage = new PlainStage(tls) { RemoteEndPoint = client.EndPoint, Proxy = client.Proxy, CountedIn = client.CountedIn };
     }
 
-    protected override bool BuffersOutput => true;
+    public override bool BuffersOutput => true;
 
     protected override bool IsReceiving => true;
 
@@ -86,7 +86,7 @@ internal sealed class KestrelConnection : GuardedConnection
         if (WantsInput) ResumeReader(true);
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         sent = bytes.Count;
         bytes.AsSpan().CopyTo(_output.GetSpan(sent));
@@ -108,7 +108,7 @@ internal sealed class KestrelConnection : GuardedConnection
 
     // Kestrel has no half-close, and doesn't say when its pipe is empty. Linux's count of the bytes that it has taken does.
     // Elsewhere, and on a Unix socket, completing the pipe is all there is: Kestrel sends the rest and closes, without lingering.
-    protected override bool TryShutdownSend()
+    public override bool TryShutdownSend()
     {
         if (_wire is not null && !_hasSentCloseNotify)
         {

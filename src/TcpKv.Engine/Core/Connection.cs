@@ -8,9 +8,9 @@ namespace TcpKv.Engine.Core;
 /// The life cycle that every model runs, which joins a connection's parts. It has no socket and no clock of its own.
 /// A model derives from it, reports what happened (<see cref="Receive"/>, <see cref="ReceiveEnd"/>,
 /// <see cref="SendCompleted"/>, <see cref="Abort(Worker, CloseReason)"/>), then calls <see cref="Advance"/>. Those calls
-/// come from one thread at a time; only <see cref="Schedule"/> is thread-safe.
+/// come from one thread at a time; only <see cref="ConnectionDriver.Schedule"/> and <see cref="Wake"/> are for any.
 /// </summary>
-internal abstract class Connection(Listener listener)
+internal abstract class Connection(Listener listener) : ConnectionDriver
 {
     // The parts are structs in fields, so that an idle connection is one small object. A helper is lent those that it needs.
     private Input _input;
@@ -18,14 +18,10 @@ internal abstract class Connection(Listener listener)
     private Deadlines _deadlines = new();
     private HandlerInvoker _handler;
     private BufferAccount _account;
+    private CloseSequence _closing;
 
-    private ConnectionHandle? _handle;
-    private int _isScheduled;
     private volatile bool _isWakeWaiting;
-    private bool _isAbortWaiting;
-    private bool _skipsLinger;
     private bool _isCountedAsPaused;
-    private byte _reason;
 
     public Listener Listener { get; } = listener;
 
@@ -38,29 +34,24 @@ internal abstract class Connection(Listener listener)
     public StreamStage? Stage { get; set; }
 
     /// <summary>The port's, unless the handler has set its own.</summary>
-    public Timeouts Timeouts => _handle?.OwnTimeouts ?? Listener.Timeouts;
+    public Timeouts Timeouts => HandleIfMade?.OwnTimeouts ?? Listener.Timeouts;
 
     public ref Traffic Traffic => ref Worker.Traffic.Of(Listener.Index);
 
-    public ConnectionState State { get; private set; }
+    public ConnectionState State => _closing.State;
 
-    public CloseReason Reason { get => (CloseReason)_reason; private set => _reason = (byte)value; }
-
-    /// <summary>This connection's index in its model's <see cref="DeadlineHeap"/>.</summary>
-    public int HeapIndex { get; set; } = DeadlineHeap.Absent;
-
-    public virtual ISocketProbe Probe => NoProbe.Instance;
-
-    /// <summary>The system's handle for the socket, valid until the handler has been told of the close, or -1.</summary>
-    public virtual nint SocketHandle => -1;
+    public CloseReason Reason => _closing.Reason;
 
     public ArrayPool<byte> Pool => Worker.Buffers;
 
     public long Now => Worker.Now;
 
-    public ConnectionHandle Handle => _handle ??= new ConnectionHandle(this);
+    public ConnectionHandle Handle => HandleIfMade ??= new ConnectionHandle(this);
 
-    public IPEndPoint? RemoteEndPoint => _handle?.RemoteEndPoint ?? Stage?.RemoteEndPoint ?? FindRemoteEndPoint();
+    /// <summary>Null until somebody asks for <see cref="Handle"/>.</summary>
+    public ConnectionHandle? HandleIfMade { get; private set; }
+
+    public IPEndPoint? RemoteEndPoint => HandleIfMade?.RemoteEndPoint ?? Stage?.RemoteEndPoint ?? FindRemoteEndPoint();
 
     public virtual IPEndPoint? LocalEndPoint => Listener.FindLocalEndPoint(SocketHandle);
 
@@ -69,6 +60,8 @@ internal abstract class Connection(Listener listener)
 
     /// <summary>What the handler may do during a call.</summary>
     public Outbox Outbox => new(this, ref _input, ref _output, ref _handler, ref _deadlines);
+
+    public BufferLimiter Limiter => new(this, ref _account, in _input, ref _output, in _handler);
 
     /// <summary>Whether the peer's FIN has been read.</summary>
     public bool HasInputEnded => _input.HasEnded;
@@ -97,9 +90,6 @@ internal abstract class Connection(Listener listener)
 
     public StreamStage? ActiveStage => Stage is { IsTransparent: false } stage ? stage : null;
 
-    /// <summary>What other threads have left with the handle. The handle books it.</summary>
-    public long BytesWithHandle => _handle?.HeldBytes ?? 0;
-
     /// <summary>
     /// Whether the model should read, up to <see cref="ReceiveLimit"/>. A closing connection reads too, and
     /// drops what it gets: a peer that writes everything before it reads would otherwise never see its replies.
@@ -121,12 +111,7 @@ internal abstract class Connection(Listener listener)
     public bool IsWaitingOnSend => State != ConnectionState.Open || _output.HasWritten || _output.WantsWritable || _output.IsFull
         || _account.IsShort || Stage is { Wire.IsEmpty: false };
 
-    /// <summary>Whether the model may still hold bytes after it has said that they were sent.</summary>
-    protected virtual bool BuffersOutput => false;
-
     protected bool HandlerWaitsForInput => _handler.Current is { WaitsForInput: true };
-
-    private BufferLimiter Limiter => new(this, ref _account, in _input, ref _output, in _handler);
 
     private FrameFeed Feed => new(this, ref _input, ref _handler, ref _deadlines);
 
@@ -166,7 +151,7 @@ internal abstract class Connection(Listener listener)
     public void Receive(Worker worker, ReadOnlySpan<byte> bytes)
     {
         Enter(worker);
-        _handle?.BytesReceived += bytes.Length;
+        HandleIfMade?.BytesReceived += bytes.Length;
         _account.NoteReceived();
         try
         {
@@ -223,9 +208,9 @@ internal abstract class Connection(Listener listener)
         {
             HearFromOutside();
             if (State < ConnectionState.Flushing) RunHandler();
-            if (_isAbortWaiting) Abort(Reason);
+            if (_closing.IsAbortWaiting) Abort(Reason);
             if (State < ConnectionState.Lingering) Sender.Flush();
-            if (State >= ConnectionState.Flushing) ContinueClosing();
+            if (State >= ConnectionState.Flushing && _closing.ContinueClosing(this, ref _output, ref _deadlines)) CloseInOrder();
             if (State != ConnectionState.Closed) Limiter.EndRun(ref _deadlines);
             if (State != ConnectionState.Closed) PlanNextRun();
         }
@@ -235,24 +220,12 @@ internal abstract class Connection(Listener listener)
         }
     }
 
-    /// <summary>Has <see cref="Advance"/> called soon. Any thread may ask.</summary>
-    public void Schedule()
-    {
-        if (Interlocked.Exchange(ref _isScheduled, 1) == 0) Enqueue();
-    }
-
-    /// <summary>Like <see cref="Schedule"/>, but leaves the waking of a sleeping loop to the caller, who may have more to queue.</summary>
-    public IWakeable? ScheduleWithoutWake() => Interlocked.Exchange(ref _isScheduled, 1) == 0 ? EnqueueWithoutWake() : null;
-
     /// <summary>Has <see cref="FrameHandler.OnWake"/> called soon, even if the output is full. Any thread may ask.</summary>
     public void Wake()
     {
         _isWakeWaiting = true;
         Schedule();
     }
-
-    /// <summary>The model calls this as it begins the run that <see cref="Enqueue"/> asked for.</summary>
-    public void BeginScheduledRun() => Interlocked.Exchange(ref _isScheduled, 0);
 
     public void Abort(Worker worker, CloseReason reason)
     {
@@ -263,12 +236,9 @@ internal abstract class Connection(Listener listener)
     /// <summary>Closes at once, with a reset, and drops whatever is unsent. Not for use during a call to the handler.</summary>
     public void Abort(CloseReason reason)
     {
-        if (State == ConnectionState.Closed) return;
-
         // Once our FIN is out nothing has been lost, so the close keeps the reason that began it.
-        bool isComplete = State == ConnectionState.Lingering;
-        if (!isComplete) Reason = reason;
-        Close(reset: !isComplete);
+        if (State == ConnectionState.Lingering) CloseInOrder();
+        else if (State != ConnectionState.Closed) Close(reason, reset: true);
     }
 
     /// <summary>Closes with a reset as soon as the call to the handler has returned.</summary>
@@ -277,9 +247,8 @@ internal abstract class Connection(Listener listener)
         if (State >= ConnectionState.Flushing) return;
 
         RefuseInput(reason);
-        Reason = reason;
         _handler.End();
-        _isAbortWaiting = true;
+        _closing.RequestAbort(reason);
     }
 
     public void StartTls() => new StageUpgrade(this, CreateTlsStage(), ref _input).Begin(ref _output);
@@ -290,21 +259,8 @@ internal abstract class Connection(Listener listener)
         Debug.Assert(State == ConnectionState.Open, "A connection that is closing gets no handler.");
         _deadlines.PhaseDue = ServerContext.Never;
         _deadlines.NoteActivity(Now);
-        if (Stage is { IsUpgrading: true } stage)
-        {
-            new StageUpgrade(this, stage, ref _input).End();
-            return;
-        }
-        try
-        {
-            Listener.Options.Group?.Add(Handle);
-            _handler.Create(this, Worker);
-        }
-        catch (Exception error)
-        {
-            Fail(error);
-        }
-        Call(Callback.Connect);
+        if (Stage is { IsUpgrading: true } stage) new StageUpgrade(this, stage, ref _input).End();
+        else _handler.Start(this);
     }
 
     /// <summary>Gives the handler bytes from the socket, or from the stage.</summary>
@@ -324,17 +280,7 @@ internal abstract class Connection(Listener listener)
     public void DeliverEnd() => BeginFinishing(CloseReason.PeerClosed);
 
     /// <summary>Begins an orderly close. The input already read is still handled.</summary>
-    public void BeginFinishing(CloseReason reason)
-    {
-        if (State != ConnectionState.Open) return;
-
-        State = ConnectionState.Finishing;
-        Reason = reason;
-        if (Stage is not { IsUpgrading: true }) return;
-
-        _input.Refuse();
-        _deadlines.PhaseDue = ServerContext.Never;
-    }
+    public void BeginFinishing(CloseReason reason) => _closing.Begin(reason, Stage, ref _input, ref _deadlines);
 
     /// <summary>Begins an orderly close in which even the input already read is dropped.</summary>
     public void RefuseInput(CloseReason reason)
@@ -345,37 +291,25 @@ internal abstract class Connection(Listener listener)
 
     public void CloseWithoutLinger()
     {
-        // A stage's peer may have a close_notify of its own on the way.
-        _skipsLinger = State == ConnectionState.Open && ActiveStage is null;
+        _closing.SkipLinger(hasStage: ActiveStage is not null);
         RefuseInput(CloseReason.HandlerClosed);
     }
 
-    /// <summary>The peer has sent more than was used, so a close must linger after all.</summary>
-    public void NoteSpareInput() => _skipsLinger = false;
+    public void NoteSpareInput() => _closing.NoteSpareInput();
 
-    public void EndLingering() => Close(reset: false);
+    /// <summary>The last step of an orderly close.</summary>
+    public void CloseInOrder() => Close(Reason, reset: false);
 
-    public void Call(Callback callback)
-    {
-        try
-        {
-            if (_handler.IsActive) _handler.Call(callback, this, Worker);
-        }
-        catch (Exception error)
-        {
-            Fail(error);
-        }
-    }
+    public void Call(Callback callback) => _handler.Call(callback, this);
 
     /// <summary>The handler has thrown. What it wrote before is still sent.</summary>
     public void Fail(Exception error)
     {
-        if (error is not OperationCanceledException || _handle is not { IsAborting: true })
+        if (error is not OperationCanceledException || HandleIfMade is not { IsAborting: true })
             Server.Log.HandlerFailed(Listener.Options.Name, Handle, error);
         RefuseInput(CloseReason.HandlerFailed);
-        Reason = error is OutOfMemoryException ? CloseReason.OutOfResources : CloseReason.HandlerFailed;
         _handler.End();
-        _skipsLinger = false;
+        _closing.NoteFailure(error);
     }
 
     /// <summary>A push from inside a call to this connection's own handler must go before what that call writes next.</summary>
@@ -384,55 +318,13 @@ internal abstract class Connection(Listener listener)
         if (IsInCallOnThisThread) _output.HasOwnPush = true;
     }
 
-    public void CountOutgoing(int bytes)
-    {
-        Traffic.BytesSent += bytes;
-        _handle?.BytesSent += bytes;
-    }
-
     public void NoteSent() => _account.Holder?.NoteProgress();
-
-    public bool TryGrow() => Limiter.TryGrow();
-
-    /// <summary>Tells the budget what the kernel knows of the output.</summary>
-    public void CheckProgress(Delivery? delivery) => Limiter.CheckProgress(delivery);
-
-    /// <inheritdoc cref="Send"/>
-    public bool SendToSocket(ArraySegment<byte> bytes, bool isLast, out int sent) => Send(bytes, isLast, out sent);
 
     public void Arm(long due)
     {
         _deadlines.Armed = due;
         ArmDeadline(due);
     }
-
-    /// <summary>Starts sending. It never blocks, and reports an error as a send in flight followed by an abort.</summary>
-    /// <param name="bytes">They stay in place until the send has ended.</param>
-    /// <param name="isLast">The FIN follows at once, so both may leave in one packet.</param>
-    /// <param name="sent">How many bytes were taken during this call.</param>
-    /// <returns>True if all were taken. Otherwise the send is in flight until <see cref="SendCompleted"/>.</returns>
-    protected abstract bool Send(ArraySegment<byte> bytes, bool isLast, out int sent);
-
-    /// <summary>Sends FIN. A model that still buffers output returns false, and calls <see cref="SendCompleted"/> to be asked again.</summary>
-    protected abstract bool TryShutdownSend();
-
-    /// <summary>Called once. A send in flight must still be reported to <see cref="SendCompleted"/>, which frees its buffer.</summary>
-    protected abstract void CloseSocket(bool reset);
-
-    /// <summary>Arranges for <see cref="BeginScheduledRun"/> and <see cref="Advance"/> to be called. Any thread may call it.</summary>
-    protected abstract void Enqueue();
-
-    /// <summary>The same, but may return what must still be woken.</summary>
-    protected virtual IWakeable? EnqueueWithoutWake()
-    {
-        Enqueue();
-        return null;
-    }
-
-    /// <summary>Asks for <see cref="Advance"/> at <paramref name="due"/>, in place of any earlier request, or for none.</summary>
-    protected abstract void ArmDeadline(long due);
-
-    protected abstract IPEndPoint? FindRemoteEndPoint();
 
     protected virtual StreamStage CreateTlsStage() => Listener.CreateDeferredTlsStage(this);
 
@@ -452,123 +344,46 @@ internal abstract class Connection(Listener listener)
             if (State == ConnectionState.Open) stage.Advance(this);
         }
         if (Now >= _deadlines.Armed) Timekeeper.Expire();
-        if (_handle is { Pending: not Commands.None }) new Inbox(this, _handle, ref _output).Process();
+        if (HandleIfMade is { Pending: not Commands.None } handle) new Inbox(this, handle, ref _output).Process();
         if (_isWakeWaiting && Interlocked.Exchange(ref _isWakeWaiting, false)) Call(Callback.Wake);
     }
 
     private void RunHandler()
     {
-        if (_output.CanReleaseReply) ReleaseReadyReplies();
+        if (_output.CanReleaseReply) Sender.ReleaseReadyReplies();
         if (CanCallWritable)
         {
             _output.WantsWritable = false;
             Call(Callback.Writable);
         }
         if (CanOfferHeldInput) Feed.OfferHeld();
-        if (Server.Phase >= ServerPhase.Draining) ContinueDraining();
-        if (State == ConnectionState.Finishing) ContinueFinishing();
-    }
-
-    private void ContinueDraining()
-    {
-        if (IsReplyOwed) Server.StopCallers.Release(this);
-        if (State != ConnectionState.Open) return;
-
-        if (Server.Phase != ServerPhase.Draining || !new Drain(this, _handler.Current, ref _input, ref _deadlines).KeepsReading())
-            BeginFinishing(CloseReason.Drain);
-    }
-
-    private void ReleaseReadyReplies()
-    {
-        try
-        {
-            _output.ReleaseReadyReplies(Pool);
-        }
-        catch (Exception error)
-        {
-            // Later replies can't follow a gap: the peer would take them for answers to the wrong requests.
-            _output.DropPendingReplies(Pool);
-            Fail(error);
-        }
+        if (Server.Phase >= ServerPhase.Draining) new Drain(this, _handler.Current, ref _input, ref _deadlines).Continue();
+        if (State == ConnectionState.Finishing) _closing.ContinueFinishing(this, ref _input, ref _output, ref _handler);
     }
 
     private void PlanNextRun()
     {
-        bool hasCommands = _handle is { Pending: not Commands.None } && new Inbox(this, _handle, ref _output).HasWork;
+        bool hasCommands = HandleIfMade is { Pending: not Commands.None } handle && new Inbox(this, handle, ref _output).HasWork;
         if (_output.CanReleaseReply || CanCallWritable || CanOfferHeldInput || hasCommands) Schedule();
         SetCountedAsPaused(State == ConnectionState.Open && (!CanTakeFrames || _account.IsWaitingToRead));
         if (State == ConnectionState.Finishing && _input.HasEnded) Timekeeper.NotePeerFinished();
         Timekeeper.Plan();
     }
 
-    private void ContinueFinishing()
+    private void Close(CloseReason reason, bool reset)
     {
-        if (_input.IsUnanswered) return;
-
-        _input.Clear(Pool);
-        if (_handler.IsServing)
-        {
-            _handler.BeginFinishing();
-            Call(Callback.Finish);
-        }
-        if (IsReplyOwed) return;
-
-        // Detached first, so that every push that was accepted is among the bytes moved.
-        _handle?.Detach();
-        _handle?.MovePushedBytesTo(ref _output, overtakes: false);
+        _closing.End(reason);
         _handler.End();
-        State = ConnectionState.Flushing;
-    }
-
-    private void ContinueClosing()
-    {
-        bool needsNoLinger = _input.HasEnded || _skipsLinger;
-        if (State == ConnectionState.Flushing && !_output.IsSendInFlight)
-        {
-            Debug.Assert(_output.UnsentBytes == 0, "The FIN would overtake output.");
-            if (needsNoLinger && !BuffersOutput) Close(reset: false);
-            else SendFin();
-        }
-        if (State == ConnectionState.Lingering && needsNoLinger) Close(reset: false);
-    }
-
-    private void SendFin()
-    {
-        if (TryShutdownSend())
-        {
-            // Closing with unread input makes the kernel send RST, which discards the replies still queued.
-            State = ConnectionState.Lingering;
-            _deadlines.PhaseDue = Now + Timekeeper.LingerTicks;
-        }
-        else
-        {
-            _output.BeginSend();
-            _deadlines.NoteSendProgress(Now);
-        }
-    }
-
-    private void Close(bool reset)
-    {
-        Debug.Assert(State != ConnectionState.Closed, "A connection closes once.");
-        State = ConnectionState.Closed;
-        _handler.End();
-        _handle?.AnnounceClose();
-        _handle?.DropHeldBytes();
+        HandleIfMade?.AnnounceClose();
+        HandleIfMade?.DropHeldBytes();
         _input.Clear(Pool);
         _output.Clear(Pool);
         if (_deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
         SetCountedAsPaused(false);
         Server.Closes.Count(Reason);
         Traffic.Closed++;
-        try
-        {
-            _handler.AnnounceClose(this, _output.AbandonedReplies);
-        }
-        catch (Exception error)
-        {
-            Server.Log.HandlerFailed(Listener.Options.Name, Handle, error);
-        }
-        if (_handle?.Activity is { } activity) ConnectionActivity.End(activity, Reason);
+        _handler.AnnounceClose(this, _output.AbandonedReplies);
+        if (HandleIfMade?.Activity is { } activity) ConnectionActivity.End(activity, Reason);
         Stage?.Close(this);
         Limiter.Close();
 

@@ -11,7 +11,16 @@ internal readonly ref struct Drain(Connection connection, FrameHandler? handler,
     private readonly ref Input _input = ref input;
     private readonly ref Deadlines _deadlines = ref deadlines;
 
-    public bool KeepsReading()
+    /// <summary>Each run during a stop calls this.</summary>
+    public void Continue()
+    {
+        if (connection.IsReplyOwed) connection.Server.StopCallers.Release(connection);
+        if (connection.State != ConnectionState.Open) return;
+
+        if (connection.Server.Phase != ServerPhase.Draining || !KeepsReading()) connection.BeginFinishing(CloseReason.Drain);
+    }
+
+    private bool KeepsReading()
     {
         if (!_input.IsDraining)
         {

@@ -14,6 +14,7 @@ internal enum Callback
 /// <summary>
 /// A connection's handler, how far it has got, and the ambient state (<see cref="AsyncLocal{T}"/>s, the culture, the
 /// current activity) that it has set. Threads are shared, so that state is put on for each call and taken off after it.
+/// What the handler throws costs its connection, and goes no further.
 /// </summary>
 internal struct HandlerInvoker
 {
@@ -48,27 +49,27 @@ internal struct HandlerInvoker
     /// <summary>Null before it has been made, and after it has been told of the close.</summary>
     public readonly FrameHandler? Current => _handler;
 
-    /// <summary>Throws what the factory threw.</summary>
-    public void Create(Connection connection, Worker worker)
+    /// <summary>Makes the handler, and greets it.</summary>
+    public void Start(Connection connection)
     {
-        Debug.Assert(_phase == Phase.Absent, "A connection has one handler.");
-        ExecutionContext? outer = Enter(connection);
         try
         {
-            ConnectionActivity.Begin(connection);
-            _handler = connection.Listener.CreateHandler() ?? throw new InvalidOperationException("The handler factory returned null.");
-            _phase = Phase.Serving;
+            connection.Listener.Options.Group?.Add(connection.Handle);
+            Create(connection);
         }
-        finally
+        catch (Exception error)
         {
-            Leave(worker, outer);
+            connection.Fail(error);
         }
+        Call(Callback.Connect, connection);
     }
 
-    public void BeginFinishing()
+    /// <summary>Tells the handler that no more input will come.</summary>
+    public void Finish(Connection connection)
     {
         Debug.Assert(_phase == Phase.Serving, "The finish is announced once.");
         _phase = Phase.Finishing;
+        Call(Callback.Finish, connection);
     }
 
     public void End() => _phase = Phase.Done;
@@ -98,10 +99,51 @@ internal struct HandlerInvoker
         }
     }
 
-    /// <summary>Throws what the handler threw.</summary>
-    public void Call(Callback callback, Connection connection, Worker worker)
+    /// <summary>A handler that is done gets no calls.</summary>
+    public void Call(Callback callback, Connection connection)
     {
-        Debug.Assert(IsActive, "A handler that is done gets no calls.");
+        try
+        {
+            if (IsActive) Invoke(callback, connection);
+        }
+        catch (Exception error)
+        {
+            connection.Fail(error);
+        }
+    }
+
+    /// <summary>Tells the handler, if there is one, and disposes it.</summary>
+    public void AnnounceClose(Connection connection, Task? abandonedReplies)
+    {
+        Debug.Assert(_phase == Phase.Done, "The close comes last.");
+        try
+        {
+            if (_handler is { } handler) Close(handler, connection, abandonedReplies);
+        }
+        catch (Exception error)
+        {
+            connection.Server.Log.HandlerFailed(connection.Listener.Options.Name, connection.Handle, error);
+        }
+    }
+
+    private void Create(Connection connection)
+    {
+        Debug.Assert(_phase == Phase.Absent, "A connection has one handler.");
+        ExecutionContext? outer = Enter(connection);
+        try
+        {
+            ConnectionActivity.Begin(connection);
+            _handler = connection.Listener.CreateHandler() ?? throw new InvalidOperationException("The handler factory returned null.");
+            _phase = Phase.Serving;
+        }
+        finally
+        {
+            Leave(connection.Worker, outer);
+        }
+    }
+
+    private void Invoke(Callback callback, Connection connection)
+    {
         Outbox outbox = connection.Outbox;
         FrameHandler handler = _handler!;
         ExecutionContext? outer = Enter(connection);
@@ -118,16 +160,12 @@ internal struct HandlerInvoker
         }
         finally
         {
-            Leave(worker, outer);
+            Leave(connection.Worker, outer);
         }
     }
 
-    /// <summary>Tells the handler, if there is one, and disposes it. Throws what it threw.</summary>
-    public void AnnounceClose(Connection connection, Task? abandonedReplies)
+    private void Close(FrameHandler handler, Connection connection, Task? abandonedReplies)
     {
-        Debug.Assert(_phase == Phase.Done, "The close comes last.");
-        if (_handler is not { } handler) return;
-
         ExecutionContext? outer = Enter(connection);
         try
         {

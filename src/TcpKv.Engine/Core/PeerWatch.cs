@@ -38,7 +38,7 @@ internal static class PeerWatch
 
         deadlines.HasUnconfirmedOutput = delivery is { IsOutstanding: true };
         if (deadlines.HasUnconfirmedOutput) deadlines.CheckBy(connection.Now + WhileUnconfirmedTicks);
-        connection.CheckProgress(delivery);
+        connection.Limiter.CheckProgress(delivery);
         return peer == PeerState.Open ? PeerState.Open : PeerState.Finished;
     }
 }

@@ -11,6 +11,21 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
     // Elsewhere only the end of a send shows that a slow reader is moving, and some models end a send only when all is taken.
     private bool CanObserveDelivery => OperatingSystem.IsLinux() && !connection.Listener.IsUnixSocket;
 
+    /// <summary>Adds the replies whose tasks have ended to what was written.</summary>
+    public void ReleaseReadyReplies()
+    {
+        try
+        {
+            _output.ReleaseReadyReplies(connection.Pool);
+        }
+        catch (Exception error)
+        {
+            // Later replies can't follow a gap: the peer would take them for answers to the wrong requests.
+            _output.DropPendingReplies(connection.Pool);
+            connection.Fail(error);
+        }
+    }
+
     /// <summary>Sends until nothing is left, or the socket takes no more.</summary>
     public void Flush()
     {
@@ -20,7 +35,7 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
             bool isCut = bytes.Count > UnobservedSendBytes && !CanObserveDelivery;
             bool isLast = connection.State == ConnectionState.Flushing && !isCut && !_output.HasWritten
                 && connection.ActiveStage is null or { HasFinished: true };
-            if (connection.SendToSocket(isCut ? bytes[..UnobservedSendBytes] : bytes, isLast, out int sent)) _output.EndSend();
+            if (connection.Send(isCut ? bytes[..UnobservedSendBytes] : bytes, isLast, out int sent)) _output.EndSend();
             CountSent(sent);
         }
         // A handler may have asked for room and written nothing.
@@ -53,7 +68,8 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
 
             _output.BeginBatch();
         }
-        connection.CountOutgoing(_output.UnsentBytes);
+        connection.Traffic.BytesSent += _output.UnsentBytes;
+        connection.HandleIfMade?.BytesSent += _output.UnsentBytes;
         _deadlines.NoteSendProgress(connection.Now);
         return true;
     }

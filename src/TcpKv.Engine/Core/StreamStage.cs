@@ -10,7 +10,7 @@ namespace TcpKv.Engine.Core;
 /// A stage calls back on the <see cref="Connection"/>, from inside these calls only: <see cref="Connection.Establish"/>
 /// once its handshake is over, then <see cref="Connection.Deliver"/> and <see cref="Connection.DeliverEnd"/>.
 /// <see cref="Connection.RefuseInput"/> ends the connection after <see cref="Wire"/> has left, and
-/// <see cref="Connection.Abort(CloseReason)"/> at once. Work on another thread ends with <see cref="Connection.Schedule"/>.
+/// <see cref="Connection.Abort(CloseReason)"/> at once. Work on another thread ends with <see cref="ConnectionDriver.Schedule"/>.
 /// </remarks>
 internal abstract class StreamStage
 {

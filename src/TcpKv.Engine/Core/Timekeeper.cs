@@ -45,7 +45,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
 
         if (connection.State == ConnectionState.Lingering)
         {
-            if (now >= _deadlines.PhaseDue) connection.EndLingering();
+            if (now >= _deadlines.PhaseDue) connection.CloseInOrder();
             else if (now >= _deadlines.CheckDue) _deadlines.EndCheck();
             return;
         }

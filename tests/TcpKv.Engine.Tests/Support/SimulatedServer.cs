@@ -128,7 +128,7 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
         if (IsClosed) EndBlockedSend();
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         Assert.False(_isSendBlocked || State >= ConnectionState.Lingering, "A send beside another, or after FIN.");
         sent = (int)Math.Min(bytes.Count, _room);
@@ -138,7 +138,7 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
         return !_isSendBlocked;
     }
 
-    protected override bool TryShutdownSend() => true;
+    public override bool TryShutdownSend() => true;
 
     protected override void CloseSocket(bool reset) => WasReset = reset;
 

@@ -16,7 +16,8 @@ internal readonly ref struct BufferLimiter(
     // A transport needs no permit, and is closed only if its peer stalls.
     private bool PausesItself => connection.Listener.Options.IsTransport;
 
-    private long HeldBytes => _account.BookedBytes + connection.BytesWithHandle;
+    // The handle books its own.
+    private long HeldBytes => _account.BookedBytes + (connection.HandleIfMade?.HeldBytes ?? 0);
 
     // An unfinished frame or record can wait for a permit.
     private long BytesThatCannotWait => (long)_account.BookedBytes - _input.Capacity - (connection.Stage?.HeldBytes ?? 0);

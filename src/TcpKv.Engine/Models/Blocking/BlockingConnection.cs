@@ -61,7 +61,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
         CallOtherThreads(worker);
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         _unsent = bytes;
         _isStreaming |= IsStreaming;

@@ -39,7 +39,7 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
         Advance(worker);
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         sent = Math.Max(0, socket.Send(bytes, SocketFlags.None, out SocketError error));
         _hasSendFailed = error is not (SocketError.Success or SocketError.WouldBlock);
@@ -47,7 +47,7 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
         return !_isSendBlocked;
     }
 
-    protected override bool TryShutdownSend()
+    public override bool TryShutdownSend()
     {
         socket.ShutdownSend();
         return true;

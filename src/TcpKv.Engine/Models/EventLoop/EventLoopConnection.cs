@@ -73,7 +73,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
         }
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         // Most replies fit the socket's buffer, and then the connection needs no operation for sending.
         // An error here comes again from the operation, which reports it.

@@ -56,7 +56,7 @@ internal abstract class GuardedConnection(GuardedModel model, Listener listener,
         ReleaseSocket(reset);
     }
 
-    protected override bool TryShutdownSend()
+    public override bool TryShutdownSend()
     {
         Socket.ShutdownSend();
         return true;

@@ -116,7 +116,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         if (State == ConnectionState.Closed) ReleaseOnceIdle();
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         // An error here comes again from the ring, which reports it.
         sent = isLast && Listener.Options.ShortLived ? Math.Max(LinuxSocket.Send(Socket, bytes, isLast), 0) : 0;

@@ -55,7 +55,7 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         Loop.Load.AddConnections(-1);
     }
 
-    protected sealed override bool TryShutdownSend()
+    public sealed override bool TryShutdownSend()
     {
         LinuxSocket.ShutdownSend(Socket);
         return true;

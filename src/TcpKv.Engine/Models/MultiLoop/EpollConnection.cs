@@ -44,7 +44,7 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
         if (!_isWatched) Watch(worker);
     }
 
-    protected override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
+    public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
         int result = LinuxSocket.Send(Socket, bytes, isLast);
         sent = Math.Max(result, 0);

@@ -105,23 +105,83 @@ public sealed class BudgetTests
     }
 
     [Fact]
-    public void A_sender_of_a_byte_a_second_stays_and_so_does_one_that_is_kept_waiting()
+    public void A_sender_of_a_byte_a_second_stays_and_the_others_pass_it()
     {
         var server = new SimulatedServer(new() { MaxBufferMb = 1, FrameTimeoutSeconds = 0 });
         SimulatedConnection[] clients = Connect(server, 2);
         SendLetters(clients[0], 2 * Megabyte);
-        server.Run();
-        Assert.InRange(SendLetters(clients[1], Megabyte), 1, 4 * BufferBudget.SmallBytes);
-        for (int second = 0; second < 30; second++)
+        Drip(server, clients[..1], seconds: 30);
+
+        for (int frame = 0; frame < 3; frame++) SendLine(server, clients[1], Megabyte);
+        Assert.Equal(3 * (Megabyte + 1), clients[1].Sent.WrittenCount);
+        clients[0].Arrive("\n"u8);
+        Assert.Equal(2 * Megabyte + 31, clients[0].Sent.WrittenCount);
+    }
+
+    [Fact]
+    public void A_slow_reader_stays_and_the_others_get_their_long_replies()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 1 });
+        server.Context.Budget.Add(2 * Megabyte);
+        SimulatedConnection[] clients = Connect(server, 2);
+        clients[0].AllowOutput(0);
+        foreach (SimulatedConnection client in clients) client.Arrive("stream 1000000\n"u8);
+        for (int second = 0; second < 3; second++)
         {
-            Assert.Equal(1, SendLetters(clients[0], 1));
+            clients[0].AllowOutput(1);
             server.Wait(TimeSpan.FromSeconds(1));
         }
-        Assert.Equal(1, server.Context.Budget.Waiting);
+        Assert.Equal([3, 1_000_000], clients.Select(client => client.Sent.WrittenCount));
+        Assert.False(clients[0].IsClosed);
+    }
+
+    [Theory]
+    [InlineData(4096, 9)]
+    [InlineData(16, 5)]
+    [InlineData(1, 1)]
+    public void A_crowd_of_slow_senders_gets_only_a_few_frames_beyond_the_limit(long availableMb, int frames)
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 1, FrameTimeoutSeconds = 0 }, availableMb * Megabyte);
+        server.Context.Budget.Add(5 * Megabyte);
+        SimulatedConnection[] clients = Connect(server, 20);
+        foreach (SimulatedConnection client in clients) SendLetters(client, 10_000);
+        Drip(server, clients, seconds: 60);
+
+        Assert.Equal((frames, 20 - frames), (clients.Count(client => client.WantsInput), server.Context.Budget.Waiting));
+        Assert.DoesNotContain(clients, client => client.IsClosed);
+    }
+
+    [Fact]
+    public void Transfers_stop_when_their_room_goes_and_resume_before_those_that_never_began()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 32 });
+        server.Context.Budget.Add(29 * Megabyte);
+        SimulatedConnection[] clients = Connect(server, 6);
+        foreach (SimulatedConnection client in clients) SendLetters(client, 10_000);
+        Assert.Equal([true, true, true, true, false, false], clients.Select(client => client.WantsInput));
+
+        server.Context.Budget.Add(4 * Megabyte);
+        server.Wait(SimulatedServer.Tick);
+        foreach (SimulatedConnection client in clients) SendLetters(client, 10_000);
+        Assert.Equal([true, false, false, false, false, false], clients.Select(client => client.WantsInput));
 
         clients[0].Arrive("\n"u8);
         server.Run();
-        Assert.Equal(Megabyte, SendLetters(clients[1], Megabyte));
+        Assert.Single(clients[1..4], client => client.WantsInput);
+    }
+
+    [Fact]
+    public void Holders_that_stall_and_then_lose_their_permits_are_closed_as_soon_as_any()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 32 });
+        server.Context.Budget.Add(16 * Megabyte + 1);
+        SimulatedConnection[] clients = Connect(server, 8);
+        foreach (SimulatedConnection client in clients) Assert.Equal(100_000, SendLetters(client, 100_000));
+
+        server.Context.Budget.Add(20 * Megabyte);
+        server.Context.Budget.Sweep();
+        server.Wait(TimeSpan.FromSeconds(4));
+        Assert.All(clients, client => Assert.Equal((true, CloseReason.BufferLimit), (client.IsClosed, client.Reason)));
     }
 
     [Fact]
@@ -237,6 +297,15 @@ public sealed class BudgetTests
             server.Wait(SimulatedServer.Tick);
         }
         client.Arrive("\n"u8);
+    }
+
+    private static void Drip(SimulatedServer server, SimulatedConnection[] clients, int seconds)
+    {
+        for (int second = 0; second < seconds; second++)
+        {
+            foreach (SimulatedConnection client in clients) SendLetters(client, 1);
+            server.Wait(TimeSpan.FromSeconds(1));
+        }
     }
 
     private static SimulatedConnection[] Connect(SimulatedServer server, int count) =>

@@ -107,12 +107,14 @@ internal sealed class BufferBudget
         OutputPermits.Balance();
     }
 
-    /// <summary>One thread calls this a few times a second.</summary>
+    /// <summary>One thread calls this four times a second.</summary>
     public void Sweep()
     {
         if (!IsShort) return;
 
-        BalancePermits();
+        InputPermits.Sweep();
+        OutputPermits.Sweep();
+
         // Those that wait get room for their permits, or a crowd of stalled peers would be cleared one at a time.
         if (IsFull) EvictStalled(downTo: Math.Max(Limit / 2, Limit - Waiting * PermitQueue.BytesPerPermit));
 

@@ -20,17 +20,15 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
 {
     public const long CheckTicks = 200 * TimeSpan.TicksPerMillisecond;
 
-    // Two seconds each. They are counted in checks, not in time, so that a pause of the server isn't held against the peer.
+    // Two seconds. They are counted in checks, not in time, so that a pause of the server isn't held against the peer.
     private const int ChecksUntilSenderStalls = 10;
-    private const int ChecksPerPermit = 10;
 
     // Half a minute. More memory is a risk by then, but a wait with no end would be certain harm.
-    private const int ChecksPerPermitAtCeiling = 150;
+    private const int SweepsPerPermitAtCeiling = 120;
 
     private volatile bool _isStalled;
     private volatile bool _isEvicted;
     private int _idleChecks;
-    private bool _hasMoved = true;
     private long _acknowledgedBytes;
 
     public Permit Input { get; } = new(budget.InputPermits, connection, baseline);
@@ -54,17 +52,11 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
     }
 
     /// <summary>A byte has moved, or the peer has no move to make.</summary>
-    public void ClearStall()
+    public void NoteProgress()
     {
         _idleChecks = 0;
         _isStalled = false;
         _isEvicted = false;
-    }
-
-    public void NoteProgress()
-    {
-        _hasMoved = true;
-        ClearStall();
     }
 
     public void Measure(long heldBytes)
@@ -87,38 +79,30 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
 
         // A peer may send nothing until it has read the output that the kernel still has.
         bool isReading = awaiting == Awaiting.Reader || delivery is { IsOutstanding: true };
-        if (!_hasMoved && awaiting != Awaiting.Server)
-            _isStalled = ++_idleChecks >= (isReading ? budget.ChecksUntilReaderStalls : ChecksUntilSenderStalls);
+        if (awaiting != Awaiting.Server) _isStalled = ++_idleChecks > (isReading ? budget.ChecksUntilReaderStalls : ChecksUntilSenderStalls);
 
-        Review(Input, awaiting);
-        Review(Output, awaiting);
-        _hasMoved = false;
+        if (Input.IsGranted && !MayKeep(Input, awaiting)) Input.Reset(HeldBytes);
+        if (Output.IsGranted && !MayKeep(Output, awaiting)) Output.Reset(HeldBytes);
     }
 
     public void Close()
     {
-        Input.Release();
-        Output.Release();
+        Input.Reset(0);
+        Output.Reset(0);
         budget.Unregister(this);
         budget.BalancePermits();
     }
 
-    private void Review(Permit permit, Awaiting awaiting)
-    {
-        if (!permit.IsGranted) return;
-
-        permit.Age++;
-        if (!permit.HasGrown || !MayKeep(permit, awaiting)) permit.Reset(HeldBytes);
-    }
-
     private bool MayKeep(Permit permit, Awaiting awaiting)
     {
-        bool isYoung = permit.Age < ChecksPerPermit;
-        if (!budget.IsFull) return _hasMoved && isYoung;
-        if (budget.Used > budget.Ceiling && permit.Age < ChecksPerPermitAtCeiling) return true;
+        if (!permit.HasGrown) return false;
+        if (budget.Used > budget.Ceiling && permit.Age < SweepsPerPermitAtCeiling) return true;
 
-        // This is the only permit, and the next would go further beyond the limit. A peer either finishes or is evicted, so
-        // that wait has an end. A handler may be waiting for the very connection that is next, so its permit passes on.
-        return awaiting is Awaiting.RestOfFrame or Awaiting.Reader || (awaiting == Awaiting.NextFrame && isYoung);
+        // A handler may be waiting for the very connection that is next.
+        if (awaiting == Awaiting.Server) return false;
+
+        // Beyond the limit, each permit that passed on would add to the excess. A peer either finishes or is evicted.
+        bool isYoung = permit.Age < PermitQueue.SweepsUntilSlow;
+        return budget.IsFull ? isYoung || awaiting != Awaiting.NextFrame : isYoung && _idleChecks <= 1;
     }
 }

@@ -96,7 +96,7 @@ internal readonly ref struct BufferLimiter(
         if (_account.Holder is not { } holder) return;
 
         bool awaitsPeer = Awaiting != Awaiting.Server;
-        if (!awaitsPeer) holder.ClearStall();
+        if (!awaitsPeer) holder.NoteProgress();
         if (awaitsPeer || holder.HasPermit) deadlines.CheckBy(connection.Now + BufferHolder.CheckTicks);
     }
 

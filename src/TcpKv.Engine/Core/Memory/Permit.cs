@@ -1,75 +1,48 @@
 namespace TcpKv.Engine.Core;
 
-/// <summary>One connection's claim on a <see cref="PermitQueue"/>. The queue sets <see cref="IsGranted"/>; the rest is the connection's.</summary>
-internal sealed class Permit
+/// <summary>One connection's claim on a <see cref="PermitQueue"/>, for one transfer: from when it grows until its memory is back.</summary>
+internal sealed class Permit(PermitQueue queue, Connection connection, long baseline)
 {
-    private readonly PermitQueue _queue;
-    private volatile bool _isGranted;
-    private long _baseline;
+    private long _baseline = baseline;
 
-    public Permit(PermitQueue queue, Connection connection, long baseline)
-    {
-        _queue = queue;
-        _baseline = baseline;
-        Connection = connection;
-        Node = new LinkedListNode<Permit>(this);
-    }
+    public Connection Connection => connection;
 
-    public Connection Connection { get; }
+    /// <summary>Null unless it is waiting or granted. A run follows each change that the queue makes.</summary>
+    public LinkedListNode<Permit>? Node { get; set; }
 
-    public LinkedListNode<Permit> Node { get; }
+    public bool IsGranted { get; set; }
 
-    public bool IsRequested { get; private set; }
+    public bool WasRevoked { get; set; }
 
-    public bool IsGranted
-    {
-        get => _isGranted;
-        set => _isGranted = value;
-    }
-
-    /// <summary>How many progress checks it has been granted for.</summary>
+    /// <summary>How many sweeps it has been granted for.</summary>
     public int Age { get; set; }
 
-    /// <summary>Whether the connection holds more than it did before the transfer that this permit is for.</summary>
+    public bool IsRequested => Node is not null;
+
+    /// <summary>Whether the connection holds more than it did before the transfer.</summary>
     public bool HasGrown { get; private set; }
 
     /// <summary>A transfer that has given its memory back is over, and the next one queues afresh.</summary>
     public void Measure(long heldBytes)
     {
-        bool hadGrown = HasGrown;
         _baseline = Math.Min(_baseline, heldBytes);
-        HasGrown = heldBytes > _baseline + BufferBudget.SmallBytes;
-        if (hadGrown && !HasGrown) Release();
+        if (heldBytes > _baseline + BufferBudget.SmallBytes) HasGrown = true;
+        else if (HasGrown) Reset(_baseline);
     }
 
     /// <summary>A granted permit is kept while the memory that it let in is, or each in the queue would add its own to it.</summary>
     public void Update(bool isWanted)
     {
-        if (isWanted && !IsRequested)
-        {
-            IsRequested = true;
-            _queue.Join(this);
-        }
-        else if (!isWanted && !(IsGranted && HasGrown))
-        {
-            Release();
-        }
+        if (isWanted) queue.Join(this);
+        else if (!(IsGranted && HasGrown)) queue.Leave(this);
     }
 
-    /// <summary>Ends the transfer, and counts growth from what is held now.</summary>
+    /// <summary>Ends the transfer, and counts growth from <paramref name="heldBytes"/>.</summary>
     public void Reset(long heldBytes)
     {
-        Release();
+        queue.Leave(this);
         _baseline = heldBytes;
         HasGrown = false;
-    }
-
-    public void Release()
-    {
-        if (!IsRequested) return;
-
-        IsRequested = false;
-        Age = 0;
-        _queue.Leave(this);
+        WasRevoked = false;
     }
 }

@@ -2,15 +2,24 @@ namespace TcpKv.Engine.Core;
 
 /// <summary>
 /// Lets a few connections grow at a time, so that memory goes to transfers that finish and not to many that can't.
-/// There is a permit for each megabyte of room, and always one more, so there is always progress. Any thread may call it.
+/// There is a permit for each megabyte of room, one more so that there is always progress, and one for each transfer that
+/// has turned out slow, so that the others can pass it. Any thread may call it.
 /// </summary>
 internal sealed class PermitQueue(BufferBudget budget)
 {
     public const long BytesPerPermit = 1 << 20;
 
+    /// <summary>Two seconds.</summary>
+    public const int SweepsUntilSlow = 8;
+
+    // A peer that moves can't be closed, so each of these may come to hold a whole frame beyond the limit.
+    // There are fewer as the ceiling comes near.
+    private const int MostSlowToPass = 8;
+
     private readonly Lock _gate = new();
     private readonly LinkedList<Permit> _granted = [];
     private readonly LinkedList<Permit> _waiting = [];
+    private int _slow;
     private bool _isNewestNext;
 
     public int Waiting => _waiting.Count;
@@ -18,51 +27,65 @@ internal sealed class PermitQueue(BufferBudget budget)
     /// <summary>The next <see cref="Balance"/> may grant it.</summary>
     public void Join(Permit permit)
     {
-        lock (_gate) _waiting.AddLast(permit.Node);
+        if (permit.IsRequested) return;
+
+        // Transfers that are half done go first, or they would keep their memory while others took the rest.
+        lock (_gate) permit.Node = permit.WasRevoked ? _waiting.AddFirst(permit) : _waiting.AddLast(permit);
     }
 
     public void Leave(Permit permit)
     {
+        if (!permit.IsRequested) return;
+
         lock (_gate)
         {
-            permit.Node.List!.Remove(permit.Node);
-            permit.IsGranted = false;
+            permit.Node?.List!.Remove(permit.Node);
+            if (permit.Age >= SweepsUntilSlow) _slow--;
+            (permit.Node, permit.IsGranted, permit.Age) = (null, false, 0);
         }
+    }
+
+    public void Sweep()
+    {
+        lock (_gate) _slow = _granted.Count(permit => ++permit.Age >= SweepsUntilSlow);
+        Balance();
     }
 
     /// <summary>Grants permits, or takes back the latest, to match the room that there is.</summary>
     public void Balance()
     {
-        long allowed = 1 + Math.Max(0, budget.Limit - budget.Used) / BytesPerPermit;
-
         // Counts read without the lock may be out of date. The next sweep makes up for that.
-        if (_granted.Count == allowed || (_granted.Count < allowed && Waiting == 0)) return;
+        long spare = CountAllowed() - _granted.Count;
+        if (spare == 0 || (spare > 0 && Waiting == 0)) return;
 
         lock (_gate)
         {
-            while (_granted.Count > allowed) Revoke(_granted.Last!.Value);
+            // One that loses its permit queues again only if it moves again, so that a stall still shows.
+            long allowed = CountAllowed();
+            while (_granted.Count > allowed && _granted.Last?.Value is { } latest)
+            {
+                latest.WasRevoked = true;
+                Leave(latest);
+                latest.Connection.Schedule();
+            }
 
             // The oldest and the newest alternate: nobody starves, and a crowd that came first doesn't hold up a newcomer.
             while (_granted.Count < allowed && (_isNewestNext ? _waiting.Last : _waiting.First) is { } next)
             {
                 _isNewestNext = !_isNewestNext;
-                Grant(next.Value);
+                _waiting.Remove(next);
+                _granted.AddLast(next);
+                next.Value.IsGranted = true;
+                next.Value.Connection.Schedule();
             }
         }
     }
 
-    private void Grant(Permit permit)
+    private long CountAllowed()
     {
-        _waiting.Remove(permit.Node);
-        _granted.AddLast(permit.Node);
-        permit.IsGranted = true;
-        permit.Connection.Schedule();
-    }
-
-    private void Revoke(Permit permit)
-    {
-        _granted.Remove(permit.Node);
-        _waiting.AddFirst(permit.Node);
-        permit.IsGranted = false;
+        long used = budget.Used;
+        double headroom = Math.Clamp((double)(budget.Ceiling - used) / (budget.Ceiling - budget.Limit), 0, 1);
+        int slowToPass = Math.Min(_slow, (int)Math.Round(MostSlowToPass * headroom));
+        return 1 + slowToPass + Math.Max(0, budget.Limit - used) / BytesPerPermit;
     }
 }

@@ -248,6 +248,20 @@ public sealed class BudgetTests
     }
 
     [Fact]
+    public void A_frame_that_needs_no_permit_costs_no_connection_beyond_the_ceiling()
+    {
+        var server = new SimulatedServer(new() { MaxBufferMb = 2 }, availableBytes: 8 * Megabyte);
+        server.Context.Budget.Add(8 * Megabyte);
+        var admitted = new TaskCompletionSource();
+        SimulatedConnection client = server.Connect(new AwaitingEcho(() => admitted.Task));
+        SendLetters(client, BufferBudget.SmallBytes);
+        client.Arrive([.. Letters.AsSpan(0, BufferBudget.SmallBytes - 1), (byte)'\n']);
+        admitted.SetResult();
+        server.Run();
+        Assert.Equal((false, 2 * BufferBudget.SmallBytes), (client.IsClosed, client.Sent.WrittenCount));
+    }
+
+    [Fact]
     public void A_holder_that_slowly_reads_what_the_kernel_has_stays_until_it_stops()
     {
         var server = new SimulatedServer(new() { MaxBufferMb = 1, FrameTimeoutSeconds = 0 });

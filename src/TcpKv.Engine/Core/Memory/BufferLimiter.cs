@@ -6,6 +6,9 @@ namespace TcpKv.Engine.Core;
 internal readonly ref struct BufferLimiter(
     Connection connection, ref BufferAccount account, in Input input, ref Output output, in HandlerInvoker handler)
 {
+    // A frame that ends in the second small read needs no permit, so its copy and its echo mustn't cost the connection.
+    private const int SparedAtCeilingBytes = 4 * SmallBytes;
+
     private readonly ref BufferAccount _account = ref account;
     private readonly ref readonly Input _input = ref input;
     private readonly ref Output _output = ref output;
@@ -83,7 +86,7 @@ internal readonly ref struct BufferLimiter(
 
     private void EndRunWhileShort(int bookedBefore, ref Deadlines deadlines)
     {
-        if (_account.BookedBytes > bookedBefore && BytesThatCannotWait > SmallBytes && IsOverCeiling())
+        if (_account.BookedBytes > bookedBefore && BytesThatCannotWait > SparedAtCeilingBytes && IsOverCeiling())
         {
             Evict();
             return;

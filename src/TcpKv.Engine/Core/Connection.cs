@@ -383,7 +383,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
         Server.Closes.Count(Reason);
         Traffic.Closed++;
         _handler.AnnounceClose(this, _output.AbandonedReplies);
-        if (HandleIfMade?.Activity is { } activity) ConnectionActivity.End(activity, Reason);
+        ConnectionActivity.End(this);
         Stage?.Close(this);
         Limiter.Close();
 

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Text;
 
 namespace TcpKv.Engine.Tests.Core;
@@ -133,6 +134,25 @@ public sealed class LifeCycleTests
         Assert.Empty(connection.Receive("x"u8));
         Assert.Equal((true, CloseReason.HandlerFailed), (connection.HasEnded, connection.CloseReason));
         Assert.Equal("Pass 0.", connection.Failure?.Message);
+    }
+
+    [Fact]
+    public void A_trace_listener_that_throws_at_the_close_keeps_no_slot()
+    {
+        using var listener = new ActivityListener
+        {
+            ShouldListenTo = source => source.Name == "TcpKv.Engine",
+            Sample = (ref ActivityCreationOptions<ActivityContext> _) => ActivitySamplingResult.AllData,
+            ActivityStopped = activity =>
+            {
+                // Other tests' connections come here too.
+                if (activity.GetTagItem("tcpkv.port") is "Traced") throw new InvalidOperationException("The exporter failed.");
+            },
+        };
+        ActivitySource.AddActivityListener(listener);
+        var server = new SimulatedServer(new());
+        server.Connect(new ScriptHandler(_stage), new() { Name = "Traced" }).ArriveAtEnd();
+        Assert.Equal((1, 0), (_stage.Closes.Count, server.Context.Admission.Open));
     }
 
     private static string Text(byte[] bytes) => Encoding.ASCII.GetString(bytes);

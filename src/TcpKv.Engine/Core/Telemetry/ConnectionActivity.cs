@@ -20,10 +20,20 @@ internal static class ConnectionActivity
         activity.SetTag("client.port", handle.RemoteEndPoint?.Port);
     }
 
-    public static void End(Activity activity, CloseReason reason)
+    public static void End(Connection connection)
     {
-        activity.SetTag("tcpkv.close.reason", reason.ToString());
-        if (reason == CloseReason.HandlerFailed) activity.SetStatus(ActivityStatusCode.Error);
-        activity.Stop();
+        if (connection.HandleIfMade is not { Activity: { } activity } handle) return;
+
+        try
+        {
+            activity.SetTag("tcpkv.close.reason", connection.Reason.ToString());
+            if (connection.Reason == CloseReason.HandlerFailed) activity.SetStatus(ActivityStatusCode.Error);
+            activity.Stop();
+        }
+        catch (Exception error)
+        {
+            // A listener is the application's code, and the close has yet to give back the slot and the socket.
+            connection.Server.Log.HandlerFailed(connection.Listener.Options.Name, handle, error);
+        }
     }
 }

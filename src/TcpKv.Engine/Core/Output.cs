@@ -24,6 +24,9 @@ internal struct Output()
 
     public bool IsSendInFlight { get; private set; }
 
+    /// <summary>Whether output is waiting for the peer. A run that follows a short send has none in flight until it flushes.</summary>
+    public readonly bool IsLeaving => IsSendInFlight || HasBatch || IsSocketBehind;
+
     /// <summary>Whether the handler has more of a long reply to write.</summary>
     public bool WantsWritable { get; set; }
 

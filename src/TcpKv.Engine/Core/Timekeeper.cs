@@ -49,7 +49,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
             else if (now >= _deadlines.CheckDue) _deadlines.EndCheck();
             return;
         }
-        if (now >= _deadlines.CheckDue && PeerWatch.Check(connection, ref _deadlines, _output.IsSendInFlight) == PeerState.Finished)
+        if (now >= _deadlines.CheckDue && PeerWatch.Check(connection, ref _deadlines, _output.IsLeaving) == PeerState.Finished)
             NotePeerFinished();
         if (now >= TimerDue())
         {
@@ -96,7 +96,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
         if (now >= PhaseDue())
         {
             if (connection.IsHandshaking) return (CloseReason.HandshakeTimeout, timeouts.HandshakeTicks);
-            if (!_output.IsSendInFlight) return (CloseReason.FinishTimeout, timeouts.FinishTicks);
+            if (!_output.IsLeaving) return (CloseReason.FinishTimeout, timeouts.FinishTicks);
 
             // A reply is leaving, and that has the send time-out.
             _deadlines.PhaseDue = now + timeouts.FinishTicks;
@@ -116,7 +116,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     private long FindIdleTime(long now, long idleTicks)
     {
         if (connection.IsReplyOwed) return now + idleTicks;
-        if (!_output.IsSendInFlight) return now;
+        if (!_output.IsLeaving) return now;
         if (!_output.HasOnlyPushes || connection.Probe.HasUnreadInput()) return now + idleTicks;
 
         RefreshSendProgress(now);
@@ -154,7 +154,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     private void Enforce(CloseReason reason)
     {
         // An orderly close would wait behind the pushes that are stuck.
-        bool isStuck = reason == CloseReason.IdleTimeout && _output.IsSendInFlight;
+        bool isStuck = reason == CloseReason.IdleTimeout && _output.IsLeaving;
         if (isStuck || reason is CloseReason.SendTimeout or CloseReason.FinishTimeout) connection.Abort(reason);
         else connection.RefuseInput(reason);
     }

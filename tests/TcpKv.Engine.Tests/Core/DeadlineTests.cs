@@ -92,6 +92,22 @@ public sealed class DeadlineTests
             seed: "0N0XIzNsQ0O2", threads: 1);
     }
 
+    [Fact]
+    public void A_time_out_that_falls_between_two_short_sends_sees_that_output_is_leaving()
+    {
+        var server = new SimulatedServer(new() { IdleTimeoutSeconds = 1 });
+        SimulatedConnection client = server.Connect(new ScriptHandler(new Stage()));
+        client.AllowOutput(0);
+        Assert.True(client.Handle.TrySend(new byte[1 << 20]));
+        client.IsInputQueued = true;
+        for (int step = 0; step < 100; step++)
+        {
+            client.AllowOutput(10);
+            server.Skip(Seconds(0.05));
+        }
+        Assert.Equal(ConnectionState.Open, client.State);
+    }
+
     private static TimeSpan Seconds(double seconds) => TimeSpan.FromSeconds(seconds);
 
     private static TestConnection Connect(TcpServerOptions options) => new(new ScriptHandler(new Stage()), options: options);

@@ -29,7 +29,7 @@ internal readonly ref struct BufferLimiter(
     {
         get
         {
-            if (_output.IsSendInFlight) return Awaiting.Reader;
+            if (_output.IsLeaving) return Awaiting.Reader;
             if (connection.State != ConnectionState.Open || !connection.WantsInput) return Awaiting.Server;
             if (connection.HasPartOfFrame) return Awaiting.RestOfFrame;
 

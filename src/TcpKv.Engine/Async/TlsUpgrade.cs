@@ -40,11 +40,8 @@ internal sealed class TlsUpgrade(Session session) : InputOperation
     private void Begin(in Outbox outbox)
     {
         session.CountPushHolds(+1);
-        if (outbox.CloseReason is null)
-        {
-            outbox.StartTls();
-            return;
-        }
+        if (outbox.IsWritable && outbox.Core.ActiveStage is null) outbox.StartTls();
+        if (outbox.CloseReason is null) return;
 
         // Plain text behind the command must not be handled, even now.
         outbox.Close();

@@ -10,12 +10,16 @@ internal readonly ref struct StageUpgrade(Connection connection, StreamStage sta
     /// <summary>What the handler has written so far leaves in plain text.</summary>
     public void Begin(ref Output output)
     {
-        Debug.Assert(connection.State == ConnectionState.Open && connection.ActiveStage is null, "Only an open, plain connection can start TLS.");
+        Debug.Assert(connection.State < ConnectionState.Flushing && connection.ActiveStage is null, "Only a plain connection can start TLS.");
         stage.IsUpgrading = true;
         stage.HasBegun = true;
         stage.Wire.Append(output.Written, connection.Pool);
         output.DropWritten(connection.Pool);
         connection.Stage = stage;
+
+        // A connection that is closing shakes no hands, but the stage still keeps later writes from leaving in plain text.
+        if (connection.State != ConnectionState.Open) return;
+
         if (connection.Timeouts.HandshakeTicks > 0) connection.HandshakeDue = connection.Now + connection.Timeouts.HandshakeTicks;
 
         // The handler may be reading the input now, so the stage gets the rest of it in the next run.

@@ -18,6 +18,9 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     private readonly ref readonly HandlerInvoker _handler = ref handler;
     private readonly ref readonly Output _output = ref output;
 
+    // A call that copies a body owes its reply only once the body has come.
+    private bool IsServerBehind => connection.IsReplyOwed && _handler.Current is not { WaitsForInput: true };
+
     /// <summary>Brings the clocks up to date with what the run has done, and arms the earliest.</summary>
     public void Plan()
     {
@@ -25,7 +28,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
         long now = connection.Now;
         bool wantsInput = connection.WantsInput;
         bool isReading = wantsInput && connection.State == ConnectionState.Open && _handler.HasStarted;
-        if (timeouts.IdleTicks > 0) _deadlines.NoteBusy(!(isReading || connection.IsHeldUpByPushes) || connection.IsReplyOwed, now);
+        if (timeouts.IdleTicks > 0) _deadlines.NoteBusy(!(isReading || connection.IsHeldUpByPushes) || IsServerBehind, now);
         _deadlines.RunFrameClock(isReading && connection.HasPartOfFrame, now, timeouts);
         if (!wantsInput) _deadlines.CheckBy(now + PeerWatch.WhileNotReadingTicks);
 
@@ -115,7 +118,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     /// <summary>When a peer that has been silent for long enough can next count as idle.</summary>
     private long FindIdleTime(long now, long idleTicks)
     {
-        if (connection.IsReplyOwed) return now + idleTicks;
+        if (IsServerBehind) return now + idleTicks;
         if (!_output.IsLeaving) return now;
         if (!_output.HasOnlyPushes || connection.Probe.HasUnreadInput()) return now + idleTicks;
 

@@ -114,6 +114,37 @@ public sealed class MidStreamTests
     }
 
     [Fact]
+    public void A_peer_that_falls_silent_inside_a_copy_is_idle()
+    {
+        var connection = new TestConnection(
+            new AsyncLines((frame, session) => CopyAsync(frame, session, Stream.Null)), new() { IdleTimeoutSeconds = 5, FrameTimeoutSeconds = 0 });
+        connection.ReceiveText("10\nab");
+
+        connection.Wait(6 * Second);
+
+        Assert.Equal((CloseReason.IdleTimeout, true), (connection.CloseReason, connection.HasEnded));
+    }
+
+    [Fact]
+    public void Nothing_written_after_StartTls_leaves_in_plain_text_for_a_peer_that_has_half_closed()
+    {
+        var clock = new TestClock();
+        var connection = new TestConnection(new AsyncLines(async (_, session) =>
+        {
+            await Task.Delay(Second, clock);
+            session.Write("go"u8);
+            ValueTask handshake = session.StartTlsAsync();
+            session.Write("secret"u8);
+            session.Connection.TrySend("push"u8);
+            await handshake;
+        }), new() { DeferTls = true }, clock: clock, tls: new());
+        connection.ReceiveText("starttls\n");
+        connection.ReceiveEnd();
+
+        Assert.Equal(("go", true), (connection.Wait(Second).Text(), connection.HasEnded));
+    }
+
+    [Fact]
     public void Data_that_a_failed_destination_left_is_never_read_as_frames()
     {
         var connection = new TestConnection(new AsyncLines(async (frame, session) =>
@@ -245,11 +276,8 @@ public sealed class MidStreamTests
             if (line != "starttls") return;
 
             ValueTask handshake = session.StartTlsAsync();
-            if (session.CloseReason is null)
-            {
-                session.WriteFrame("early"u8);
-                session.Connection.TrySend("push\n"u8);
-            }
+            session.WriteFrame("early"u8);
+            session.Connection.TrySend("push\n"u8);
             await handshake;
         }));
     }

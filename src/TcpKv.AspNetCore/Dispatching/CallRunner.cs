@@ -41,7 +41,7 @@ internal sealed class CallRunner : ICallRunner
     public bool IsOnLoop { get; }
 
     /// <summary>Whether the request goes on on the pool, once this call has returned.</summary>
-    public bool IsHopping => _hop is not null;
+    public bool IsHopping { get; private set; }
 
     /// <summary>Whose call it is.</summary>
     public ConnectionDispatcher? Connection { get; private set; }
@@ -91,6 +91,7 @@ internal sealed class CallRunner : ICallRunner
 
         // It is queued only once this call has returned: were it over before the caller awaits it, the request would go on here.
         var hop = new PoolHop(Connection!, charge);
+        IsHopping = true;
         Interlocked.Exchange(ref _hop, hop)?.Queue();
         if (_isHandedOver) FinishDeferredWork();
         return hop.Task;
@@ -108,6 +109,7 @@ internal sealed class CallRunner : ICallRunner
     private void Run(ConnectionDispatcher connection, Charge charge, Action<object?> callback, object? state, long now)
     {
         Connection = connection;
+        IsHopping = false;
         _current = this;
         Begin(charge, now);
         try

@@ -31,6 +31,19 @@ internal sealed class SocketLoan
         }
     }
 
+    /// <summary>
+    /// A linger time that the application has set would hold the closing thread, a loop, until the peer has read.
+    /// Without one the kernel delivers the same bytes by itself.
+    /// </summary>
+    public void KeepCloseFromBlocking(nint socket)
+    {
+        if (_socket is not LentSocket || !Libc.IsSupportedLinux) return;
+
+        // The application may have disposed its own.
+        using var borrowed = new Socket(new SafeSocketHandle(socket, ownsHandle: false));
+        if (borrowed.LingerState is { Enabled: true, LingerTime: > 0 }) borrowed.LingerState = new LingerOption(false, 0);
+    }
+
     /// <summary>The engine is about to close its descriptor, while the application runs on.</summary>
     public void Outlive(nint socket)
     {

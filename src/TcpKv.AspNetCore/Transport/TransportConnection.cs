@@ -96,6 +96,7 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
     /// <param name="staysUsable">The application didn't end the connection, and may yet ask for its socket.</param>
     public void OnSocketClosing(bool staysUsable)
     {
+        _loan?.KeepCloseFromBlocking(_handler.SocketHandle);
         if (staysUsable) Loan(() => new SocketLoan()).Outlive(_handler.SocketHandle);
         else ReleaseSocket();
         OnOutputDelivered();

@@ -183,5 +183,35 @@ public sealed class ParityTests
         stopped.Done();
     }
 
+    [LoopFact]
+    public void A_linger_time_on_the_socket_holds_up_no_other_connection()
+    {
+        byte[] body = new byte[100_000];
+        Socket? lent = null;
+        using TestApp app = new TestApp("Auto Auto 1").Listen().Start(web => web.Run(async context =>
+        {
+            if (context.Request.Path != "/linger") return;
+
+            Socket socket = context.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket;
+            (socket.SendBufferSize, socket.LingerState) = (2 * body.Length, new LingerOption(true, 600));
+            context.Response.ContentLength = body.Length;
+            await context.Response.Body.WriteAsync(body);
+            lent = socket;
+        }));
+        using var slow = new Socket(SocketType.Stream, ProtocolType.Tcp) { ReceiveBufferSize = 4096 };
+        slow.Connect(app.EndPoint);
+        using var stream = new NetworkStream(slow);
+        stream.Write("GET /linger HTTP/1.1\r\nHost: a\r\n\r\n"u8);
+        Wait.Until(() => lent is not null, "the reply");
+
+        slow.Shutdown(SocketShutdown.Send);
+        Wait.Until(() => lent!.SafeHandle.IsClosed, "the close");
+
+        Assert.Equal("", app.Connect().Get("/"));
+        using var received = new MemoryStream();
+        stream.CopyTo(received);
+        Assert.Equal(body, received.ToArray()[^body.Length..]);
+    }
+
     private static Socket SocketOf(BothEnds ends) => ends.Connection.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket;
 }

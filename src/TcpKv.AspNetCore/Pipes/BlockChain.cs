@@ -14,6 +14,9 @@ internal readonly record struct BlockRange(Block? First, int Start, long Length)
 /// <summary>A queue of bytes that never move. It holds no block while it is empty, so an idle connection holds none.</summary>
 internal struct BlockChain
 {
+    // Above what a writer to a slow reader holds. Large blocks at both ends of that would be mostly waste.
+    private const int LongChainBytes = 128 << 10;
+
     private Block? _head;
     private Block? _tail;
     private int _start;
@@ -100,7 +103,7 @@ internal struct BlockChain
 
     private Block Grow(int minimumLength)
     {
-        Block block = BlockPool.Rent(Length < BlockPool.LargeBytes ? minimumLength : Math.Max(minimumLength, BlockPool.LargeBytes));
+        Block block = BlockPool.Rent(Length < LongChainBytes ? minimumLength : Math.Max(minimumLength, BlockPool.LargeBytes));
         if (_tail is null) _head = block;
         else _tail.Link(block);
         HeldBytes += block.Array.Length;

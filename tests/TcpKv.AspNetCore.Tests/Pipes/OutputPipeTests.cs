@@ -10,6 +10,21 @@ public sealed class OutputPipeTests
     private const int PauseBytes = 20_000;
 
     [Fact]
+    public async Task What_a_slow_reader_leaves_unsent_costs_little_more_than_its_length()
+    {
+        const int Length = 100_000;
+        var pipe = new OutputPipe(new NoSink(), Thresholds.From(null));
+        for (int written = 0; written < Length; written += 100)
+        {
+            pipe.GetSpan(100);
+            pipe.Advance(100);
+        }
+        await pipe.FlushAsync();
+
+        Assert.InRange(pipe.HeldBytes, Length, Length * 1.1);
+    }
+
+    [Fact]
     public void Random_calls_right_and_wrong_give_the_bytes_results_and_exceptions_of_a_Pipe()
     {
         BlockPool.PoisonsReturnedBlocks = true;

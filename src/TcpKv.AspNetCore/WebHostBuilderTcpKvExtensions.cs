@@ -16,7 +16,7 @@ public static class WebHostBuilderTcpKvExtensions
     /// <summary>
     /// Makes TcpKv Kestrel's transport for TCP and Unix sockets. Its options come from the configuration section
     /// <c>TcpServer</c>, and then from <paramref name="configure"/>. With the model <see cref="IoModel.Kestrel"/>,
-    /// Kestrel's own sockets stay in place.
+    /// or with <see cref="TcpServerOptions.Enabled"/> false, Kestrel's own sockets stay in place.
     /// </summary>
     public static IWebHostBuilder UseTcpKv(this IWebHostBuilder builder, Action<TcpServerOptions>? configure = null)
     {
@@ -27,6 +27,7 @@ public static class WebHostBuilderTcpKvExtensions
             if (configure is not null) services.Configure(configure);
             services.AddMetrics();
             services.AddHostedService<DrainDelay>();
+            services.AddHostedService<UnusedSettings>();
             services.TryAddSingleton<TransportSettings>();
             services.TryAddSingleton<EndpointOptions>();
             services.TryAddSingleton<DispatchReport>();

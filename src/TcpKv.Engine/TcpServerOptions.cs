@@ -10,6 +10,12 @@ namespace TcpKv.Engine;
 /// <summary>Settings for a whole <see cref="TcpServer"/>. They are read once, when it is made.</summary>
 public sealed class TcpServerOptions
 {
+    /// <summary>
+    /// Whether <c>UseTcpKv()</c> and the startup hook take effect. If not, they leave Kestrel's sockets and the runtime's alone.
+    /// A <see cref="TcpServer"/> ignores it.
+    /// </summary>
+    public bool Enabled { get; set; } = true;
+
     /// <summary>How bytes are moved.</summary>
     public IoModel Model { get; set; } = IoModel.Auto;
 

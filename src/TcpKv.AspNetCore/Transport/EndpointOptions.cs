@@ -1,3 +1,4 @@
+using System.Collections.Concurrent;
 using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
@@ -29,6 +30,14 @@ internal sealed class EndpointOptions(TransportSettings settings, IServiceProvid
         IsTransport = true,
     };
 
+    private readonly ConcurrentDictionary<string, PortConfiguration> _used = new();
+
+    /// <summary>The entries that have found an endpoint so far.</summary>
+    public IReadOnlyDictionary<string, PortConfiguration> Used => _used;
+
+    /// <summary>Whether the application also has a <see cref="TcpServer"/> of its own, which reads the same section.</summary>
+    public bool SharesSection => services.GetService<IServiceProviderIsService>()?.IsService(typeof(TcpServer)) == true;
+
     /// <exception cref="TcpServerStartException">An entry names no endpoint, or sets what is Kestrel's to set.</exception>
     public ListenerOptions Of(EndPoint endPoint)
     {
@@ -37,6 +46,7 @@ internal sealed class EndpointOptions(TransportSettings settings, IServiceProvid
         {
             if (AddressOf(name, port) is not { } address || !Matches(address, endPoint)) continue;
 
+            _used[name] = port;
             options = port.Override(ListenAddress.Off, options with { Name = name }).Options with { Name = Defaults.Name };
             if (options with { TrustedProxies = null, MaxConnectionsPerAddress = null, HandshakeTimeoutSeconds = null } != Defaults)
                 throw Refusal($"TcpServer:Ports:{name} is Kestrel's endpoint, and takes only TrustedProxies, MaxConnectionsPerAddress and HandshakeTimeoutSeconds.");
@@ -44,18 +54,28 @@ internal sealed class EndpointOptions(TransportSettings settings, IServiceProvid
         return options;
     }
 
-    /// <summary>Ignored, the first would break every connection from the proxy, and the second would leave a limit off.</summary>
-    /// <exception cref="TcpServerStartException">It has <c>TrustedProxies</c> or <c>MaxConnectionsPerAddress</c>.</exception>
+    /// <summary>
+    /// Checks an endpoint that Kestrel's own transport will serve. Ignoring <c>TrustedProxies</c> would break every connection from
+    /// the proxy. Ignoring <c>MaxConnectionsPerAddress</c> would leave a limit off, which is allowed only so that TcpKv can be turned off.
+    /// </summary>
+    /// <exception cref="TcpServerStartException">It has one of those two.</exception>
     public void RequireNoLimits(EndPoint endPoint, string whyNotOurs)
     {
         ListenerOptions options = Of(endPoint);
-        if (string.IsNullOrEmpty(options.TrustedProxies ?? settings.Engine.TrustedProxies)
-            && (options.MaxConnectionsPerAddress ?? settings.Engine.MaxConnectionsPerAddress) is null or 0)
-            return;
-
+        bool hasProxies = !string.IsNullOrEmpty(options.TrustedProxies ?? settings.Engine.TrustedProxies);
+        bool hasAddressLimit = (options.MaxConnectionsPerAddress ?? settings.Engine.MaxConnectionsPerAddress) > 0;
         string name = endPoint is FileHandleEndPoint handle ? $"The handle {handle.FileHandle}" : $"{endPoint}";
-        throw Refusal($"{name} stays on Kestrel's own transport, since {whyNotOurs}, and that has no TrustedProxies or "
-            + "MaxConnectionsPerAddress. Remove them, or set them only for other endpoints in TcpServer:Ports.");
+        if (settings.WhyOff is null && (hasProxies || hasAddressLimit))
+        {
+            throw Refusal($"{name} stays on Kestrel's own transport, since {whyNotOurs}, and that has no TrustedProxies or "
+                + "MaxConnectionsPerAddress. Remove them, or set them only for other endpoints in TcpServer:Ports.");
+        }
+        if (hasProxies)
+        {
+            throw Refusal($"{name} has TrustedProxies, but TcpKv is off, since {settings.WhyOff}, and Kestrel's own sockets can't read a PROXY header. "
+                + "Stop the proxy from sending it and remove TrustedProxies, or leave TcpKv on with TcpServer:Model=EventLoop and "
+                + "TcpServer:Dispatch=ThreadPool, which uses the runtime's sockets and the thread pool as Kestrel does.");
+        }
     }
 
     private static TcpServerStartException Refusal(string message)
@@ -83,7 +103,7 @@ internal sealed class EndpointOptions(TransportSettings settings, IServiceProvid
             var address = BindingAddress.Parse(url);
             return address.IsUnixPipe ? $"unix:{address.UnixPipePath}" : $"{address.Port}";
         }
-        return services.GetService<IServiceProviderIsService>()?.IsService(typeof(TcpServer)) == true
+        return SharesSection
             ? null
             : throw Refusal($"TcpServer:Ports:{name} names no endpoint. Use a port's number or a name in Kestrel:Endpoints, or give its EndPoint.");
     }

@@ -18,6 +18,8 @@ internal sealed class SocketOptionsSetup(IOptions<TcpServerOptions> engine) : IP
 
     public void PostConfigure(string? name, SocketTransportOptions options)
     {
+        if (!engine.Value.Enabled) return;
+
         if (engine.Value.HasOwnBacklog) options.Backlog = engine.Value.Backlog;
         if (engine.Value is not { Model: IoModel.Kestrel, InlineCompletions: true }) return;
 

@@ -31,7 +31,7 @@ internal sealed class TransportFactory(
         if (whyNot is null) return true;
 
         endpoints.RequireNoLimits(endpoint, whyNot);
-        _log.LeftToKestrel(endpoint, whyNot);
+        if (settings.WhyOff is null) _log.LeftToKestrel(endpoint, whyNot);
         return false;
     }
 
@@ -54,8 +54,7 @@ internal sealed class TransportFactory(
 
     private ValueTask<IConnectionListener> BindKestrelsOwnAsync(EndPoint endpoint, CancellationToken cancellation)
     {
-        endpoints.RequireNoLimits(endpoint, "the model is Kestrel");
-        if (settings.LacksLoops) _log.LeftToKestrel(endpoint, "the engine's loops need Linux on x64 or arm64, and no setting needs the engine");
+        endpoints.RequireNoLimits(endpoint, "TcpKv is off");
         return services.GetServices<IConnectionListenerFactory>().OfType<SocketTransportFactory>().Last().BindAsync(endpoint, cancellation);
     }
 

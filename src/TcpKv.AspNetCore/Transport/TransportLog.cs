@@ -13,4 +13,13 @@ internal sealed partial class TransportLog(ILoggerFactory loggers)
 
     [LoggerMessage(2, LogLevel.Error, "A ConnectionClosed callback of connection {ConnectionId} failed")]
     public partial void ClosedCallbackFailed(string connectionId, Exception error);
+
+    [LoggerMessage(10, LogLevel.Information, "TcpKv is off, since {Why}. Kestrel uses its own sockets")]
+    public partial void Off(string why);
+
+    [LoggerMessage(11, LogLevel.Warning, "TcpServer:{Setting} does nothing under Kestrel here: {Advice}")]
+    public partial void SettingUnused(string setting, string advice);
+
+    [LoggerMessage(12, LogLevel.Warning, "TcpServer:{Setting} no longer applies to Kestrel's endpoints, since TcpKv is off. In its place, use {Alternative}")]
+    public partial void LimitLifted(string setting, string alternative);
 }

@@ -17,10 +17,12 @@ internal sealed class TransportSettings
         Input = Thresholds.From(Sockets.MaxReadBufferSize);
         Output = Thresholds.From(Sockets.MaxWriteBufferSize);
 
+        WhyOff = WhyOffWith(Engine);
+        if (WhyOff is not null) Engine.Model = IoModel.Kestrel;
+        if (!Engine.Enabled) Engine.InlineCompletions = false;
+
         // A ring is tied to its thread, and replies leave by plain sends, so it has nothing to gain here.
-        LacksLoops = Engine.Model == IoModel.Auto && !Libc.IsSupportedLinux && !NeedsEngine(Engine);
-        if (LacksLoops) Engine.Model = IoModel.Kestrel;
-        else if (Engine.Model == IoModel.Auto && Libc.IsSupportedLinux) Engine.Model = IoModel.MultiLoop;
+        if (Engine.Model == IoModel.Auto && Libc.IsSupportedLinux) Engine.Model = IoModel.MultiLoop;
 
         if (Engine.Dispatch == Dispatch.Auto && Engine.Model != IoModel.MultiLoop)
             Engine.Dispatch = Sockets.UnsafePreferInlineScheduling && Engine.Model != IoModel.Kestrel ? Dispatch.Inline : Dispatch.ThreadPool;
@@ -30,8 +32,8 @@ internal sealed class TransportSettings
 
     public SocketTransportOptions Sockets { get; }
 
-    /// <summary>Whether Kestrel's sockets stay because this system has nothing better.</summary>
-    public bool LacksLoops { get; }
+    /// <summary>Why Kestrel's sockets stay, or null if TcpKv is on. While it is off, the model is <see cref="IoModel.Kestrel"/>.</summary>
+    public string? WhyOff { get; }
 
     /// <summary>Whether the application makes its own listening sockets, perhaps of a kind that the engine can't serve.</summary>
     public bool HasOwnListenSockets => Sockets.CreateBoundListenSocket != new SocketTransportOptions().CreateBoundListenSocket;
@@ -45,6 +47,15 @@ internal sealed class TransportSettings
 
     /// <summary>Kestrel's switch that turns every abort into an orderly close.</summary>
     public bool FinOnError { get; set; } = AppContext.TryGetSwitch("Microsoft.AspNetCore.Server.Kestrel.FinOnError", out bool isOn) && isOn;
+
+    /// <summary>Decides whether TcpKv is on, which it is if this returns null. Nothing else decides that.</summary>
+    public static string? WhyOffWith(TcpServerOptions options) => options switch
+    {
+        { Enabled: false } => "TcpServer:Enabled is false",
+        { Model: IoModel.Kestrel } => "TcpServer:Model is Kestrel",
+        { Model: IoModel.Auto } when !Libc.IsSupportedLinux && !NeedsEngine(options) => "its loops need Linux on x64 or arm64, and no setting needs the engine",
+        _ => null,
+    };
 
     private static bool NeedsEngine(TcpServerOptions options) =>
         options.Dispatch == Dispatch.Inline || !string.IsNullOrEmpty(options.TrustedProxies) || options.Ports.Count > 0

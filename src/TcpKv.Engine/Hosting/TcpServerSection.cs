@@ -23,6 +23,15 @@ internal sealed class TcpServerSection(IConfiguration? configuration = null) : I
         }
     }
 
+    /// <summary>What the configuration says, for a caller that can't wait for the host's services. Code may still change it.</summary>
+    /// <exception cref="TcpServerStartException">A setting is unknown or out of range.</exception>
+    public static TcpServerOptions Read(IConfiguration configuration)
+    {
+        var options = new TcpServerOptions();
+        new TcpServerSection(configuration).Configure(options);
+        return Checked(Options.Create(options));
+    }
+
     public void Configure(TcpServerOptions options)
     {
         if (configuration?.GetSection(Name) is not { } section) return;

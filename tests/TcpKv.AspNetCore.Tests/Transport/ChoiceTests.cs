@@ -6,7 +6,6 @@ using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
-using TcpKv.Engine;
 
 namespace TcpKv.AspNetCore.Tests.Transport;
 
@@ -62,14 +61,6 @@ public sealed class ChoiceTests
         proxy.StartTls(Samples.TrustingOurCertificate).Send("GET / HTTP/1.0\r\n\r\n");
 
         Assert.EndsWith("192.0.2.1", System.Text.Encoding.ASCII.GetString(proxy.ReceiveToEnd()));
-    }
-
-    [Fact]
-    public void A_limit_that_Kestrels_transport_lacks_is_refused_and_not_ignored()
-    {
-        using TestApp app = new TestApp(Contenders.Kestrel, "MaxConnectionsPerAddress=5").Listen();
-
-        Assert.Contains("MaxConnectionsPerAddress", Assert.Throws<TcpServerStartException>(() => app.Start()).Message);
     }
 
     [Theory, EveryTransport(Reference = false)]

@@ -1,21 +1,27 @@
 using System.Runtime.InteropServices;
+using System.Text;
 
 namespace TcpKv.Engine.Interop;
 
 /// <summary>Tells a socket's file from any other, which .NET has no call for.</summary>
-internal static partial class FileKind
+internal static unsafe class FileKind
 {
     private const int WorkingFolder = -100;
     private const int DontFollowLinks = 0x100;
-    private const uint WantType = 1;
+    private const int WantType = 1;
     private const int TypeMask = 0xF000;
     private const int SocketType = 0xC000;
+    private const int LinuxNoSuchDevice = 6;
     private const int BsdNotSupportedOnSocket = 102;
 
     public static bool IsSocket(string path)
     {
-        if (OperatingSystem.IsLinux())
-            return statx(WorkingFolder, path, DontFollowLinks, WantType, out Status status) == 0 && (status.Mode & TypeMask) == SocketType;
+        if (Libc.IsSupportedLinux)
+        {
+            Status status;
+            fixed (byte* name = Encoding.UTF8.GetBytes(path + '\0'))
+                return Libc.TryStatx(WorkingFolder, name, DontFollowLinks, WantType, &status) && (status.Mode & TypeMask) == SocketType;
+        }
 
         var file = new FileInfo(path);
         if (!file.Exists || file.LinkTarget is not null || file.Length != 0) return false;
@@ -28,12 +34,9 @@ internal static partial class FileKind
         }
         catch (IOException error)
         {
-            return error.HResult == BsdNotSupportedOnSocket;
+            return error.HResult == (OperatingSystem.IsLinux() ? LinuxNoSuchDevice : BsdNotSupportedOnSocket);
         }
     }
-
-    [LibraryImport(Libc.Library, StringMarshalling = StringMarshalling.Utf8)]
-    private static partial int statx(int folder, string path, int flags, uint mask, out Status status);
 
     [StructLayout(LayoutKind.Explicit, Size = 256)]
     private readonly struct Status

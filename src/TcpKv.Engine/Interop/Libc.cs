@@ -18,6 +18,8 @@ internal static unsafe partial class Libc
     public static bool IsSupportedLinux =>
         OperatingSystem.IsLinux() && RuntimeInformation.ProcessArchitecture is Architecture.X64 or Architecture.Arm64;
 
+    private static bool IsArm64 => RuntimeInformation.ProcessArchitecture == Architecture.Arm64;
+
     /// <summary>The process's limit on descriptors, or <see cref="int.MaxValue"/> where there is none.</summary>
     /// <remarks>It first raises the soft limit, as the usual runtime does at its start, and Native AOT and musl don't.</remarks>
     public static int OpenFileLimit()
@@ -64,10 +66,15 @@ internal static unsafe partial class Libc
     /// <summary>A clock of the calling thread's CPU time, which any thread may give to <see cref="ReadClockTicks"/>.</summary>
     public static int CurrentThreadCpuClock()
     {
-        int clock;
-        Errno.ThrowIfFailed(-pthread_getcpuclockid(pthread_self(), &clock), "pthread_getcpuclockid");
-        return clock;
+        // The kernel derives the clock from the thread's id. Before glibc 2.34, libc has no pthread_getcpuclockid to do it for us.
+        const int SchedulerTimeOfThread = 6;
+        int threadId = (int)syscall(IsArm64 ? 178 : 186, 0, 0, 0, 0, 0); // gettid
+        return ~threadId << 3 | SchedulerTimeOfThread;
     }
+
+    /// <summary>The system call statx, which has a function only from glibc 2.28 and musl 1.2.5.</summary>
+    public static bool TryStatx(int folder, byte* path, int flags, int mask, void* status) =>
+        syscall(IsArm64 ? 291 : 332, folder, (nint)path, flags, mask, (nint)status) == 0;
 
     public static long ReadClockTicks(int clock)
     {
@@ -100,10 +107,7 @@ internal static unsafe partial class Libc
     private static partial int timerfd_settime(int descriptor, int flags, long* value, long* previous);
 
     [LibraryImport(Library)]
-    private static partial nint pthread_self();
-
-    [LibraryImport(Library)]
-    private static partial int pthread_getcpuclockid(nint thread, int* clock);
+    private static partial nint syscall(nint number, nint first, nint second, nint third, nint fourth, nint fifth);
 
     [LibraryImport(Library)]
     private static partial int clock_gettime(int clock, long* time);

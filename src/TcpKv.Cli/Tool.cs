@@ -42,6 +42,7 @@ internal static class Tool
             .UseAssemblyInformationalVersion()
             .CaseSensitivity(CaseSensitivity.None)
             .UseStrictParsing()
+            .SetInterceptor(new RepeatedFlags())
             .PropagateExceptions();
 
         Commands.AddTo(config);

@@ -18,6 +18,11 @@ public class UsageAdviceTests
     [InlineData("load --Connections many", "--Connections can't be 'many'.")]
     [InlineData("load --Rate", "--Rate needs a value.")]
     [InlineData("get k --Protocol=Mqtt", "one of Kv, CoTcp")]
+    [InlineData("load --Url /a --Method GET --Url /b --Method POST --Body f", "--Method is given more than once")]
+    [InlineData("compare --Rate 1 --rate=2", "--Rate is given more than once")]
+    [InlineData("hold --Port 1 --Port:2", "--Port is given more than once")]
+    [InlineData("get k --TlsCa a --TlsCa a", "--TlsCa is given more than once")]
+    [InlineData("record --Port 0 --To a:1 --Output a --Output b", "--Output is given more than once")]
     public void Mistake_gets_advice_and_no_type_name(string commandLine, string advice)
     {
         using var run = new ToolRun(commandLine);

@@ -26,15 +26,18 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
         // A wrong reply is no less wrong for coming during the warm-up.
         result = result with { Errors = ErrorCount.Merge([.. warmUp?.Errors ?? [], .. result.Errors]) };
         long made = (warmUp?.Requests ?? 0) + result.Requests + result.ErrorTotal;
-        bool passed = result is { HasOnlyFailedRequests: true, UnservedClients: 0, Requests: > 0 } && 100.0 * result.ErrorTotal <= workload.MaxErrorPercent * made;
+        bool passed = result is { UnservedClients: 0, Requests: > 0 }
+            && !result.Errors.Any(error => error.Kind is ErrorKind.WrongReply or ErrorKind.TimedOut)
+            && 100.0 * result.ErrorTotal <= workload.MaxErrorPercent * made;
         Print(result);
+        string[]? urls = settings.Url.Length == 0 ? null : [.. settings.Url.Select(ReportedUrl)];
         JsonReport.Save(settings.Json, new
         {
             JsonReport.Version,
             Server = server.ToString(),
-            Workload = workload with { Script = null, Http = null, Tls = null, Url = WithoutQuery(workload.Url) },
-            workload.Http?.Method,
-            Urls = workload.Http?.Urls.Select(WithoutQuery),
+            Workload = workload with { Script = null, Http = null, Tls = null, Url = urls?[0] },
+            Method = urls is null ? null : workload.Http!.All[0].Method,
+            Urls = urls,
             Script = workload.Script?.Name,
             Tls = workload.Tls is not null,
             Passed = passed,
@@ -51,12 +54,12 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
         return cancellation.IsCancellationRequested ? ExitCodes.Interrupted : passed ? ExitCodes.Success : ExitCodes.Failure;
     }
 
-    private static Uri? WithoutQuery(Uri? url) => url is null ? null : new Uri(HttpRequests.WithoutQuery(url.OriginalString));
+    private static string ReportedUrl(string given) => HttpRequests.WithoutQuery(given.StartsWith('/') ? $"http://{HttpFlags.LocalHost}{given}" : given);
 
     private static ServerAddress ServerOf(LoadSettings settings, Workload workload)
     {
-        if (settings.UrlNamesServer)
-            return new ServerAddress(workload.Url!.IdnHost, settings.Port ?? workload.Url.Port);
+        if (settings.UrlOrigin is { } origin)
+            return new ServerAddress(origin.IdnHost, settings.Port ?? origin.Port);
 
         LoadProtocol protocol = workload.Protocol;
         int? port = settings.Port ?? protocol switch { LoadProtocol.Kv => 7000, LoadProtocol.Heartbeat => 9096, _ => null };

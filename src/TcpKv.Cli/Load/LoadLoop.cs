@@ -15,6 +15,9 @@ internal sealed class LoadConnection(int slot, int number, Conversation conversa
     /// <summary>It stays out of the run: connecting again would hide a fault of the server's in the averages.</summary>
     public bool HasFailed { get; set; }
 
+    /// <summary>It couldn't reach an HTTP server, and waits before it tries again.</summary>
+    public bool IsBackingOff { get; set; }
+
     public bool IsWaiting => !HasFailed && (Conversation.InFlight > 0 || IsOpening);
 
     public bool IsOpening => State == ConnectionState.Connecting || (State == ConnectionState.Open && !Conversation.IsIntroduced);
@@ -31,13 +34,17 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     private const int MaxConnectsAtOnce = 256;
 
     /// <summary>A model that serves only some of its clients never answers the rest, so they get no full time-out.</summary>
-    private const long PatienceWithUnserved = 250 * Clock.Millisecond;
+    private const long UnservedTimeout = 250 * Clock.Millisecond;
+
+    /// <summary>Without a pause, the failures counted while a server is away would only measure how fast the client can connect.</summary>
+    private const long RetryDelay = 50 * Clock.Millisecond;
 
     private readonly Workload _workload;
     private readonly SocketAddress _server;
     private readonly long _timeout;
     private readonly Arrivals? _arrivals;
     private readonly LoadConnection[] _busy;
+    private readonly Queue<(LoadConnection Connection, long RetryAt)> _backingOff = new();
     private int _nextBusy;
     private int _busyAlive;
     private long _sendUntil;
@@ -138,8 +145,21 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
     protected override void OnFailed(LoadConnection connection, ErrorKind kind, string message)
     {
-        connection.HasFailed = true;
         TimeUnanswered(connection);
+        if (connection.Conversation is HttpConversation http && kind is ErrorKind.ConnectFailed or ErrorKind.ConnectionLost)
+        {
+            // An HTTP server may be restarting. The requests have failed, and the next one makes a new connection.
+            Tally.Fail(kind, message, Math.Max(1, http.InFlight));
+            http.AbandonRequests();
+
+            // A schedule already spaces the attempts, and each request that falls due must be tried.
+            connection.IsBackingOff = _arrivals is null;
+            if (connection.IsBackingOff)
+                _backingOff.Enqueue((connection, Clock.Now + RetryDelay));
+            return;
+        }
+
+        connection.HasFailed = true;
         if (connection.Pace is not null)
             _busyAlive--;
         Tally.Fail(kind, message);
@@ -188,8 +208,8 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     }
 
     private bool CanSend(LoadConnection connection, long now) =>
-        connection.Pace!.HasRequests && connection.Unsent.IsEmpty && connection is { IsStarted: true, HasFailed: false, Conversation.IsIntroduced: true }
-        && now < _catchUpUntil;
+        connection.Pace!.HasRequests && connection.Unsent.IsEmpty && now < _catchUpUntil
+        && connection is { IsStarted: true, HasFailed: false, IsBackingOff: false, Conversation.IsIntroduced: true };
 
     private void Begin(long startAt, long sendUntil)
     {
@@ -201,18 +221,33 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     private void RunWhile(Func<bool> condition, long wakeAt, CancellationToken cancellation)
     {
         while (condition() && !cancellation.IsCancellationRequested)
-            Poll(Math.Min(wakeAt, SendScheduled()));
+            Poll(Math.Min(wakeAt, _arrivals is null ? RetryConnections() : SendScheduled(_arrivals)));
+    }
+
+    /// <summary>Lets the connections that have backed off for long enough send again. Gives when to come back.</summary>
+    private long RetryConnections()
+    {
+        while (_backingOff.TryPeek(out (LoadConnection Connection, long RetryAt) next))
+        {
+            if (Clock.Now < next.RetryAt)
+                return next.RetryAt;
+
+            _backingOff.Dequeue();
+            next.Connection.IsBackingOff = false;
+            OnReady(next.Connection, Clock.Now);
+        }
+        return long.MaxValue;
     }
 
     /// <summary>Gives requests that are due to the next connections with room, as a client's pool does. Gives when to come back.</summary>
-    private long SendScheduled()
+    private long SendScheduled(Arrivals arrivals)
     {
         long now = Clock.Now;
-        if (_arrivals is null || now >= _sendUntil)
+        if (now >= _sendUntil)
             return long.MaxValue;
 
-        _arrivals.AdvanceTo(now);
-        for (int tried = 0; tried < _busy.Length && _arrivals.HasDue; tried++)
+        arrivals.AdvanceTo(now);
+        for (int tried = 0; tried < _busy.Length && arrivals.HasDue; tried++)
         {
             _nextBusy = (_nextBusy + 1) % _busy.Length;
             if (CanSend(_busy[_nextBusy], now))
@@ -220,7 +255,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         }
 
         // If none has room, the next reply makes some.
-        return _arrivals.HasDue ? long.MaxValue : _arrivals.NextDueAt;
+        return arrivals.HasDue ? long.MaxValue : arrivals.NextDueAt;
     }
 
     private void AwaitConnects(List<LoadConnection> connecting, CancellationToken cancellation)
@@ -273,6 +308,6 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
         // A user's server may just be slow with a connection's first request.
         bool onlyUnserved = _workload is { Http: null, Script: null } && Tally.Answered > 0 && waiting.TrueForAll(connection => connection.IsUnserved);
-        return Math.Max(StoppedAt, Tally.LastAnsweredAt) + (onlyUnserved ? Math.Min(_timeout, PatienceWithUnserved) : _timeout);
+        return Math.Max(StoppedAt, Tally.LastAnsweredAt) + (onlyUnserved ? Math.Min(_timeout, UnservedTimeout) : _timeout);
     }
 }

@@ -91,15 +91,15 @@ internal sealed class Tally
             Record(dueAt, now, count);
     }
 
-    public void Fail(ErrorKind kind, string message)
+    public void Fail(ErrorKind kind, string message, int count = 1)
     {
-        _errors[kind] = _errors.TryGetValue(kind, out ErrorCount? known) ? known with { Count = known.Count + 1 } : new(kind, 1, message);
-        ErrorTotal++;
+        _errors[kind] = _errors.TryGetValue(kind, out ErrorCount? known) ? known with { Count = known.Count + count } : new(kind, count, message);
+        ErrorTotal += count;
     }
 
     private void Record(long dueAt, long now, long count)
     {
-        // A request left over from an earlier slice isn't charged for the pause between the two.
+        // A request left over from an earlier slice doesn't count the pause between the two as latency.
         long latency = now - Math.Max(dueAt, StartedAt);
         if (latency != _runLatency)
         {

@@ -73,9 +73,9 @@ internal sealed record Workload
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
     public HttpRequests? Http { get; init; }
 
-    /// <summary>The first of the URLs.</summary>
+    /// <summary>The first <c>--Url</c> as a whole URL, without its query. It is only for the JSON report.</summary>
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingNull)]
-    public Uri? Url { get; init; }
+    public string? Url { get; init; }
 
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public double MaxErrorPercent { get; init; }

@@ -128,16 +128,14 @@ internal class WorkloadSettings : TlsSettings
         if (Script is "" || Body is "")
             throw CliException.Usage($"--{(Script is "" ? nameof(Script) : nameof(Body))} needs the name of a file.");
 
-        _http ??= Url.Length == 0 ? null : HttpRequests.FromFlags(Method, Url, Header, Body);
-        Uri? url = _http?.Urls[0];
+        _http ??= Url.Length == 0 ? null : HttpFlags.ToRequests(Method, Url, Header, Body);
         var workload = new Workload
         {
             Protocol = ChosenProtocol ?? defaults.Protocol,
             Script = Script is null ? null : _script ??= Scripts.Script.Read(Script),
             Http = _http,
-            Url = url,
             MaxErrorPercent = MaxErrorPercent ?? 0,
-            Tls = defaults.Tls ?? ReadTls() ?? (url?.Scheme == Uri.UriSchemeHttps ? new TlsProfile() : null),
+            Tls = defaults.Tls ?? ReadTls() ?? (UrlOrigin?.Scheme == Uri.UriSchemeHttps ? new TlsProfile() : null),
             Handshakes = defaults.Handshakes,
             Connections = Connections ?? defaults.Connections,
             Pipeline = Pipeline ?? defaults.Pipeline,
@@ -154,15 +152,15 @@ internal class WorkloadSettings : TlsSettings
             Threads = Threads ?? defaults.Threads,
             TimeoutSeconds = TimeoutSeconds ?? defaults.TimeoutSeconds,
         };
-        if (url is null && DescribesRequests)
+        if (_http is null && DescribesRequests)
             throw CliException.Usage("--Method, --Header, --Body and --MaxErrorPercent need --Url.");
         if (FlagWithoutEffect(workload) is { } flag)
-            throw CliException.Usage($"--{flag} has no effect with {(Script is null && url is null ? $"--Protocol {workload.Protocol}" : ProtocolFlag)}.");
+            throw CliException.Usage($"--{flag} has no effect with {(Script is null && _http is null ? $"--Protocol {workload.Protocol}" : ProtocolFlag)}.");
         return workload.Problem() is { } problem ? throw CliException.Usage(problem) : workload;
     }
 
-    /// <summary>Whether <c>--Url</c> says where the server is, and not only what to ask it for.</summary>
-    public bool UrlNamesServer => Url is [not ['/', ..], ..];
+    /// <summary>The server that <c>--Url</c> names; null if it gives only paths.</summary>
+    public Uri? UrlOrigin => Url is [string first, ..] ? HttpFlags.ParseUrl(first).Origin : null;
 
     private string? FlagWithoutEffect(Workload workload) => workload switch
     {

@@ -36,7 +36,7 @@ public sealed class UntouchedAppTests : AppComparison
     {
         string output = await CompareAsync(ExitCodes.Failure, Shop, [.. InService, "--Url", "/missing", "--MaxErrorPercent", "5"]);
 
-        Assert.Contains("100% of its requests failed. The first: The server said 404 Not Found.", output);
+        Assert.Contains("100% of its requests failed. The first: The server said 404 Not Found to GET /missing.", output);
     }
 
     [Fact]

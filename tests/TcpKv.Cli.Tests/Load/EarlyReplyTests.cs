@@ -15,7 +15,7 @@ public sealed class EarlyReplyTests
         Skip.IfNot(EpollSocketSet.IsSupported, "Other systems may drop what was received when a reset comes.");
         using var listener = new TcpListener(IPAddress.Loopback, 0);
         listener.Start();
-        var connection = new Connection(0, new HttpConversation(HttpRequests.FromFlags("POST", ["/"], [], null), new Random(1)));
+        var connection = new Connection(0, new HttpConversation(HttpFlags.ToRequests("POST", ["/"], [], null), new Random(1)));
         using var loop = new OneConnection(connection, usesEpoll ? new EpollSocketSet(1) : new SelectSocketSet(1));
         loop.Open(listener.LocalEndpoint);
         using (Socket accepted = listener.AcceptSocket())
@@ -26,7 +26,7 @@ public sealed class EarlyReplyTests
 
         loop.AskUntilClosed();
 
-        Assert.Equal(new ErrorCount(ErrorKind.Refused, 1, "The server said 413 Payload Too Large"), Assert.Single(loop.Tally.Errors));
+        Assert.Equal(new ErrorCount(ErrorKind.Refused, 1, "The server said 413 Payload Too Large to POST /"), Assert.Single(loop.Tally.Errors));
     }
 
     private sealed class OneConnection(Connection connection, SocketSet sockets) : ConnectionLoop<Connection>([connection], sockets)

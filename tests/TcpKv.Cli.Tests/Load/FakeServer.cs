@@ -7,12 +7,14 @@ namespace TcpKv.Cli.Tests.Load;
 /// <summary>A server on a free loopback port that misbehaves as a test says.</summary>
 internal sealed class FakeServer : IDisposable
 {
-    private readonly TcpListener _listener = new(IPAddress.Loopback, 0);
+    private readonly TcpListener _listener;
 
     /// <param name="answer">Gives the reply to the bytes of one receive, or null to close.</param>
     /// <param name="closesAfterReply">Whether a connection ends after its first reply.</param>
-    public FakeServer(Func<byte[], byte[]?> answer, bool closesAfterReply = false)
+    /// <param name="port">The port, for a server that comes back on the same one.</param>
+    public FakeServer(Func<byte[], byte[]?> answer, bool closesAfterReply = false, int port = 0)
     {
+        _listener = new TcpListener(IPAddress.Loopback, port);
         _listener.Start();
         _ = Task.Run(async () =>
         {

@@ -21,6 +21,8 @@ public sealed class HttpTests
     [InlineData("GET", "HTTP/1.1 304 Not Modified\r\nContent-Length: 100\r\n\r\n")]
     [InlineData("GET", "HTTP/1.0 200 OK\r\nConnection: Keep-Alive\r\nContent-Length: 0\r\n\r\n")]
     [InlineData("POST", "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + Ok)]
+    [InlineData("GET", "\r\n\n" + Ok)]
+    [InlineData("GET", Ok + "\r\n")]
     [InlineData("HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n")]
     [InlineData("HEAD", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")]
     public void A_reply_ends_where_it_says_however_it_is_cut(string method, string reply)
@@ -136,7 +138,7 @@ public sealed class HttpTests
         using var folder = new TempFolder();
         File.WriteAllBytes(folder.File("body.json"), Encoding.GetEncoding(encoding).GetBytes(encoding == "latin1" ? "\"Müller\"" : "{}"));
 
-        Assert.Contains("Save it as UTF-8", Assert.Throws<CliException>(() => HttpRequests.FromFlags(null, ["/"], [], folder.File("body.json"))).Message);
+        Assert.Contains("Save it as UTF-8", Assert.Throws<CliException>(() => HttpFlags.ToRequests(null, ["/"], [], folder.File("body.json"))).Message);
     }
 
     [Fact]
@@ -163,6 +165,20 @@ public sealed class HttpTests
         Assert.DoesNotMatch("hush|Imh1c2gi", run.Output + run.Report);
     }
 
+    [Theory]
+    [InlineData("/files/%7Eann/a%2Db/../c?sig=%41%2e", "/files/%7Eann/a%2Db/../c?sig=%41%2e")]
+    [InlineData("HTTP://shop:81//a/./b\\c|{d}?e=100%&f=[1]#g", "//a/./b\\c|{d}?e=100%&f=[1]")]
+    [InlineData("http://shop?a", "/?a")]
+    [InlineData("/caf\u00e9 au lait\r\nX: y", "/caf%C3%A9%20au%20lait%0D%0AX:%20y")]
+    public void A_path_and_query_are_sent_as_typed_but_for_what_a_request_line_cannot_hold(string url, string target)
+    {
+        var sent = new ArrayBufferWriter<byte>();
+
+        HttpFlags.ToRequests(null, [url], [], null).All[0].Write(sent);
+
+        Assert.StartsWith($"GET {target} HTTP/1.1\r\nHost: ", Encoding.UTF8.GetString(sent.WrittenSpan));
+    }
+
     [Theory, InlineData("/healthz", ExitCodes.Success, "Errors      none"), InlineData("/missing", ExitCodes.Failure, "404 Not Found")]
     public void A_url_is_loaded_with_no_script(string path, int status, string expected)
     {
@@ -187,7 +203,7 @@ public sealed class HttpTests
 
     private static HttpConversation Asking(string method)
     {
-        var conversation = new HttpConversation(HttpRequests.FromFlags(method, ["/"], [], null), new Random(1));
+        var conversation = new HttpConversation(HttpFlags.ToRequests(method, ["/"], [], null), new Random(1));
         conversation.WriteRequests(new ArrayBufferWriter<byte>(), 2, dueAt: 0);
         return conversation;
     }

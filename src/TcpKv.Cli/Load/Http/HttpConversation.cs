@@ -2,12 +2,11 @@ using System.Buffers;
 
 namespace TcpKv.Cli.Load;
 
-/// <summary>HTTP/1.1 requests, each for a URL drawn at random. It outlives a connection, since a server may end one at any time.</summary>
+/// <summary>HTTP/1.1 requests, each drawn at random from the mix. It outlives a connection, since a server may end one at any time.</summary>
 internal sealed class HttpConversation(HttpRequests requests, Random random) : Conversation
 {
-    private readonly Queue<(int Url, long DueAt)> _asked = new();
-    private readonly HttpReplyReader _reader = new(answersHead: requests.Method == "HEAD");
-    private readonly bool _asksToClose = requests.AsksToClose;
+    private readonly Queue<(HttpRequest Request, long DueAt)> _asked = new();
+    private readonly HttpReplyReader _reader = new();
     private bool _isReused;
 
     public override IEnumerable<(long DueAt, int Count)> Unanswered => _asked.Select(asked => (asked.DueAt, 1));
@@ -16,9 +15,9 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
     {
         for (int written = 0; written < count; written++)
         {
-            int url = random.Next(requests.Urls.Length);
-            requests.Write(output, url);
-            _asked.Enqueue((url, dueAt));
+            HttpRequest request = requests.Draw(random);
+            request.Write(output);
+            _asked.Enqueue((request, dueAt));
         }
         InFlight += count;
     }
@@ -30,10 +29,11 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         {
             if (InFlight == 0)
             {
+                rest = HttpReplyReader.SkipEmptyLines(rest);
                 IsSpent = IsIdleTimeout(rest);
                 break;
             }
-            if (!_reader.TryRead(ref rest))
+            if (!_reader.TryRead(ref rest, answersHead: _asked.Peek().Request.Method == "HEAD"))
                 break;
             Finish(now, tally);
         }
@@ -51,15 +51,19 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
 
     public override bool TrySurviveLoss(string cause, Tally tally)
     {
-        // A server that drops every request isn't asked without end.
-        if (InFlight > 0 && Replies == 0)
+        // A server that drops a connection before its first reply is not asked again at once.
+        if (InFlight > 0 && !_isReused)
             return false;
 
         // The server may have closed an idle connection just as the requests left. It may also have acted on them.
-        int lost = !requests.IsIdempotent ? InFlight : _isReused && !_reader.HasBegun ? 0 : Math.Min(InFlight, 1);
-        for (; lost > 0; lost--)
+        for (int index = 0, count = InFlight; index < count; index++)
         {
-            _asked.Dequeue();
+            (HttpRequest Request, long DueAt) asked = _asked.Dequeue();
+            if (asked.Request.IsIdempotent && !(index == 0 && _reader.HasBegun))
+            {
+                _asked.Enqueue(asked);
+                continue;
+            }
             tally.Fail(ErrorKind.ConnectionLost, cause);
             Retire();
         }
@@ -68,10 +72,17 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
 
     public override void StartOver(ArrayBufferWriter<byte> output)
     {
-        IsSpent = _isReused = false;
-        _reader.Reset();
-        foreach ((int url, _) in _asked)
-            requests.Write(output, url);
+        ForgetSocket();
+        foreach ((HttpRequest request, _) in _asked)
+            request.Write(output);
+    }
+
+    /// <summary>The socket has failed, and the requests in flight won't be sent again.</summary>
+    public void AbandonRequests()
+    {
+        ForgetSocket();
+        _asked.Clear();
+        InFlight = 0;
     }
 
     /// <summary>Some servers say 408 before they close an idle connection. Gives false while too little has come to tell.</summary>
@@ -82,15 +93,21 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         return input.StartsWith(expected) || (expected.StartsWith(input) ? false : throw Unrequested());
     }
 
+    private void ForgetSocket()
+    {
+        IsSpent = _isReused = false;
+        _reader.Reset();
+    }
+
     private void Finish(long now, Tally tally)
     {
-        long dueAt = _asked.Dequeue().DueAt;
+        (HttpRequest request, long dueAt) = _asked.Dequeue();
         if (_reader.Refusal is { } refusal)
-            tally.Fail(ErrorKind.Refused, refusal);
+            tally.Fail(ErrorKind.Refused, $"{refusal} to {request}");
         else
             tally.Answer(dueAt, now);
         Retire();
         _isReused = true;
-        IsSpent = _reader.IsLast || _asksToClose;
+        IsSpent = _reader.IsLast || request.AsksToClose;
     }
 }

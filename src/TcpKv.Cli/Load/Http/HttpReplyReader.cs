@@ -5,8 +5,7 @@ using Microsoft.AspNetCore.WebUtilities;
 namespace TcpKv.Cli.Load;
 
 /// <summary>Finds where each HTTP/1.x reply on a connection ends, by RFC 9112. It keeps no body.</summary>
-/// <param name="answersHead">Whether the requests are HEADs, whose replies have no body whatever their fields say.</param>
-internal sealed class HttpReplyReader(bool answersHead)
+internal sealed class HttpReplyReader
 {
     /// <summary>The most that a reply's head, a chunk's size line or a trailer may take.</summary>
     private const int MaxHeadBytes = 64 * 1024;
@@ -44,15 +43,25 @@ internal sealed class HttpReplyReader(bool answersHead)
 
     private static ReadOnlySpan<byte> Blanks => " \t\r\n"u8;
 
+    /// <summary>Some servers end a body with a line end that its length doesn't count. Browsers allow that.</summary>
+    public static ReadOnlySpan<byte> SkipEmptyLines(ReadOnlySpan<byte> input) => input.TrimStart("\r\n"u8);
+
     /// <summary>Takes what belongs to the current reply off the input, and gives whether that was its end.</summary>
+    /// <param name="input">The bytes that have come and not been taken.</param>
+    /// <param name="answersHead">Whether the request is a HEAD, whose reply has no body whatever its fields say.</param>
     /// <exception cref="ReplyException">The bytes are no reply.</exception>
-    public bool TryRead(ref ReadOnlySpan<byte> input)
+    public bool TryRead(ref ReadOnlySpan<byte> input, bool answersHead)
     {
-        while (!input.IsEmpty)
+        while (true)
         {
+            if (_part == Part.Head)
+                input = SkipEmptyLines(input);
+            if (input.IsEmpty)
+                return false;
+
             int before = input.Length;
             HasBegun = true;
-            if (ReadPart(ref input))
+            if (ReadPart(ref input, answersHead))
             {
                 Reset();
                 return true;
@@ -60,7 +69,6 @@ internal sealed class HttpReplyReader(bool answersHead)
             if (input.Length == before)
                 return before <= MaxHeadBytes ? false : throw new ReplyException($"A reply has a head or a line of over {MaxHeadBytes / 1024} KiB");
         }
-        return false;
     }
 
     public void Reset() => (_part, HasBegun) = (Part.Head, false);
@@ -93,12 +101,12 @@ internal sealed class HttpReplyReader(bool answersHead)
             ? (long)number
             : throw new ReplyException($"A reply has a {(format == 'x' ? "chunk size" : "Content-Length")} that is no length");
 
-    private bool ReadPart(ref ReadOnlySpan<byte> input)
+    private bool ReadPart(ref ReadOnlySpan<byte> input, bool answersHead)
     {
         switch (_part)
         {
             case Part.Head:
-                return ReadHead(ref input);
+                return ReadHead(ref input, answersHead);
             case Part.BodyUntilClose:
                 input = [];
                 return false;
@@ -131,7 +139,7 @@ internal sealed class HttpReplyReader(bool answersHead)
         return false;
     }
 
-    private bool ReadHead(ref ReadOnlySpan<byte> input)
+    private bool ReadHead(ref ReadOnlySpan<byte> input, bool answersHead)
     {
         if (input.CommonPrefixLength("HTTP/1."u8) < Math.Min(input.Length, "HTTP/1.".Length))
             throw new ReplyException("The server sent something that is not an HTTP reply");

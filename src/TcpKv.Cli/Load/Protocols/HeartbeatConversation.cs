@@ -13,7 +13,7 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
     private readonly Queue<long> _dueAt = new();
 
     // Only heads are read: a 204 has no body, and any other reply ends the connection.
-    private readonly HttpReplyReader _reader = new(answersHead: true);
+    private readonly HttpReplyReader _reader = new();
     private bool _awaitsClose;
     private bool _wasRefused;
 
@@ -39,7 +39,7 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
         {
             if (InFlight == 0 || _awaitsClose)
                 throw Unrequested();
-            if (!_reader.TryRead(ref rest))
+            if (!_reader.TryRead(ref rest, answersHead: true))
                 return input.Length - rest.Length;
             Check(now, tally);
         }

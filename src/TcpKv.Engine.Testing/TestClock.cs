@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Testing;
 
@@ -14,6 +15,11 @@ public sealed class TestClock : TimeProvider
     private readonly List<TestSocket> _sockets = [];
     private readonly ConcurrentQueue<IThreadPoolWorkItem> _work = new();
     private TaskCompletionSource? _workArrived;
+
+    /// <summary>Makes a clock that stands at the start of the year 2000.</summary>
+    public TestClock() => Continuations = new ClockContinuations(_timers);
+
+    internal PendingContinuations Continuations { get; }
 
     /// <inheritdoc/>
     public override long TimestampFrequency => _timers.TimestampFrequency;
@@ -92,5 +98,18 @@ public sealed class TestClock : TimeProvider
 
         work.Execute();
         return true;
+    }
+
+    /// <summary>A handler that blocks on one of the clock's timers has blocked the test too, so real time must stand in.</summary>
+    private sealed class ClockContinuations(TimerQueue timers) : PendingContinuations
+    {
+        public override bool TryRingTimer(TimeSpan blockedFor)
+        {
+            long due = timers.NextDue;
+            if (due - timers.Ticks > blockedFor.Ticks) return false;
+
+            timers.MoveTo(due);
+            return timers.TryRing();
+        }
     }
 }

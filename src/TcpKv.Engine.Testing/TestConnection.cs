@@ -55,9 +55,11 @@ public sealed class TestConnection
         Clock = clock ?? new TestClock();
         var server = new ServerContext((options ?? new()).ValidatedCopy(), _log, Clock) { Cleanups = new Cleanups(Clock) { Queue = Clock.Queue } };
         server.Admission.TryAdmit();
+        Worker worker = server.Workers.Add(buffers, isShared: true);
+        worker.Continuations = Clock.Continuations;
         _socket = new TestSocket(
             new Listener(server, new ServerEdge(server.Options, _log, Clock), ListenAddress.From(0), () => handler, listener ?? new()),
-            server.Workers.Add(buffers, isShared: true),
+            worker,
             Clock,
             remoteEndPoint ?? new IPEndPoint(IPAddress.Loopback, 50_000))
         {

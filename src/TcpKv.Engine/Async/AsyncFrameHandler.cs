@@ -9,9 +9,10 @@ namespace TcpKv.Engine;
 /// before has ended, and input waits meanwhile. An exception closes this connection alone.
 /// </summary>
 /// <remarks>
-/// After an <c>await</c> the code goes on in the connection's synchronization context, so it never runs on two threads at once, and
-/// must not block: <c>Task.Wait</c> and <c>Result</c> can deadlock. <c>Task.Run</c> and <c>ConfigureAwait(false)</c>
-/// leave that context, and the <see cref="Session"/> still works from there.
+/// After an <c>await</c> the code goes on in the connection's synchronization context, so it never runs on two threads at once.
+/// <c>Task.Run</c> and <c>ConfigureAwait(false)</c> leave that context, and the <see cref="Session"/> still works from there.
+/// Don't block. <c>Task.Wait</c> and <c>Result</c> do finish, since the handler's continuations run while it waits, but they
+/// hold up every connection that shares the thread.
 /// </remarks>
 public abstract class AsyncFrameHandler : FrameHandler
 {

@@ -25,12 +25,14 @@ public sealed class Session
         _core = outbox.Core;
         _framing = framing;
         _idleTimeout = outbox.IdleTimeout;
-        Connection = outbox.Connection;
-        Context = new SessionContext(Connection);
+
+        // The handle must be made on the connection's own thread.
+        _ = outbox.Connection;
+        Context = new SessionContext(this);
     }
 
     /// <summary>The handle for pushes and groups, which also has the byte counts and the local address.</summary>
-    public ConnectionHandle Connection { get; }
+    public ConnectionHandle Connection => _core.Handle;
 
     /// <inheritdoc cref="ConnectionHandle.Id"/>
     public long Id => Connection.Id;
@@ -86,11 +88,16 @@ public sealed class Session
 
     internal Outbox Outbox => _core.Outbox;
 
+    internal PendingContinuations? Continuations => _core.Worker.Continuations;
+
+    /// <summary>Whether a copy, a handshake or a write waits for something that only the connection's thread can do.</summary>
+    internal bool WaitsForConnection => _queue is { HasWaiters: true };
+
     // Made on demand, since most sessions never leave their context or wait for room.
     private SessionQueue Queue => _queue ?? Interlocked.CompareExchange(ref _queue, new SessionQueue(Connection), null) ?? _queue;
 
     /// <summary>Whether this thread may touch the connection itself.</summary>
-    private bool IsInContext => Context.IsCurrent && !_hasEnded;
+    private bool IsInContext => Context.IsCurrent && !Context.IsOffloaded && !_hasEnded;
 
     /// <summary>
     /// Sends a copy of <paramref name="bytes"/>, without waiting. What a call writes before it waits or ends leaves in
@@ -99,14 +106,14 @@ public sealed class Session
     /// </summary>
     public void Write(ReadOnlySpan<byte> bytes)
     {
-        if (!MayActNow()) Queue.Write(bytes.ToArray());
+        if (!MayActNow()) WriteLater(bytes.ToArray());
         else if (Outbox.IsWritable) Outbox.Write(bytes);
     }
 
     /// <summary>Like <see cref="Write"/>, with the <see cref="Framing"/> around <paramref name="payload"/>.</summary>
     public void WriteFrame(ReadOnlySpan<byte> payload)
     {
-        if (!MayActNow()) Queue.Write(_framing.ToFrame(payload));
+        if (!MayActNow()) WriteLater(_framing.ToFrame(payload));
         else if (Outbox.IsWritable) _framing.Write(payload, Outbox);
     }
 
@@ -138,7 +145,7 @@ public sealed class Session
     {
         var write = new LargeWrite(this, bytes);
         Do(write, static (session, write) => session.Queue.Begin(write, session.Outbox));
-        using (CancelOnClose(write.Written)) await write.Written.Task;
+        using (BeginWait(write.Written)) await write.Written.Task;
     }
 
     /// <summary>
@@ -247,8 +254,18 @@ public sealed class Session
         Queue.End();
     }
 
-    internal CancellationTokenRegistration CancelOnClose<T>(TaskCompletionSource<T> wait) =>
-        Closed.UnsafeRegister(static (wait, token) => ((TaskCompletionSource<T>)wait!).TrySetCanceled(token), wait);
+    /// <summary>The handler has blocked the connection's thread, which therefore can't release the writers itself.</summary>
+    internal void ReleaseWritersWhileBlocked()
+    {
+        if (_queue is { HasRoom: true } queue) queue.ReleaseWriters();
+    }
+
+    /// <summary>Begins a wait that the connection's thread will end, or its close will cancel.</summary>
+    internal CancellationTokenRegistration BeginWait<T>(TaskCompletionSource<T> wait)
+    {
+        Queue.AddWaiter(wait.Task);
+        return Closed.UnsafeRegister(static (wait, token) => ((TaskCompletionSource<T>)wait!).TrySetCanceled(token), wait);
+    }
 
     internal void CountPushHolds(int change)
     {
@@ -263,6 +280,9 @@ public sealed class Session
         if (MayActNow()) step(this, argument);
         else DoLater(argument, step);
     }
+
+    // The handler's own writes have no bound, wherever its continuation happens to run.
+    private void WriteLater(byte[] bytes) => Queue.Write(bytes, isBounded: !(Context.IsCurrent && Context.IsOffloaded));
 
     private bool MayActNow()
     {
@@ -288,6 +308,7 @@ public sealed class Session
     private ValueTask WaitForRoomAsync()
     {
         if (IsInContext && Outbox.IsWritable && !Outbox.IsFull) return default;
+        if (Context.IsBlocked && Queue.HasRoom) return default;
 
         Task room = Queue.WaitForRoom();
         Do(0, static (session, _) => session.CheckForRoom());

@@ -6,7 +6,8 @@ namespace TcpKv.Engine.Async;
 /// </summary>
 internal sealed class SessionQueue(ConnectionHandle connection)
 {
-    private readonly Queue<(byte[]? Bytes, Action? Step)> _waiting = new();
+    private readonly Queue<Entry> _waiting = new();
+    private List<Task>? _waiters;
     private volatile bool _isAnyWaiting;
     private long _waitingBytes;
     private TaskCompletionSource? _room;
@@ -18,22 +19,49 @@ internal sealed class SessionQueue(ConnectionHandle connection)
     /// <summary>Whether a large write is under way, which everything else must wait for.</summary>
     public bool IsBlocked => _largeWrite is not null;
 
+    /// <summary>Whether a writer may go on although the connection's thread is taking nothing from here.</summary>
+    public bool HasRoom
+    {
+        get
+        {
+            // Half, so that the writes which were let through don't make the peer count as too slow.
+            lock (_waiting) return !_hasEnded && _waitingBytes < connection.MaxPushBytes / 2;
+        }
+    }
+
+    public bool HasWaiters
+    {
+        get
+        {
+            lock (_waiting) return _room is not null || _waiters?.Exists(waiter => !waiter.IsCompleted) == true;
+        }
+    }
+
+    public void AddWaiter(Task waiter)
+    {
+        lock (_waiting)
+        {
+            (_waiters ??= []).RemoveAll(earlier => earlier.IsCompleted);
+            _waiters.Add(waiter);
+        }
+    }
+
     public void Begin(LargeWrite write, in Outbox outbox) => _largeWrite = write.TryFinish(outbox) ? null : write;
 
-    public void Write(byte[] bytes) => Add(bytes, null);
+    public void Write(byte[] bytes, bool isBounded) => Add(new Entry(bytes, null, isBounded));
 
-    public void Add(Action step) => Add(null, step);
+    public void Add(Action step) => Add(new Entry(null, step, IsBounded: false));
 
     public void Run(in Outbox outbox)
     {
         if (_largeWrite is not null) Begin(_largeWrite, outbox);
 
         // Only what is here now, so that a busy writer can't hold the thread.
-        for (int count = Count(); count > 0 && !IsBlocked && TryTake(out byte[]? bytes, out Action? step); count--)
+        for (int count = Count(); count > 0 && !IsBlocked && TryTake(out Entry next); count--)
         {
-            if (step is not null) step();
-            else if (outbox.UnsentBytes >= connection.MaxPushBytes) connection.DropAsTooSlow();
-            else if (outbox.IsWritable && !connection.IsAborting) Write(bytes, outbox);
+            if (next.Step is { } step) step();
+            else if (next.IsBounded && outbox.UnsentBytes >= connection.MaxPushBytes) connection.DropAsTooSlow();
+            else if (outbox.IsWritable && !connection.IsAborting) Write(next.Bytes, outbox);
         }
     }
 
@@ -69,19 +97,19 @@ internal sealed class SessionQueue(ConnectionHandle connection)
         else outbox.Push(bytes);
     }
 
-    private void Add(byte[]? bytes, Action? step)
+    private void Add(Entry entry)
     {
         lock (_waiting)
         {
             if (_hasEnded) return;
-            if (bytes is not null && _waitingBytes >= connection.MaxPushBytes)
+            if (entry.IsBounded && _waitingBytes >= connection.MaxPushBytes)
             {
                 connection.DropAsTooSlow();
                 return;
             }
 
-            _waiting.Enqueue((bytes, step));
-            _waitingBytes += bytes?.Length ?? 0;
+            _waiting.Enqueue(entry);
+            _waitingBytes += entry.Bytes?.Length ?? 0;
             _isAnyWaiting = true;
         }
         connection.Resume();
@@ -92,13 +120,12 @@ internal sealed class SessionQueue(ConnectionHandle connection)
         lock (_waiting) return _waiting.Count;
     }
 
-    private bool TryTake(out byte[]? bytes, out Action? step)
+    private bool TryTake(out Entry next)
     {
         lock (_waiting)
         {
-            bool isTaken = _waiting.TryDequeue(out (byte[]? Bytes, Action? Step) next);
-            (bytes, step) = next;
-            _waitingBytes -= bytes?.Length ?? 0;
+            bool isTaken = _waiting.TryDequeue(out next);
+            _waitingBytes -= next.Bytes?.Length ?? 0;
             _isAnyWaiting = _waiting.Count > 0;
             return isTaken;
         }
@@ -113,4 +140,6 @@ internal sealed class SessionQueue(ConnectionHandle connection)
             return room;
         }
     }
+
+    private readonly record struct Entry(byte[]? Bytes, Action? Step, bool IsBounded);
 }

@@ -20,7 +20,7 @@ internal sealed class StreamCopy(Session session, CopyBoundary boundary) : Input
         {
             var wanted = new TaskCompletionSource<Slice>(TaskCreationOptions.RunContinuationsAsynchronously);
             session.Do((Copy: this, Wanted: wanted), static (session, next) => next.Copy.Request(next.Wanted, session.Outbox));
-            using (session.CancelOnClose(wanted)) slice = await wanted.Task;
+            using (session.BeginWait(wanted)) slice = await wanted.Task;
             await WriteAsync(slice, destination);
         }
         while (!slice.IsLast);

@@ -9,7 +9,7 @@ internal sealed class TlsUpgrade(Session session) : InputOperation
 
     public async ValueTask RunAsync()
     {
-        using (session.CancelOnClose(_agreed))
+        using (session.BeginWait(_agreed))
         {
             session.Do(this, static (session, upgrade) => upgrade.Begin(session.Outbox));
             await _agreed.Task;

@@ -17,6 +17,8 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
     /// <summary>Whether other connections wait while a handler runs here.</summary>
     public bool IsShared { get; } = isShared;
 
+    public PendingContinuations? Continuations { get; set; } = isShared ? new() : null;
+
     /// <summary>It changes when a loop is taken over.</summary>
     public Thread Thread { get; set; } = Thread.CurrentThread;
 

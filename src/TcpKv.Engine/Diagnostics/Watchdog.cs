@@ -69,6 +69,7 @@ internal sealed class Watchdog : IDisposable
             int checks = _wasInCall.TryGetValue(worker, out var before) && before.Call == call ? before.Checks + 1 : 0;
             _inCall[worker] = (call, checks);
             longest = Math.Max(longest, checks);
+            if (checks > 0) worker.Continuations?.OffloadAll();
             if (checks == ChecksUntilWarning) _server.Log.HandlerBlocks(handler, worker.Thread.Name, Period * checks);
         }
         return longest;

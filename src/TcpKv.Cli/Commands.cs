@@ -19,6 +19,7 @@ internal static class Commands
             .WithDescription("Measure your app, or each I/O model, against Kestrel on this machine.")
             .WithExample("compare", "--Quick", "--Output", "results")
             .WithExample("compare", "--App", "\"dotnet Shop.dll\"", "--Url", "/orders", "--Body", "order.json", "--Rate", "3000")
+            .WithExample("compare", "--App", "\"dotnet Shop.dll\"", "--Requests", "shop.http")
             .WithExample("compare", "--Connections", "1000", "--Pipeline", "8", "--ReadShare", "0.9")
             .WithExample("compare", "--App", "\"dotnet Gateway.dll --Port {port}\"", "--Script", "mqtt.json")
             .WithExample("compare", "--Suite", "Latency", "--Target", "mine=127.0.0.1:7000");
@@ -29,6 +30,7 @@ internal static class Commands
         config.AddCommand<LoadCommand>("load")
             .WithDescription("Load a running server, check every reply, and report throughput and latency.")
             .WithExample("load", "--Connections", "64", "--Pipeline", "32")
+            .WithExample("load", "--Requests", "access.log", "--Port", "5000", "--Rate", "500")
             .WithExample("load", "--Rate", "20000", "--Json", "load.json");
         config.AddCommand<RecordCommand>("record")
             .WithDescription("Relay a real client to a real server, and write the exchange as a script for load and compare.")

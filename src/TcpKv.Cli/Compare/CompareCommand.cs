@@ -15,6 +15,7 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         if (context.Remaining.Raw.Count > 0)
             throw CliException.Usage("Nothing reads the words after --. A program's arguments go inside the quotes of --App or --LoadCommand.");
 
+        settings.ReadRequestFile(sentence => _terminal.WriteLine(sentence), cancellationToken);
         using var run = new CompareRun(settings, QuotedCommand.Of(context.Arguments), _progress);
         RefuseWhatCannotRun(run);
         try

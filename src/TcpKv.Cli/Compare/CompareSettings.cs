@@ -25,7 +25,7 @@ internal sealed class CompareSettings : WorkloadSettings
     public string[] Models { get; init; } = [];
 
     [CommandOption("--App <COMMAND>")]
-    [Description("Measure your own program, unchanged, with --Url, --Script or --LoadCommand. {port}, {port2} and so on become free ports. NAME=COMMAND names it. May be repeated.")]
+    [Description("Measure your own program, unchanged, with --Url, --Requests, --Script or --LoadCommand. {port}, {port2} and so on become free ports. NAME=COMMAND names it. May be repeated.")]
     public string[] App { get; init; } = [];
 
     [CommandOption("--LoadCommand <COMMAND>")]
@@ -144,7 +144,7 @@ internal sealed class CompareSettings : WorkloadSettings
         if (hasOwnProtocol && App.Length + Target.Length == 0)
             return $"{ProtocolFlag} describes a server of your own. Give it as --App, or as --Target if it is running.";
         if (App.Length > 0 && ChosenProtocol is null && LoadCommand is null)
-            return "--App needs --Url, --Script or --LoadCommand, to say what to send it. 'tcpkv record' writes a script.";
+            return "--App needs --Url, --Requests, --Script or --LoadCommand, to say what to send it. 'tcpkv record' writes a script.";
         if (App.Length > 0 && Suite.Length > 0)
             return "--App has a workload of its own. Leave --Suite out.";
         if (MaxSeconds is not null && (Rounds is not null || DurationSeconds is not null))

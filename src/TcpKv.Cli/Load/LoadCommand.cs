@@ -13,6 +13,7 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
 
     public override async Task<int> ExecuteAsync(CommandContext context, LoadSettings settings, CancellationToken cancellation)
     {
+        settings.ReadRequestFile(_output.WriteLine, cancellation);
         Workload workload = settings.ApplyTo(new Workload { Threads = Math.Max(1, Environment.ProcessorCount / 2) });
         ServerAddress server = ServerOf(settings, workload);
         JsonReport.RequireWritable(settings.Json);
@@ -38,6 +39,7 @@ internal sealed class LoadCommand(IAnsiConsole console) : AsyncCommand<LoadSetti
             Workload = workload with { Script = null, Http = null, Tls = null, Url = urls?[0] },
             Method = urls is null ? null : workload.Http!.All[0].Method,
             Urls = urls,
+            RequestsFile = workload.Http?.FileName,
             Script = workload.Script?.Name,
             Tls = workload.Tls is not null,
             Passed = passed,

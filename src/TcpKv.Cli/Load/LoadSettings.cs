@@ -29,6 +29,12 @@ internal sealed class LoadSettings : WorkloadSettings
     [Description("Also save the result as JSON.")]
     public string? Json { get; init; }
 
+    /// <summary>An address names no site, and an app's AllowedHosts is likelier to allow localhost.</summary>
+    protected override string HostHeader =>
+        !Host.StartsWith("unix:", StringComparison.Ordinal) && Uri.TryCreate($"http://{Host}", UriKind.Absolute, out Uri? server) && server.HostNameType == UriHostNameType.Dns
+            ? server.IdnHost
+            : HttpFlags.LocalHost;
+
     public override ValidationResult Validate() => Flag.Verdict(
         Flag.Port.Check(Port)
         ?? Flag.Seconds.Check(DurationSeconds)

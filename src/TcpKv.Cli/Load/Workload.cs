@@ -16,7 +16,7 @@ internal enum LoadProtocol
     /// <summary>Chosen by <c>--Script</c>, and never by name.</summary>
     Script,
 
-    /// <summary>Chosen by <c>--Url</c>, and never by name.</summary>
+    /// <summary>Chosen by <c>--Url</c> or <c>--Requests</c>, and never by name.</summary>
     Http,
 }
 

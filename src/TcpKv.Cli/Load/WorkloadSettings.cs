@@ -1,5 +1,6 @@
 using System.ComponentModel;
 using Spectre.Console.Cli;
+using TcpKv.Cli.Load.RequestFiles;
 using TcpKv.Cli.Load.Scripts;
 using TcpKv.Cli.Tls;
 
@@ -32,12 +33,16 @@ internal class WorkloadSettings : TlsSettings
     [Description("Request this URL or path over HTTP/1.1, and expect a 2xx status. Several make an even mix.")]
     public string[] Url { get; init; } = [];
 
+    [CommandOption("--Requests <FILE>")]
+    [Description("Send the mix of requests in a .http file, a HAR file or an access log. All go to the server under test, whatever host the file names.")]
+    public string? Requests { get; init; }
+
     [CommandOption("--Method <NAME>")]
     [Description("The method for --Url. Default: GET, or POST with --Body.")]
     public string? Method { get; init; }
 
     [CommandOption("--Header <LINE>")]
-    [Description("A header for --Url, as \"Name: value\". May be repeated. Reports leave the value out.")]
+    [Description("A header for every request of --Url or --Requests, as \"Name: value\". May be repeated. Reports leave the value out.")]
     public string[] Header { get; init; } = [];
 
     [CommandOption("--Body <FILE>")]
@@ -45,7 +50,7 @@ internal class WorkloadSettings : TlsSettings
     public string? Body { get; init; }
 
     [CommandOption("--MaxErrorPercent <N>")]
-    [Description("How many of the requests to --Url may get an error status or lose their connection. Default: 0.")]
+    [Description("The percentage of HTTP requests that may get an error status or find the server away. Default: 0.")]
     public double? MaxErrorPercent { get; init; }
 
     [CommandOption("--Connections <N>")]
@@ -104,10 +109,11 @@ internal class WorkloadSettings : TlsSettings
     [Description("How long to wait for a connection, and for the last replies. Default: 10.")]
     public double? TimeoutSeconds { get; init; }
 
-    /// <summary>The protocol that the flags choose, in any of three ways.</summary>
-    public LoadProtocol? ChosenProtocol => Script is not null ? LoadProtocol.Script : Url.Length > 0 ? LoadProtocol.Http : (LoadProtocol?)Protocol;
+    /// <summary>The protocol that the flags choose, in any of four ways.</summary>
+    public LoadProtocol? ChosenProtocol =>
+        Script is not null ? LoadProtocol.Script : Url.Length > 0 || Requests is not null ? LoadProtocol.Http : (LoadProtocol?)Protocol;
 
-    public string ProtocolFlag => Script is not null ? "--Script" : Url.Length > 0 ? "--Url" : $"--Protocol {Protocol}";
+    public string ProtocolFlag => Script is not null ? "--Script" : Url.Length > 0 ? "--Url" : Requests is not null ? "--Requests" : $"--Protocol {Protocol}";
 
     /// <summary>Whether any flag says what to send, as opposed to how the client runs.</summary>
     public bool DescribesWorkload => KeepAlive || Array.Exists<object?>(
@@ -118,17 +124,31 @@ internal class WorkloadSettings : TlsSettings
 
     public bool DescribesRequests => Header.Length > 0 || (Method ?? Body) is not null || MaxErrorPercent is not null;
 
+    /// <summary>The server that <c>--Url</c> names; null if it gives only paths.</summary>
+    public Uri? UrlOrigin => Url is [string first, ..] ? HttpFlags.ParseUrl(first).Origin : null;
+
+    /// <summary>The Host header of a request that doesn't name the server under test.</summary>
+    protected virtual string HostHeader => HttpFlags.LocalHost;
+
+    /// <summary>Reads the <c>--Requests</c> file, if there is one, and says what it holds. A command calls it before <see cref="ApplyTo"/>.</summary>
+    /// <exception cref="CliException">The file can't be used.</exception>
+    public void ReadRequestFile(Action<string> say, CancellationToken cancellation)
+    {
+        if (Requests is null)
+            return;
+
+        RefuseConflicts();
+        var file = RequestFile.Read(Requests, HostHeader, HttpFlags.ParseHeaders(Header), cancellation);
+        _http = file.Requests;
+        foreach (string sentence in file.Summary)
+            say(sentence);
+    }
+
     /// <exception cref="CliException">A flag is out of range, or has no meaning beside the others.</exception>
     public Workload ApplyTo(Workload defaults)
     {
-        if (new object?[] { Protocol, Script, Url.FirstOrDefault() }.Count(flag => flag is not null) > 1)
-            throw CliException.Usage("Give one of --Protocol, --Script and --Url.");
-        if (Protocol is { } named && !Enum.IsDefined(named))
-            throw CliException.Usage($"--Protocol must be one of {string.Join(", ", Enum.GetNames<NamedProtocol>())}.");
-        if (Script is "" || Body is "")
-            throw CliException.Usage($"--{(Script is "" ? nameof(Script) : nameof(Body))} needs the name of a file.");
-
-        _http ??= Url.Length == 0 ? null : HttpFlags.ToRequests(Method, Url, Header, Body);
+        RefuseConflicts();
+        _http ??= Url.Length == 0 ? null : HttpFlags.ToRequests(Method, Url, Header, Body, HostHeader);
         var workload = new Workload
         {
             Protocol = ChosenProtocol ?? defaults.Protocol,
@@ -152,15 +172,24 @@ internal class WorkloadSettings : TlsSettings
             Threads = Threads ?? defaults.Threads,
             TimeoutSeconds = TimeoutSeconds ?? defaults.TimeoutSeconds,
         };
-        if (_http is null && DescribesRequests)
-            throw CliException.Usage("--Method, --Header, --Body and --MaxErrorPercent need --Url.");
         if (FlagWithoutEffect(workload) is { } flag)
             throw CliException.Usage($"--{flag} has no effect with {(Script is null && _http is null ? $"--Protocol {workload.Protocol}" : ProtocolFlag)}.");
         return workload.Problem() is { } problem ? throw CliException.Usage(problem) : workload;
     }
 
-    /// <summary>The server that <c>--Url</c> names; null if it gives only paths.</summary>
-    public Uri? UrlOrigin => Url is [string first, ..] ? HttpFlags.ParseUrl(first).Origin : null;
+    private void RefuseConflicts()
+    {
+        if (new object?[] { Protocol, Script, Url.FirstOrDefault(), Requests }.Count(flag => flag is not null) > 1)
+            throw CliException.Usage("Give one of --Protocol, --Script, --Url and --Requests.");
+        if (Protocol is { } named && !Enum.IsDefined(named))
+            throw CliException.Usage($"--Protocol must be one of {string.Join(", ", Enum.GetNames<NamedProtocol>())}.");
+        if ((Script is "" ? nameof(Script) : Body is "" ? nameof(Body) : Requests is "" ? nameof(Requests) : null) is { } empty)
+            throw CliException.Usage($"--{empty} needs the name of a file.");
+        if (Url.Length == 0 && (Method ?? Body) is not null)
+            throw CliException.Usage($"--Method and --Body need --Url.{(Requests is null ? "" : " Each request in a --Requests file has its own.")}");
+        if (ChosenProtocol != LoadProtocol.Http && DescribesRequests)
+            throw CliException.Usage("--Header and --MaxErrorPercent need --Url or --Requests.");
+    }
 
     private string? FlagWithoutEffect(Workload workload) => workload switch
     {

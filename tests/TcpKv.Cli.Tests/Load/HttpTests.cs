@@ -68,11 +68,20 @@ public sealed class HttpTests
     [InlineData(Ok, "")]
     public void A_server_that_closes_after_each_reply_is_connected_to_again(string reply, string flags)
     {
-        using var server = new FakeServer(_ => Encoding.ASCII.GetBytes(reply), closesAfterReply: true);
+        int served = 0;
+        using var server = new FakeServer(
+            _ =>
+            {
+                Interlocked.Increment(ref served);
+                return Encoding.ASCII.GetBytes(reply);
+            },
+            closesAfterReply: true);
 
-        using var run = new ToolRun($"load --Url / --Port {server.Port} {Brief} {flags} --Json FOLDER/report.json");
+        using var run = new ToolRun($"load --Url / --Port {server.Port} --Connections 2 --DurationSeconds 600 --WarmUpSeconds 0 {flags} --Json FOLDER/report.json");
+        Wait.Until(() => Volatile.Read(ref served) > 10, "several connections");
+        run.Interrupt();
 
-        run.Expect(ExitCodes.Success, "Errors      none");
+        run.Expect(ExitCodes.Interrupted, "Errors      none");
         Assert.InRange(run.Report.GetProperty("requests").GetInt64(), 3, long.MaxValue);
     }
 

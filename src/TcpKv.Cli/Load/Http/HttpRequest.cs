@@ -21,7 +21,7 @@ internal sealed class HttpRequest
     public byte[]? Body { get; init; }
 
     /// <summary>How often it is drawn beside the others.</summary>
-    public int Weight { get; set; } = 1;
+    public long Weight { get; set; } = 1;
 
     /// <summary>Whether sending it twice does no more than sending it once.</summary>
     [JsonIgnore]

@@ -14,7 +14,7 @@ internal sealed partial record HttpUrl(Uri? Origin, string Target)
     /// <exception cref="FormatException">It is neither a path nor an HTTP URL. The message doesn't quote it.</exception>
     public static HttpUrl Parse(string text)
     {
-        text = text.Trim().Split('#')[0];
+        text = text.Split('#')[0].Trim();
         if (text.StartsWith('/'))
             return new HttpUrl(null, Escape(text));
 

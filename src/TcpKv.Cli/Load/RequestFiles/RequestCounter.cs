@@ -1,0 +1,130 @@
+namespace TcpKv.Cli.Load.RequestFiles;
+
+/// <summary>
+/// Counts how often each request occurs in a file, and what is left out. Its memory is bounded: when a log has too many distinct
+/// requests, it keeps a random half of the occurrences so far and of those to come. Each is kept with the same probability, so the
+/// proportions hold.
+/// </summary>
+/// <param name="hostHeader">Names the server under test.</param>
+/// <param name="commonHeaders">Lines that replace a request's own headers of the same names.</param>
+internal sealed class RequestCounter(string hostHeader, string[] commonHeaders)
+{
+    public const int MaxDistinct = 50_000;
+
+    private const int MaxBytes = 64 << 20;
+
+    /// <summary>A sample of fewer distinct requests than this would no longer be the file's mix.</summary>
+    private const int LeastToSample = 5_000;
+
+    private readonly Dictionary<string, HostRequests> _hosts = new(StringComparer.OrdinalIgnoreCase);
+    private readonly HostRequests _withoutHost = new();
+    private readonly Dictionary<string, (long Count, string First)> _leftOut = [];
+
+    // The seed is fixed, so that two runs on one file send the same mix.
+    private readonly Random _random = new(1);
+    private long _keepsOneIn = 1;
+    private int _distinct;
+    private long _bytes;
+
+    /// <summary>Whether <c>--Header</c> replaces this header, so that the file's value is of no account.</summary>
+    public bool Replaces(string header) => Array.Exists(commonHeaders, line => HttpHeader.IsNamed(line, header));
+
+    /// <summary>Counts a request to the host that the file names, if it names one.</summary>
+    /// <exception cref="FormatException">The file holds more than the limits allow.</exception>
+    public void Add(string? host, string method, string target, IEnumerable<string> headers, byte[]? body)
+    {
+        HostRequests group = host is null ? _withoutHost : RequestsOf(host);
+        group.Count++;
+        if (_random.NextInt64(_keepsOneIn) != 0)
+            return;
+
+        IEnumerable<string> own = headers.Where(line => !HttpHeader.FramesBody(line) && !Replaces(line[..line.IndexOf(':')]));
+        var request = HttpRequest.Create(method, target, hostHeader, [.. own, .. commonHeaders], body);
+        if (group.Distinct.TryGetValue(request, out HttpRequest? known))
+        {
+            known.Weight++;
+            return;
+        }
+
+        group.Distinct.Add(request);
+        _distinct++;
+        _bytes += request.Bytes;
+        while (_distinct > MaxDistinct || _bytes > MaxBytes)
+            HalveSample();
+    }
+
+    /// <param name="what">Follows a number, as in "with an error status".</param>
+    /// <param name="unit">What the file is counted in: "line" or "entry".</param>
+    /// <param name="number">Which of them it is.</param>
+    public void LeaveOut(string what, string unit, long number) =>
+        _leftOut[what] = _leftOut.TryGetValue(what, out (long Count, string First) known) ? (known.Count + 1, known.First) : (1, $"{unit} {number}");
+
+    /// <summary>Leaves out a request that didn't succeed when it was recorded, and gives whether it did so.</summary>
+    public bool LeavesOutStatus(int status, string unit, long number)
+    {
+        if (status is (>= 200 and < 300) or 304)
+            return false;
+
+        LeaveOut("whose status wasn't 2xx or 304", unit, number);
+        return true;
+    }
+
+    /// <summary>Gives the requests for the commonest host, with those that name none.</summary>
+    /// <exception cref="FormatException">There is none.</exception>
+    public RequestFile ToFile(string path, string format)
+    {
+        (string? host, HostRequests commonest) = _hosts.Count == 0 ? new(null!, new()) : _hosts.MaxBy(named => named.Value.Count);
+        HttpRequest[] requests = [.. commonest.Distinct, .. _withoutHost.Distinct];
+        List<string> leftOut = [.. _leftOut.Select(cause => $"Left out {cause.Value.Count:N0} {cause.Key} (first at {cause.Value.First}).")];
+        if (_hosts.Count > 1)
+            leftOut.Add($"Left out {_hosts.Values.Sum(other => other.Count) - commonest.Count:N0} for hosts other than {PlainText.Of(host!)}, which is the commonest.");
+        if (requests.Length == 0)
+            throw new FormatException(string.Join(' ', ["it has no request that can be sent.", .. leftOut]));
+
+        long count = commonest.Count + _withoutHost.Count;
+        string kept = _keepsOneIn == 1 ? $"{requests.Length:N0} distinct"
+            : $"too many distinct ones to hold, so the load is a random 1 in {_keepsOneIn:N0} of them, with {requests.Length:N0} distinct";
+        string read = $"Read {PlainText.Of(Path.GetFileName(path))} as {format}, and took {count:N0} request{(count == 1 ? "" : "s")}: {kept}.";
+        return new RequestFile(new HttpRequests(requests, Path.GetFileName(path)), [read, .. leftOut]);
+    }
+
+    private HostRequests RequestsOf(string host)
+    {
+        if (_hosts.TryGetValue(host, out HostRequests? known))
+            return known;
+        return _hosts.Count < MaxDistinct ? _hosts[host] = new() : throw new FormatException($"it names more than {MaxDistinct:N0} hosts");
+    }
+
+    private void HalveSample()
+    {
+        if (_distinct < LeastToSample)
+            throw new FormatException($"the distinct requests come to more than {MaxBytes >> 20} MiB");
+
+        _keepsOneIn *= 2;
+        (_distinct, _bytes) = (0, 0);
+        foreach (HostRequests group in _hosts.Values.Append(_withoutHost))
+        {
+            foreach (HttpRequest request in group.Distinct)
+                request.Weight = CountHeads(request.Weight);
+            group.Distinct.RemoveWhere(request => request.Weight == 0);
+            _distinct += group.Distinct.Count;
+            _bytes += group.Distinct.Sum(request => (long)request.Bytes);
+        }
+    }
+
+    private long CountHeads(long tosses)
+    {
+        long heads = 0;
+        for (; tosses > 0; tosses--)
+            heads += _random.Next(2);
+        return heads;
+    }
+
+    private sealed class HostRequests
+    {
+        /// <summary>All that the file has, sampled or not.</summary>
+        public long Count { get; set; }
+
+        public HashSet<HttpRequest> Distinct { get; } = new(HttpRequest.SameBytes);
+    }
+}

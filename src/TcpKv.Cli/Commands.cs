@@ -1,6 +1,7 @@
 using Spectre.Console.Cli;
 using TcpKv.Cli.Compare;
 using TcpKv.Cli.Hold;
+using TcpKv.Cli.Hook;
 using TcpKv.Cli.Keys;
 using TcpKv.Cli.Load;
 using TcpKv.Cli.Load.Remote;
@@ -27,6 +28,9 @@ internal static class Commands
             .WithDescription("Redraw the report of a comparison, or show what changed between two.")
             .WithExample("report", "results/results.json")
             .WithExample("report", "before.json", "after.json", "--FailOnRegression");
+        config.AddCommand<HookCommand>("hook")
+            .WithDescription("Write the startup hook that puts TcpKv under built apps, and print the variable that turns it on.")
+            .WithExample("hook", "--Output", "tcpkv-hook");
         config.AddCommand<LoadCommand>("load")
             .WithDescription("Load a running server, check every reply, and report throughput and latency.")
             .WithExample("load", "--Connections", "64", "--Pipeline", "32")

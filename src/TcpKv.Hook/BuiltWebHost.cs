@@ -1,22 +1,21 @@
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection;
-using Microsoft.Extensions.Hosting;
 
 namespace TcpKv.Hook;
 
 /// <summary>A host that is being built, as the builder that <c>UseTcpKv()</c> takes, so that the app gets just what that line would give it.</summary>
-internal sealed class BuiltWebHost(HostBuilderContext context, IServiceCollection services) : IWebHostBuilder
+internal sealed class BuiltWebHost(IConfiguration configuration, IServiceCollection services) : IWebHostBuilder
 {
     public IWebHostBuilder ConfigureServices(Action<IServiceCollection> configureServices) => ConfigureServices((_, _) => configureServices(services));
 
     public IWebHostBuilder ConfigureServices(Action<WebHostBuilderContext, IServiceCollection> configureServices)
     {
-        configureServices(new WebHostBuilderContext { Configuration = context.Configuration }, services);
+        configureServices(new WebHostBuilderContext { Configuration = configuration }, services);
         return this;
     }
 
-    public string? GetSetting(string key) => context.Configuration[key];
+    public string? GetSetting(string key) => configuration[key];
 
     public IWebHostBuilder UseSetting(string key, string? value) => throw TooLate();
 

@@ -1,24 +1,10 @@
 using System.Diagnostics;
-using System.Reflection;
 
 namespace TcpKv.Hook;
 
 /// <summary>Waits for the app to build its host. Unlike a hosting startup, that event comes from the slim and empty builders too.</summary>
 internal sealed class HostObserver : IObserver<DiagnosticListener>, IObserver<KeyValuePair<string, object?>>
 {
-    public static bool AppHas(string assembly)
-    {
-        try
-        {
-            Assembly.Load(assembly);
-            return true;
-        }
-        catch (FileNotFoundException)
-        {
-            return false;
-        }
-    }
-
     public void OnNext(DiagnosticListener value)
     {
         if (value.Name == "Microsoft.Extensions.Hosting")
@@ -27,7 +13,7 @@ internal sealed class HostObserver : IObserver<DiagnosticListener>, IObserver<Ke
 
     public void OnNext(KeyValuePair<string, object?> value)
     {
-        if (value is { Key: "HostBuilding", Value: { } builder } && AppHas("Microsoft.AspNetCore.Server.Kestrel.Core"))
+        if (value is { Key: "HostBuilding", Value: { } builder })
             WebHostSetup.Apply(builder);
     }
 

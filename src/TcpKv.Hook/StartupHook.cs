@@ -2,8 +2,8 @@ using System.Diagnostics;
 using TcpKv.Hook;
 
 /// <summary>
-/// The runtime calls this before the program's <c>Main</c>, and finds it by this name, in no namespace. It also runs in
-/// programs with no ASP.NET Core, such as <c>dotnet run</c>, so only <see cref="WebHostSetup"/> may name its types.
+/// This is called before the program's <c>Main</c>, and found by this name, in no namespace: by the runtime under <c>tcpkv compare</c>,
+/// and otherwise by TcpKv.StartupHook.dll. It also runs in programs with no ASP.NET Core, so it must name none of its types.
 /// </summary>
 internal static class StartupHook
 {
@@ -12,6 +12,9 @@ internal static class StartupHook
         Progress.Mark(HookContract.LoadedFile);
         if (int.TryParse(Environment.GetEnvironmentVariable(HookContract.ToolVariable), out int toolId))
             new Thread(() => EndWith(toolId)) { Name = "TcpKv tool watch", IsBackground = true }.Start();
+        if (!HookedApp.HasKestrel) return;
+
+        WebHostSetup.BeforeMain();
         DiagnosticListener.AllListeners.Subscribe(new HostObserver());
     }
 

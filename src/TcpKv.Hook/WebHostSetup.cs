@@ -1,74 +1,62 @@
 using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Runtime.Loader;
-using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Hosting.Server;
-using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Hosting;
 
 namespace TcpKv.Hook;
 
-/// <summary>Gives an ASP.NET Core app the tool's address and, unless it has TcpKv of its own, the tool's transport.</summary>
+/// <summary>Puts the hook's copy of TcpKv under an ASP.NET Core app, unless the app has its own.</summary>
 internal static class WebHostSetup
 {
-    private const string DefaultCertificate = "Kestrel:Certificates:Default";
+    // Compiling a method loads the assemblies that it names, so a method that names TcpKv's must wait until they can be found.
+    private const MethodImplOptions CompiledWhenCalled = MethodImplOptions.NoInlining;
 
-    private static readonly string OwnPath = typeof(WebHostSetup).Assembly.Location;
-
-    // Asked once, before the tool's copy can be found.
-    private static readonly bool HasOwnEngine = HostObserver.AppHas("TcpKv.Engine");
-
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    public static void Apply(object hostBuilder) => ((IHostBuilder)hostBuilder).ConfigureAppConfiguration(AddSettings).ConfigureServices(AddServices);
-
-    /// <summary>As the last source, these win over launchSettings.json and appsettings.json, and reach an app that reads no variables.</summary>
-    private static void AddSettings(HostBuilderContext context, IConfigurationBuilder configuration)
+    [MethodImpl(CompiledWhenCalled)]
+    public static void BeforeMain()
     {
-        var settings = new ConfigurationBuilder().AddEnvironmentVariables().Build().GetSection("TcpServer").AsEnumerable()
-            .Where(setting => !HasOwnEngine && setting.Value is not null)
-            .ToDictionary();
-        if (Environment.GetEnvironmentVariable(HookContract.UrlVariable) is { } url)
-        {
-            settings[WebHostDefaults.ServerUrlsKey] = url;
+        if (!HookedApp.HasOwnTcpKv && HookedApp.NamesWebHost())
+            WithTcpKv([MethodImpl(CompiledWhenCalled)] () => TransportSetup.BeforeMain());
+    }
 
-            // Otherwise Kestrel:Endpoints and Listen() win, and every copy asks for the same port.
-            settings[WebHostDefaults.PreferHostingUrlsKey] = "true";
-        }
-        if (Environment.GetEnvironmentVariable(HookContract.CertificateVariable) is { } certificate && !configuration.Build().GetSection(DefaultCertificate).Exists())
-        {
-            settings[$"{DefaultCertificate}:Path"] = certificate;
-            settings[$"{DefaultCertificate}:KeyPath"] = Environment.GetEnvironmentVariable(HookContract.KeyVariable);
-        }
-        configuration.AddInMemoryCollection(settings);
+    [MethodImpl(CompiledWhenCalled)]
+    public static void Apply(object hostBuilder)
+    {
+        if (hostBuilder is not IHostBuilder builder) return;
+
+        if (HookedApp.IsCompared) builder.ConfigureAppConfiguration(ComparisonSetup.AddSettings);
+        builder.ConfigureServices(AddServices);
     }
 
     private static void AddServices(HostBuilderContext context, IServiceCollection services)
     {
-        if (!services.Any(service => service.ServiceType == typeof(IServer)))
-            return;
+        if (!services.Any(service => service.ServiceType == typeof(IServer))) return;
 
-        SpareChildren();
-        if (HasOwnEngine)
-            return;
+        if (HookedApp.IsCompared) ComparisonSetup.SpareChildren();
+        if (HookedApp.HasOwnTcpKv) return;
 
-        AssemblyLoadContext.Default.Resolving += FindBesideHook;
-        AddTransport(context, services);
-        Progress.Mark(HookContract.AttachedFile);
+        try
+        {
+            WithTcpKv([MethodImpl(CompiledWhenCalled)] () => TransportSetup.Add(context, services));
+            Progress.Mark(HookContract.AttachedFile);
+        }
+        catch (Exception error) when (!HookedApp.IsCompared)
+        {
+            // The app may have a TcpServer section that means something else, or the hook's folder may lack a file.
+            PoolSpinning.Follow(isOn: false);
+            Console.Error.WriteLine($"TcpKv's startup hook leaves this program alone: {error.Message.TrimEnd()}");
+        }
     }
 
-    // Compiling a method loads the assemblies that it names, so this one must wait until they can be found.
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    private static void AddTransport(HostBuilderContext context, IServiceCollection services) => new BuiltWebHost(context, services).UseTcpKv();
-
-    /// <summary>The programs that the app itself starts are not what is compared, and may have an older runtime.</summary>
-    private static void SpareChildren()
+    private static void WithTcpKv(Action use)
     {
-        string[] hooks = (Environment.GetEnvironmentVariable(HookContract.HooksVariable) ?? "").Split(Path.PathSeparator);
-        Environment.SetEnvironmentVariable(HookContract.HooksVariable, string.Join(Path.PathSeparator, hooks.Where(hook => hook != OwnPath)));
+        AssemblyLoadContext.Default.Resolving -= FindBesideHook;
+        AssemblyLoadContext.Default.Resolving += FindBesideHook;
+        use();
     }
 
     private static Assembly? FindBesideHook(AssemblyLoadContext context, AssemblyName name) => name.Name is "TcpKv.Engine" or "TcpKv.AspNetCore"
-        ? context.LoadFromAssemblyPath(Path.Combine(Path.GetDirectoryName(OwnPath)!, $"{name.Name}.dll"))
+        ? context.LoadFromAssemblyPath(Path.Combine(Path.GetDirectoryName(typeof(WebHostSetup).Assembly.Location)!, $"{name.Name}.dll"))
         : null;
 }

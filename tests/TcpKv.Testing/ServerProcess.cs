@@ -58,9 +58,13 @@ public sealed class ServerProcess : RunningServer
     }
 
     /// <summary>Runs a contender that is expected to exit by itself.</summary>
-    public static (int Status, string Output) Run(string contender, params string[] options)
+    public static (int Status, string Output) Run(string contender, params string[] options) =>
+        RunProgram(ProgramFor(contender), [.. Contenders.OptionsFor(contender), .. options]);
+
+    /// <summary>Runs any program that is expected to exit by itself.</summary>
+    public static (int Status, string Output) RunProgram(string program, params string[] arguments)
     {
-        using var server = new ServerProcess(ProgramFor(contender), [.. Contenders.OptionsFor(contender), .. options]);
+        using var server = new ServerProcess(program, arguments);
         return (server.WaitForExit(), server.Log);
     }
 

@@ -1,4 +1,5 @@
 using System.IO.Pipelines;
+using TcpKv.Engine.Edge.Certificates;
 
 namespace TcpKv.AspNetCore.KestrelAsModel;
 
@@ -6,6 +7,9 @@ namespace TcpKv.AspNetCore.KestrelAsModel;
 internal sealed class CountingWriter(IDuplexPipe inner) : PipeWriter, IDuplexPipe
 {
     public long Written { get; private set; }
+
+    /// <summary>While it is set, it sees what <c>SslStream</c> writes, and may hold it.</summary>
+    public ClientCheck? ClientCheck { get; set; }
 
     public PipeReader Input => inner.Input;
 
@@ -19,8 +23,18 @@ internal sealed class CountingWriter(IDuplexPipe inner) : PipeWriter, IDuplexPip
 
     public override ValueTask<FlushResult> WriteAsync(ReadOnlyMemory<byte> source, CancellationToken cancellationToken = default)
     {
+        if (ClientCheck?.TryHold(source.Span) == true) return default;
+
         Written += source.Length;
         return inner.Output.WriteAsync(source, cancellationToken);
+    }
+
+    public async ValueTask EndClientCheckAsync()
+    {
+        if (ClientCheck is not { } check) return;
+
+        ClientCheck = null;
+        await WriteAsync(check.TakeLastFlight());
     }
 
     public override Memory<byte> GetMemory(int sizeHint = 0) => inner.Output.GetMemory(sizeHint);

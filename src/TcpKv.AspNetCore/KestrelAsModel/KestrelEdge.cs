@@ -73,7 +73,7 @@ internal sealed class KestrelEdge(Listener listener)
 
         client.Failure = new(HandshakeFault.ServerName);
         SslServerAuthenticationOptions options = tls.OptionsFor(hello.ClientHelloInfo.ServerName, out ClientCheck? check);
-        client.CertificateCheck = check;
+        client.CertificateCheck = client.Wire!.ClientCheck = check;
         client.Failure = new(HandshakeFault.Negotiation);
 
         // Left null, it would be filled with HTTP's names.
@@ -102,12 +102,15 @@ internal sealed class KestrelEdge(Listener listener)
     {
         TlsPort tls = _edge.Tls!;
         SslStream stream = connection.Features.GetRequiredFeature<ISslStreamFeature>().SslStream;
-        if (client.CertificateCheck?.Conclude(stream) is { } refusal) return refusal;
-        if (tls.Options.AdmitClient is null) return null;
+        HandshakeFailure? refusal = client.CertificateCheck?.Conclude(stream);
+        await client.Wire!.EndClientCheckAsync();
+        if (refusal is not null || tls.Options.AdmitClient is null) return refusal;
 
         // Not ConnectionClosed, which Kestrel also signals when a client only half-closes.
         CancellationToken timeout = client.HandshakeClock?.Token ?? default;
-        return await tls.AskApplicationAsync(tls.Describe(stream), timeout).WaitAsync(timeout);
+        refusal = await tls.AskApplicationAsync(tls.Describe(stream), timeout).WaitAsync(timeout);
+        if (refusal is not null) await SendCloseNotifyAsync(connection);
+        return refusal;
     }
 
     private async Task AdmitAsync(ConnectionContext connection, ConnectionDelegate next)
@@ -117,6 +120,7 @@ internal sealed class KestrelEdge(Listener listener)
         try
         {
             if (_edge.IsPlain || await TryPassAsync(connection, client)) await next(connection);
+            if (client.Wire is not null) await client.Wire.EndClientCheckAsync();
         }
         catch (Exception error) when (!client.IsEstablished && error is IOException or OperationCanceledException)
         {

@@ -7,8 +7,17 @@ namespace TcpKv.Engine.Edge;
 /// <summary>What the engine logs about listening sockets, certificates and handshakes.</summary>
 internal sealed partial class EdgeLog(ILogger logger)
 {
+    private const int MaxDetailLength = 400;
+
     private readonly ILogger _logger = logger;
     private readonly ConcurrentDictionary<string, bool> _refusedOptions = new();
+
+    /// <summary>Makes a peer's words, such as the names in its certificate, safe for a line of the log.</summary>
+    public static string Printable(string text) =>
+        string.Concat(text.Take(MaxDetailLength).Select(letter => char.IsControl(letter) || letter is '\u2028' or '\u2029' ? '?' : letter));
+
+    /// <summary>Never throttled: it is a fault of the application, and refusals that any peer can cause must not hide it.</summary>
+    public void CallbackThrew(string callback, string client, Exception error) => LogCallbackThrew(callback, Printable(client), error);
 
     /// <summary>Said once for each option, since every port meets the same refusal.</summary>
     public void TuningRefused(string option, string cause)
@@ -39,6 +48,16 @@ internal sealed partial class EdgeLog(ILogger logger)
 
     [LoggerMessage(107, LogLevel.Warning, "{Problem}")]
     public partial void CertificateWarning(string problem);
+
+    [LoggerMessage(109, LogLevel.Warning,
+        "LISTEN_FDNAMES calls a socket '{Name}', but this server's ports are {Ports}. Unless other code accepts on that socket, its clients will wait for ever.")]
+    public partial void InheritedSocketUnused(string name, string ports);
+
+    [LoggerMessage(110, LogLevel.Warning, "The sockets of LISTEN_FDS aren't used, since LISTEN_PID isn't set. Set it to the server's process id.")]
+    public partial void ListenPidMissing();
+
+    [LoggerMessage(108, LogLevel.Error, "{Callback} threw for {Client}, so the connection is refused")]
+    private partial void LogCallbackThrew(string callback, string client, Exception error);
 
     [LoggerMessage(102, LogLevel.Warning, "This system refuses the socket option {Option}, so its own setting stays: {Cause}")]
     private partial void LogTuningRefused(string option, string cause);

@@ -8,8 +8,6 @@ namespace TcpKv.Engine.Edge;
 /// <summary>What all of one server's ports share at the network's edge. Any thread may call it.</summary>
 internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeProvider time) : IDisposable
 {
-    private const int MaxDetailLength = 400;
-
     private static readonly TimeSpan RenewalPeriod = TimeSpan.FromSeconds(2);
 
     private readonly long[] _failedHandshakes = new long[Enum.GetValues<HandshakeFault>().Length];
@@ -33,7 +31,7 @@ internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeP
 
         // A load balancer's health check connects and leaves, all day long.
         if (fault != HandshakeFault.Abandoned && _failureLines[(int)fault].TryPass(out long skipped))
-            Log.HandshakeFailed(port, peer, detail is null ? $"{fault}" : $"{fault}: {Printable(detail)}", skipped);
+            Log.HandshakeFailed(port, peer, detail is null ? $"{fault}" : $"{fault}: {EdgeLog.Printable(detail)}", skipped);
     }
 
     /// <summary>Has the port's files checked until the server stops.</summary>
@@ -48,8 +46,4 @@ internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeP
         Handshakes.Stop();
         HandshakeLimiter.Dispose();
     }
-
-    // The names in a certificate are the peer's words.
-    private static string Printable(string text) =>
-        string.Concat(text.Take(MaxDetailLength).Select(letter => char.IsControl(letter) || letter is '\u2028' or '\u2029' ? '?' : letter));
 }

@@ -99,7 +99,7 @@ public sealed class CertificateFileTests
     }
 
     [SkippableFact]
-    public void The_chain_is_sent_as_the_file_has_it()
+    public void The_Tls_chain_is_sent_as_the_file_has_it()
     {
         Skip.IfNot(OperatingSystem.IsLinux(), "Other systems' clients don't show what was sent.");
         using var folder = new TempFolder();
@@ -117,6 +117,31 @@ public sealed class CertificateFileTests
         server.Connect().StartTls(client);
 
         Assert.Equal(["CN=Issuer", "CN=Old root", "CN=Test authority"], sent.Except(["CN=localhost"]));
+    }
+
+    [SkippableFact]
+    public void Without_the_runtimes_private_field_the_Tls_chain_keeps_its_intermediates_and_the_rest_are_named()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Other systems build the chain in their own way.");
+        List<string> warnings = [];
+        CertificateWithChain given = new(Issuer.Localhost, [Issuer.Root, new TestAuthority("Old root").Root]);
+
+        SslStreamCertificateContext context = CertificateContexts.Create(given, warnings.Add, trySetChain: (_, _) => false);
+
+        Assert.Equal([Issuer.Root], context.IntermediateCertificates);
+        Assert.Contains("CN=Old root", Assert.Single(warnings));
+    }
+
+    [SkippableFact]
+    public void A_curve_that_only_some_Tls_clients_have_still_loads()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "The curves are OpenSSL's.");
+        using var folder = new TempFolder();
+        using var key = ECDsa.Create(ECCurve.CreateFromFriendlyName("secp256k1"));
+        X509Certificate2 certificate = Root.Sign(new CertificateRequest("CN=localhost", key, HashAlgorithmName.SHA256), validDays: 5);
+        File.WriteAllText(folder.File("rare.pem"), certificate.ExportCertificatePem() + key.ExportPkcs8PrivateKeyPem());
+
+        Assert.Equal(certificate, TlsCertificate.FromFiles(folder.File("rare.pem")).Current);
     }
 
     private static byte[] Utf8(string text) => Encoding.UTF8.GetBytes(text);

@@ -52,6 +52,15 @@ public sealed class ClientTrustTests
         Assert.False(IsServed(server, ClientOf(new TestAuthority("Child", namesake))));
     }
 
+    [Fact]
+    public void An_intermediate_listed_beside_its_root_admits_clients_that_do_not_send_it()
+    {
+        var issuer = new TestAuthority("Listed", Root);
+        using ScriptServer server = Start(Contenders.EventLoop, Root.Root, issuer.Root);
+
+        Assert.True(IsServed(server, Root.ClientOptions(own: issuer.Issue("with-no-chain"))));
+    }
+
     [Theory, EveryContender(SslProtocols.Tls13), InlineData(Contenders.EventLoop, SslProtocols.Tls12)]
     public void A_resumed_Tls_session_is_admitted_only_where_its_authority_is_trusted(string model, SslProtocols version)
     {
@@ -177,7 +186,7 @@ public sealed class ClientTrustTests
     }
 
     [Fact]
-    public void A_client_with_a_session_from_a_port_that_asks_for_no_certificate_is_asked_for_its_own()
+    public void A_client_with_a_Tls_session_from_a_port_that_asks_for_no_certificate_is_asked_for_its_own()
     {
         using ScriptServer strict = Start(Contenders.EventLoop, Root.Root);
         using var open = new ScriptServer(Contenders.EventLoop, listener: new() { Tls = Tls });
@@ -206,6 +215,24 @@ public sealed class ClientTrustTests
             await Task.Delay(20, closed);
             return name == "CN=unknown" ? throw new KeyNotFoundException() : name == "CN=good";
         }
+    }
+
+    [Theory, EveryContender]
+    public void Every_exception_of_a_Tls_callback_is_logged_though_refusals_are_throttled(string model)
+    {
+        using var server = new ScriptServer(model, listener: new()
+        {
+            Tls = Tls with
+            {
+                SelectCertificate = name => name == "broken" ? throw new KeyNotFoundException() : null,
+                AdmitClient = (client, _) => client.ServerName == "localhost" ? new(false) : throw new KeyNotFoundException(),
+            },
+        });
+
+        foreach (string name in new[] { "localhost", "127.0.0.1", "127.0.0.1", "broken", "broken" }) Assert.False(IsServed(server, Root.ClientOptions(name)));
+
+        Wait.Until(() => server.Log.Count("AdmitClient threw for the client, so") == 2, "both exceptions of AdmitClient");
+        Wait.Until(() => server.Log.Count("SelectCertificate threw for 'broken'") == 2, "both exceptions of SelectCertificate");
     }
 
     [Theory, EveryContender]

@@ -27,13 +27,15 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
     /// <summary>Null if the client is admitted.</summary>
     /// <param name="client">Its certificate.</param>
     /// <param name="chain">What the handshake built under <see cref="CreatePolicy()"/>, if it built anything.</param>
-    public HandshakeFailure? Check(X509Certificate2 client, X509Chain? chain)
+    /// <param name="isResumed">A resumed session has lost its chain. Any other client is judged on what it sent, and on nothing that others did.</param>
+    public HandshakeFailure? Check(X509Certificate2 client, X509Chain? chain, bool isResumed)
     {
         if (chain is not null && Judge(client, chain) is null) return null;
 
-        // The session may have resumed, and so have no chain. Or the client sent another issue of our authority's certificate.
+        // A client that hasn't resumed gets a second try too, since it may have sent another issue of our authority's certificate.
+        KnownChain[] chains = isResumed ? KnownIntermediates.Shared.Recall(client) : [];
         HandshakeFailure? firstRefusal = null;
-        foreach (KnownChain known in KnownIntermediates.Shared.Recall(client).DefaultIfEmpty(KnownChain.Empty))
+        foreach (KnownChain known in chains.DefaultIfEmpty(KnownChain.Empty))
         {
             List<X509Certificate2> remembered = known.Load();
             HandshakeFailure? refusal = JudgeAgain(client, [.. chain?.ChainPolicy.ExtraStore ?? [], .. remembered]);

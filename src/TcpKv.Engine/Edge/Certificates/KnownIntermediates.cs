@@ -5,7 +5,7 @@ namespace TcpKv.Engine.Edge.Certificates;
 
 /// <summary>
 /// Remembers the intermediate authorities of admitted clients, since a resumed session has the client's certificate but not
-/// its chain. They are never trusted for being here: the chain is checked in full each time. Any thread may call it.
+/// its chain. Only resumed sessions use them, and their chain is then checked in full. Any thread may call it.
 /// </summary>
 internal sealed class KnownIntermediates(int maxIssuers)
 {

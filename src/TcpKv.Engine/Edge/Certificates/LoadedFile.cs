@@ -13,11 +13,11 @@ internal sealed record LoadedFile(string Path, byte[] Bytes)
             // Sharing everything lets a renewal on Windows replace the file meanwhile.
             using var file = new FileStream(path, FileMode.Open, FileAccess.Read, FileShare.ReadWrite | FileShare.Delete, bufferSize: 0);
             using var bytes = new MemoryStream();
-            Span<byte> piece = stackalloc byte[4096];
-            while (file.Read(piece) is var count and > 0)
+            Span<byte> buffer = stackalloc byte[4096];
+            while (file.Read(buffer) is var count and > 0)
             {
                 if (bytes.Length + count > MaxBytes) throw new IOException($"it is over {MaxBytes >> 20} MiB.");
-                bytes.Write(piece[..count]);
+                bytes.Write(buffer[..count]);
             }
             return new LoadedFile(path, bytes.ToArray());
         }

@@ -1,5 +1,6 @@
 using System.Net.Security;
 using System.Security.Authentication;
+using TcpKv.Engine.Edge.Tls;
 
 namespace TcpKv.Engine.Edge.Certificates;
 
@@ -11,9 +12,17 @@ internal static class TrialHandshake
     {
         using var wire = new MemoryStream();
         Speak(wire, client => client.AuthenticateAsClient(new SslClientAuthenticationOptions { TargetHost = "", AllowTlsResume = false }));
+        int helloBytes = (int)wire.Length;
         wire.Position = 0;
         var options = new SslServerAuthenticationOptions { ServerCertificateContext = context, AllowTlsResume = false };
-        Speak(wire, server => server.AuthenticateAsServer(options));
+        try
+        {
+            Speak(wire, server => server.AuthenticateAsServer(options));
+        }
+        catch (AuthenticationException) when (wire.ToArray().AsSpan(helloBytes) is [TlsRecord.Alert, _, _, _, _, _, (byte)TlsAlert.HandshakeFailure])
+        {
+            // This alert means that the two have no algorithm in common. Other clients may have the certificate's curve, which ours lacks.
+        }
     }
 
     private static void Speak(MemoryStream wire, Action<SslStream> authenticate)
@@ -27,12 +36,5 @@ internal static class TrialHandshake
         {
             // It has had its turn, and found no answer.
         }
-        catch (AuthenticationException error) when (!IsAboutWeakness(error.GetBaseException().Message))
-        {
-            // Other clients may have the certificate's curve, which ours lacks.
-        }
     }
-
-    private static bool IsAboutWeakness(string message) =>
-        message.Contains("key too small", StringComparison.Ordinal) || message.Contains("md too weak", StringComparison.Ordinal);
 }

@@ -1,7 +1,7 @@
 namespace TcpKv.Engine.Edge.Proxy;
 
 /// <summary>
-/// Gathers the fields that follow a version 2 header's addresses, from pieces of any size. It leaves out padding, a
+/// Gathers the fields that follow a version 2 header's addresses, from reads of any size. It leaves out padding, a
 /// field that the header's end cuts short, and one that would pass the bounds.
 /// </summary>
 internal sealed class ProxyFieldReader

@@ -7,7 +7,7 @@ using TcpKv.Engine.Edge.Listening;
 namespace TcpKv.Engine.Edge.Proxy;
 
 /// <summary>
-/// Reads the header of HAProxy's PROXY protocol, version 1 or 2, from pieces of any size. It keeps at most
+/// Reads the header of HAProxy's PROXY protocol, version 1 or 2, from reads of any size. It keeps at most
 /// <see cref="ProxyLine.MaxBytes"/> bytes besides the bounded fields, and fails at the first byte that no header could have there.
 /// </summary>
 internal sealed class ProxyHeader

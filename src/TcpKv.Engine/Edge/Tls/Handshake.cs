@@ -20,7 +20,7 @@ internal sealed class Handshake(TlsPort port, Connection connection)
     private ClientCheck? _clientCheck;
     private HandshakeFailure? _failure;
     private CancellationTokenSource? _closed;
-    private Task<HandshakeFailure?>? _verdict;
+    private Task<HandshakeFailure?>? _applicationCheck;
     private volatile bool _isBusy;
     private bool _isAbandoned;
 
@@ -31,10 +31,10 @@ internal sealed class Handshake(TlsPort port, Connection connection)
     /// <summary>Whether the records are done with, though the client may still be refused.</summary>
     public bool HasNegotiated => Records is { IsEstablished: true };
 
-    public bool HasSucceeded => HasNegotiated && _failure is null && _verdict is null or { IsCompleted: true, Result: null };
+    public bool HasSucceeded => HasNegotiated && _failure is null && _applicationCheck is null or { IsCompleted: true, Result: null };
 
     public HandshakeFailure? Failure => _failure
-        ?? (_verdict is { IsCompleted: true } ? _verdict.Result : null)
+        ?? (_applicationCheck is { IsCompleted: true } ? _applicationCheck.Result : null)
         ?? (!HasNegotiated && _permit is { IsRevoked: true } ? HandshakeLimiter.Stalled : null);
 
     /// <summary>What the last step has to say to the peer.</summary>
@@ -73,6 +73,8 @@ internal sealed class Handshake(TlsPort port, Connection connection)
             _failure = _clientCheck?.Refusal
                 ?? new(error is UnknownServerNameException ? HandshakeFault.ServerName : HandshakeFault.Negotiation, error.GetBaseException().Message);
         }
+        if (_clientCheck is not null) Output.Write(_clientCheck.TakeLastFlight());
+
         bool isAbandoned;
         lock (_gate) (_isBusy, isAbandoned) = (false, _isAbandoned);
         if (isAbandoned) Release();
@@ -86,9 +88,23 @@ internal sealed class Handshake(TlsPort port, Connection connection)
         if (mustRelease) Release();
     }
 
+    /// <summary>Adds close_notify to <see cref="Output"/> if it was the application that refused the client. The session is sound then.</summary>
+    public void NotifyOfRefusal()
+    {
+        if (_applicationCheck is not { IsCompleted: true, Result: not null }) return;
+
+        Records!.RedirectOutput(bytes => Output.Write(bytes));
+        Records.WriteCloseNotify();
+    }
+
+    private void Write(ReadOnlySpan<byte> flight)
+    {
+        if (_clientCheck?.TryHold(flight) != true) Output.Write(flight);
+    }
+
     private void FeedRecords()
     {
-        Records ??= new RecordLayer(AuthenticateAsync, bytes => Output.Write(bytes));
+        Records ??= new RecordLayer(AuthenticateAsync, Write);
         UsedBytes = Records.ContinueHandshake(_input);
         _input = [];
         if (!Records.IsEstablished) return;
@@ -98,8 +114,8 @@ internal sealed class Handshake(TlsPort port, Connection connection)
         if (_failure is not null || port.Options.AdmitClient is null) return;
 
         _closed = new CancellationTokenSource();
-        _verdict = port.AskApplicationAsync(port.Describe(Records.Stream), _closed.Token);
-        _verdict.GetAwaiter().UnsafeOnCompleted(connection.Schedule);
+        _applicationCheck = port.AskApplicationAsync(port.Describe(Records.Stream), _closed.Token);
+        _applicationCheck.GetAwaiter().UnsafeOnCompleted(connection.Schedule);
     }
 
     private async Task<SslStream> AuthenticateAsync(Stream records)
@@ -125,11 +141,11 @@ internal sealed class Handshake(TlsPort port, Connection connection)
     {
         _input = [];
         _permit?.Dispose();
-        if (_verdict is { IsCompleted: false })
+        if (_applicationCheck is { IsCompleted: false })
         {
             // The application still has the client's certificate, and what it registered on the token mustn't run on a loop.
             _ = _closed!.CancelAsync();
-            _verdict.GetAwaiter().UnsafeOnCompleted(Records!.Dispose);
+            _applicationCheck.GetAwaiter().UnsafeOnCompleted(Records!.Dispose);
         }
         else
         {

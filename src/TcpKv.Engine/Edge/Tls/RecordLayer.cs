@@ -77,6 +77,19 @@ internal sealed class RecordLayer : IDisposable
         return true;
     }
 
+    public void WriteCloseNotify()
+    {
+        try
+        {
+            // It never waits here.
+            Stream.ShutdownAsync().GetAwaiter().GetResult();
+        }
+        catch (Exception error) when (error is not OutOfMemoryException)
+        {
+            // The FIN is all that a broken session can get.
+        }
+    }
+
     public void Dispose()
     {
         if (IsEstablished) Stream.Dispose();

@@ -25,8 +25,9 @@ public sealed record TlsOptions
 
     /// <summary>
     /// Has the last word on each client that has passed the handshake, resumed or not: to consult a list of revoked serial
-    /// numbers, say. False, or an exception, closes the connection before any handler is made. It runs on the thread pool,
-    /// within <see cref="TcpServerOptions.HandshakeTimeoutSeconds"/>, and the token is cancelled if the connection closes first.
+    /// numbers, say. False closes the connection before any handler is made. So does an exception, which is logged as an error.
+    /// It runs on the thread pool, within <see cref="TcpServerOptions.HandshakeTimeoutSeconds"/>, and the token is cancelled
+    /// if the connection closes first.
     /// </summary>
     public Func<TlsInfo, CancellationToken, ValueTask<bool>>? AdmitClient { get; init; }
 

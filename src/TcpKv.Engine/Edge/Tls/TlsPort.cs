@@ -27,7 +27,7 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
     /// <exception cref="AuthenticationException">The port has no certificate for that name.</exception>
     public SslServerAuthenticationOptions OptionsFor(string? serverName, out ClientCheck? clientCheck)
     {
-        TlsCertificate? chosen = string.IsNullOrEmpty(serverName) ? null : options.SelectCertificate?.Invoke(serverName.ToLowerInvariant());
+        TlsCertificate? chosen = string.IsNullOrEmpty(serverName) ? null : SelectCertificate(serverName.ToLowerInvariant());
         TlsCertificate certificate = chosen ?? options.Certificate ?? throw new UnknownServerNameException();
         var settings = new SslServerAuthenticationOptions
         {
@@ -59,6 +59,7 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
         }
         catch (Exception error)
         {
+            if (error is not OperationCanceledException || !closed.IsCancellationRequested) log.CallbackThrew(nameof(options.AdmitClient), who, error);
             return new HandshakeFailure(HandshakeFault.RefusedByApplication, $"AdmitClient threw for {who}: {error.GetType().Name}: {error.Message}");
         }
     }, CancellationToken.None);
@@ -76,6 +77,19 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
         Refresh();
         if (options.Certificate?.Current is { } current && (DateTime.Now < current.NotBefore || DateTime.Now > current.NotAfter))
             log.CertificateOutOfDate(current.Subject, current.NotBefore.ToUniversalTime(), current.NotAfter.ToUniversalTime());
+    }
+
+    private TlsCertificate? SelectCertificate(string serverName)
+    {
+        try
+        {
+            return options.SelectCertificate?.Invoke(serverName);
+        }
+        catch (Exception error)
+        {
+            log.CallbackThrew(nameof(options.SelectCertificate), $"'{serverName}'", error);
+            throw;
+        }
     }
 }
 

@@ -62,15 +62,7 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage
         // The close may linger for seconds, and other handshakes may be waiting for this one's memory.
         _handshake?.Abandon();
         _input.Clear(connection.Pool);
-        try
-        {
-            // It writes close_notify, which never waits here.
-            _records?.Stream.ShutdownAsync().GetAwaiter().GetResult();
-        }
-        catch (Exception error) when (IsFaultOfSession(error))
-        {
-            // The FIN is all that a broken session can get.
-        }
+        _records?.WriteCloseNotify();
     }
 
     private static bool IsFaultOfSession(Exception error) => error is not OutOfMemoryException;
@@ -122,6 +114,11 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage
         _clockStoppedAt = ServerContext.Never;
         _isInStep = false;
         _input.Consume(handshake.UsedBytes, owner.Pool);
+        SendOutput(handshake);
+    }
+
+    private void SendOutput(Handshake handshake)
+    {
         Wire.Append(handshake.Output.WrittenSpan, owner.Pool);
         handshake.Output.ResetWrittenCount();
     }
@@ -129,6 +126,8 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage
     private void Refuse(HandshakeFailure failure)
     {
         owner.Listener.Edge.NoteFailure(RemoteEndPoint, failure.Fault, failure.Detail);
+        _handshake!.NotifyOfRefusal();
+        SendOutput(_handshake);
         owner.RefuseInput(CloseReason.HandshakeFailed);
     }
 

@@ -26,6 +26,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     private readonly ServerContext _context;
     private readonly IMeterFactory? _meterFactory;
     private readonly List<Listener> _listeners = [];
+    private SocketActivation? _inheritedSockets;
     private Running? _running;
     private Task? _drainDelay;
     private Task? _stopped;
@@ -107,6 +108,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
             var metrics = new EngineMetrics(_context, Edge, model.Loads, CopyListeners, _meterFactory);
             _running = new Running(model, new Watchdog(_context, model.Loads), metrics);
             _listeners.ForEach(listener => listener.Announce());
+            _inheritedSockets?.ReportUnused(Edge.Log, _listeners.Select(listener => listener.Options.Name));
             if (_listeners.Count > 0) StartReport.Started(_context.Options, isTransport: false, _listeners);
         }
     }
@@ -137,7 +139,8 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         if (_context.Options.Ports.TryGetValue(options.Name, out PortConfiguration? configured))
             (address, options) = configured.Override(address, options);
         options.Validate();
-        address = new SocketActivation(Environment.GetEnvironmentVariable).Find(options.Name) ?? address;
+        _inheritedSockets ??= new SocketActivation(Environment.GetEnvironmentVariable);
+        address = _inheritedSockets.Find(options.Name) ?? address;
         lock (_gate)
         {
             ThrowIfUsed();

@@ -71,12 +71,22 @@ internal static class ChildScenarios
         return $"status {status}: {output}";
     }
 
+    public static string StartWithUnusedSocket(string listenPid)
+    {
+        Environment.SetEnvironmentVariable("LISTEN_PID", listenPid == "own" ? $"{Environment.ProcessId}" : null);
+        Environment.SetEnvironmentVariable("LISTEN_FDS", "1");
+        Environment.SetEnvironmentVariable("LISTEN_FDNAMES", "MQQT");
+        using var server = new ScriptServer(Contenders.EventLoop, listener: new() { Name = "MQTT" });
+        return $"misnamed={server.Log.Count("'MQQT', but this server's ports are MQTT")} missing={server.Log.Count("LISTEN_PID isn't set")}";
+    }
+
     private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch
     {
         nameof(NameHandlerThread) => NameHandlerThread(arguments[1]),
         nameof(AskForInlineTooLate) => AskForInlineTooLate(arguments[1]),
         nameof(ExhaustDescriptors) => ExhaustDescriptors(arguments[1]),
         nameof(StartWithoutIoUring) => StartWithoutIoUring(arguments[1]),
+        nameof(StartWithUnusedSocket) => StartWithUnusedSocket(arguments[1]),
         _ => throw new ArgumentException($"There is no scenario {arguments[0]}."),
     });
 

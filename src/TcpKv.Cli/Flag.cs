@@ -38,5 +38,5 @@ internal static class Flag
         }
     }
 
-    public static ValidationResult Verdict(string? problem) => problem is null ? ValidationResult.Success() : ValidationResult.Error(problem);
+    public static ValidationResult ToResult(string? problem) => problem is null ? ValidationResult.Success() : ValidationResult.Error(problem);
 }

@@ -18,7 +18,7 @@ using var onHangUp = PosixSignalRegistration.Create(PosixSignal.SIGHUP, Interrup
 return await Tool.RunAsync(args, AnsiConsole.Console, Console.Error, interrupted.Token);
 
 // The first signal lets the command finish its report; a second one ends the process. A terminal that closes may
-// send SIGHUP twice, which is nobody's impatience.
+// send SIGHUP twice, which must not end the process.
 void Interrupt(PosixSignalContext signal)
 {
     signal.Cancel = !interrupted.IsCancellationRequested || signal.Signal == PosixSignal.SIGHUP;

@@ -58,6 +58,7 @@ internal static class Targets
         ["copy"] = SessionTargets.Copy,
         ["ingest-log"] = new(IngestLogTarget.Check, IngestLogTarget.Seeds),
         ["http-reply"] = new(HttpReplyTarget.Check, HttpReplyTarget.Seeds),
+        ["request-file"] = new(RequestFileTarget.Check, RequestFileTarget.Seeds),
     };
 
     /// <summary>A real handler on the real state machine: it never throws or spins, and no split of the input changes its replies.</summary>

@@ -110,7 +110,7 @@ internal sealed class CompareSettings : WorkloadSettings
     public static string[] Names(string[] flag) =>
         [.. flag.SelectMany(list => list.Split(',', StringSplitOptions.TrimEntries | StringSplitOptions.RemoveEmptyEntries))];
 
-    public override ValidationResult Validate() => Flag.Verdict(
+    public override ValidationResult Validate() => Flag.ToResult(
         Flag.Outside(Rounds, 1, 1000)
         ?? Flag.Outside(DurationSeconds, 0.01, 86_400)
         ?? Flag.Outside(LatencyBudgetMs, 0.001, 60_000)

@@ -204,7 +204,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
 
     private void AwaitConnections(CancellationToken cancellation)
     {
-        long patience = Clock.FromSeconds(_settings.ConnectTimeoutSeconds);
+        long timeout = Clock.FromSeconds(_settings.ConnectTimeoutSeconds);
         long progressAt = Clock.Now;
         int most = _established;
         RunWhile(IsUnderWay, cancellation);
@@ -214,7 +214,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         {
             if (_established > most)
                 (most, progressAt) = (_established, Clock.Now);
-            return _established + _lost < Connections.Length && Clock.Now - progressAt < patience;
+            return _established + _lost < Connections.Length && Clock.Now - progressAt < timeout;
         }
     }
 

@@ -60,7 +60,7 @@ internal sealed class HoldSettings : TlsSettings
     [Description("Also save the result as JSON.")]
     public string? Json { get; init; }
 
-    public override ValidationResult Validate() => Flag.Verdict(
+    public override ValidationResult Validate() => Flag.ToResult(
         Flag.Port.Check(Port)
         ?? Flag.Connections.Check(Connections)
         ?? Flag.SecondsOrZero.Check(DurationSeconds)

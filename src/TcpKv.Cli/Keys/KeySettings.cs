@@ -42,7 +42,7 @@ internal class KeySettings : TlsSettings
     [DefaultValue(10.0)]
     public double TimeoutSeconds { get; init; }
 
-    public override ValidationResult Validate() => Flag.Verdict(
+    public override ValidationResult Validate() => Flag.ToResult(
         Flag.Port.Check(Port)
         ?? Flag.Outside(TimeoutSeconds, 0.001, TimeSpan.SecondsPerDay)
         ?? (Enum.IsDefined(Protocol) ? null : "--Protocol must be Kv or CoTcp."));

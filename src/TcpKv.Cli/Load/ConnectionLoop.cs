@@ -166,7 +166,7 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
         }
 
         // A reset leaves no port in TIME_WAIT, of which a server that closes after each reply would use up all.
-        if (connection.Conversation.IsSpent)
+        if (connection.Conversation.MustReconnect)
             StartOver(connection, reset: true);
         else
             OnReady(connection, now);

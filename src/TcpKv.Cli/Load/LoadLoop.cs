@@ -20,7 +20,7 @@ internal sealed class LoadConnection(int slot, int number, Conversation conversa
 
     public bool IsWaiting => !HasFailed && (Conversation.InFlight > 0 || IsOpening);
 
-    public bool IsOpening => State == ConnectionState.Connecting || (State == ConnectionState.Open && !Conversation.IsIntroduced);
+    public bool IsOpening => State == ConnectionState.Connecting || (State == ConnectionState.Open && !Conversation.HasFinishedConnectSteps);
 
     public bool IsUnserved => IsWaiting && Conversation.Replies == 0;
 }
@@ -97,7 +97,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         if (connecting.Count < MaxConnectsAtOnce)
             AwaitConnects(connecting, cancellation);
         Stop(cancellation);
-        FailIfNoneWasIntroduced();
+        FailIfNoneFinishedConnectSteps();
     }
 
     /// <summary>Makes requests from <paramref name="startAt"/> to <paramref name="endAt"/>, and waits for their replies.</summary>
@@ -118,7 +118,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
     protected override void OnReady(LoadConnection connection, long now)
     {
-        if (!connection.Conversation.IsIntroduced && !TryIntroduce(connection))
+        if (!connection.Conversation.HasFinishedConnectSteps && !TryFinishConnectSteps(connection))
             return;
         if (connection.Pace is not { } pace || !connection.IsStarted)
             return;
@@ -183,21 +183,21 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         })];
     }
 
-    private void FailIfNoneWasIntroduced()
+    private void FailIfNoneFinishedConnectSteps()
     {
-        if (Connections.All(connection => !connection.Conversation.IsIntroduced) && Connections[0] is { HasFailed: false, Conversation.AwaitedStep: { } step })
+        if (Connections.All(connection => !connection.Conversation.HasFinishedConnectSteps) && Connections[0] is { HasFailed: false, Conversation.AwaitedStep: { } step })
             Fail(Connections[0], ErrorKind.TimedOut, $"{step} didn't get all that it expects within {_workload.TimeoutSeconds} s");
     }
 
-    private bool TryIntroduce(LoadConnection connection)
+    private bool TryFinishConnectSteps(LoadConnection connection)
     {
         if (connection.State != ConnectionState.Open || !connection.Unsent.IsEmpty)
             return false;
 
-        connection.Conversation.WriteIntroduction(Output);
+        connection.Conversation.WriteConnectSteps(Output);
         if (Output.WrittenCount > 0)
             Send(connection);
-        return connection.Conversation.IsIntroduced;
+        return connection.Conversation.HasFinishedConnectSteps;
     }
 
     // On a schedule, a request that got no reply is the worst latency of all, and leaving it out would hide a freeze.
@@ -209,7 +209,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
     private bool CanSend(LoadConnection connection, long now) =>
         connection.Pace!.HasRequests && connection.Unsent.IsEmpty && now < _catchUpUntil
-        && connection is { IsStarted: true, HasFailed: false, IsBackingOff: false, Conversation.IsIntroduced: true };
+        && connection is { IsStarted: true, HasFailed: false, IsBackingOff: false, Conversation.HasFinishedConnectSteps: true };
 
     private void Begin(long startAt, long sendUntil)
     {

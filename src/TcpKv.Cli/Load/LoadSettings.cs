@@ -35,7 +35,7 @@ internal sealed class LoadSettings : WorkloadSettings
             ? server.IdnHost
             : HttpFlags.LocalHost;
 
-    public override ValidationResult Validate() => Flag.Verdict(
+    public override ValidationResult Validate() => Flag.ToResult(
         Flag.Port.Check(Port)
         ?? Flag.Seconds.Check(DurationSeconds)
         ?? Flag.SecondsOrZero.Check(WarmUpSeconds));

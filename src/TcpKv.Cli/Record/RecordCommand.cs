@@ -4,6 +4,7 @@ using System.Text;
 using Spectre.Console;
 using Spectre.Console.Cli;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Load.Scripts;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Record;
@@ -29,6 +30,8 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
         JsonReport.RequireWritable(settings.Output, nameof(settings.Output));
         using TcpListener listener = Listen(settings.Port);
         _output.WriteLine($"Relaying {listener.LocalEndpoint} to {server}. Run your client against the first; Ctrl+C ends the recording.");
+        if (!settings.NoReplay)
+            _output.WriteLine("Afterwards the steps that open a connection, such as a login, are sent once more as a check. --NoReplay turns that off.");
         await RelayClientsAsync(listener, server, settings.KeepGoing, cancellationToken);
 
         var draft = new ScriptDraft(_transcripts, settings.Unique);
@@ -38,6 +41,8 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
             _output.WriteLine($"Note: {note}");
 
         string[] problems = [.. draft.Problems, .. isFile ? ReplayCheck.ProblemsOfFile(settings.Output) : []];
+        if (problems.Length == 0 && draft.HasConnectSteps && !settings.NoReplay)
+            problems = await ReplayCheck.ProblemsOfConnectingAsync(new Script(settings.Output, draft.ToJson()), server);
         return problems.Length == 0 ? ExitCodes.Success : throw new CliException($"The script won't replay as it is. {string.Join(' ', problems)}");
     }
 

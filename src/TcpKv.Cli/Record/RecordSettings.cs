@@ -28,7 +28,11 @@ internal sealed class RecordSettings : CommandSettings
     [Description("Record until Ctrl+C, and not only until the client has left.")]
     public bool KeepGoing { get; init; }
 
-    public override ValidationResult Validate() => Flag.Verdict(
+    [CommandOption("--NoReplay")]
+    [Description("Don't check the script by sending its connect steps to the server once more.")]
+    public bool NoReplay { get; init; }
+
+    public override ValidationResult Validate() => Flag.ToResult(
         (Flag.Port with { Least = 0 }).Check(Port)
         ?? (Output == "" ? "--Output needs the name of a file." : null)
         ?? (Unique is not null && Encoding.UTF8.GetByteCount(Unique) < Pattern.NumberBytes

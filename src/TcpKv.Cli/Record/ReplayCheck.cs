@@ -1,13 +1,12 @@
 using System.Text;
+using TcpKv.Cli.Load;
 using TcpKv.Cli.Load.Scripts;
+using TcpKv.Client;
 using TcpKv.Services.Options;
 
 namespace TcpKv.Cli.Record;
 
-/// <summary>
-/// Finds what will keep a script from replaying, from the recording alone: a trial on the real server would repeat what the
-/// client did there.
-/// </summary>
+/// <summary>Finds what will keep a script from replaying.</summary>
 internal static class ReplayCheck
 {
     public static IEnumerable<string> Problems(IEnumerable<Exchange> exchanges)
@@ -34,6 +33,29 @@ internal static class ReplayCheck
         catch (Exception error) when (error is CliException or OptionException)
         {
             return [error.Message];
+        }
+    }
+
+    /// <summary>
+    /// Runs the connect steps on one new connection, since no recording can show that a challenge will differ next time. The requests
+    /// aren't sent, because that would repeat the client's work on a real server.
+    /// </summary>
+    public static async Task<string[]> ProblemsOfConnectingAsync(Script script, ServerAddress server)
+    {
+        try
+        {
+            // Ctrl+C may be what ended the recording, so only the workload's time-out ends this.
+            var workload = new Workload { Protocol = LoadProtocol.Script, Script = script, Connections = 1 };
+            using LoadSession session = await LoadSession.OpenAsync(server, workload, CancellationToken.None);
+            return [];
+        }
+        catch (CliException error)
+        {
+            return
+            [
+                $"Its connect steps failed when they were sent again. {error.Message.TrimEnd('.')}. A script can't answer a challenge, or use a code "
+                + "that works only once: for such a login, give your client to compare as --LoadCommand.",
+            ];
         }
     }
 

@@ -45,6 +45,8 @@ internal sealed class ScriptDraft
     /// <summary>Why the script won't replay as it is.</summary>
     public IEnumerable<string> Problems => _problems.Distinct();
 
+    public bool HasConnectSteps => _connect.Count > 0;
+
     public string Summary => $"{_connect.Count} to connect and {_requests.Count} to repeat";
 
     public string ToJson()

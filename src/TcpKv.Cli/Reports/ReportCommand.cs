@@ -27,7 +27,7 @@ internal sealed class ReportSettings : CommandSettings
     [DefaultValue(5.0)]
     public double TolerancePercent { get; init; }
 
-    public override ValidationResult Validate() => Flag.Verdict(
+    public override ValidationResult Validate() => Flag.ToResult(
         Flag.Outside(TolerancePercent, 0, 1000)
         ?? (FailOnRegression && Later is null ? "--FailOnRegression needs two results files: the earlier, then the later." : null));
 }

@@ -48,8 +48,8 @@ public sealed class HttpTests
     [Fact]
     public void No_bytes_cause_another_error_than_a_wrong_reply()
     {
-        string[] pieces = ["HTTP/1.1 200", "HTTP/1.", "\r\n", "\n", "\r", " ", ":", ",", ";", "0", "5", "-", "Content-Length:", "Transfer-Encoding: chunked", "Connection"];
-        Gen.Int[0, pieces.Length - 1].Select(index => pieces[index]).Array[0, 30].Sample(
+        string[] fragments = ["HTTP/1.1 200", "HTTP/1.", "\r\n", "\n", "\r", " ", ":", ",", ";", "0", "5", "-", "Content-Length:", "Transfer-Encoding: chunked", "Connection"];
+        Gen.Int[0, fragments.Length - 1].Select(index => fragments[index]).Array[0, 30].Sample(
             chosen =>
             {
                 byte[] bytes = Encoding.ASCII.GetBytes("HTTP/1.1 200" + string.Concat(chosen));
@@ -94,7 +94,7 @@ public sealed class HttpTests
         byte[] timeout = Encoding.ASCII.GetBytes($"{version} 408 Request Timeout\r\n\r\n");
 
         Assert.Throws<ReplyException>(() => conversation.ReadReplies(Encoding.ASCII.GetBytes($"{version} 400"), now: 0, tally));
-        for (int received = 1; !conversation.IsSpent; received++)
+        for (int received = 1; !conversation.MustReconnect; received++)
             Assert.Equal(0, conversation.ReadReplies(timeout.AsSpan(0, received), now: 0, tally));
         Assert.Equal(0, tally.ErrorTotal);
     }

@@ -18,10 +18,10 @@ public sealed class ScriptTests
         var tally = new Tally();
 
         Feed(conversation, "HI\n", cut, tally);
-        conversation.WriteIntroduction(output);
+        conversation.WriteConnectSteps(output);
         Assert.Equal("I AM 00000042 {x}\n\u000100000042", Encoding.ASCII.GetString(output.WrittenSpan));
         Feed(conversation, "\u0002?", cut, tally);
-        Assert.True(conversation.IsIntroduced);
+        Assert.True(conversation.HasFinishedConnectSteps);
 
         output.Clear();
         conversation.WriteRequests(output, 3, dueAt: 0);
@@ -101,13 +101,13 @@ public sealed class ScriptTests
         return Conversation.For(workload, new KeySpace(workload), connection: 2);
     }
 
-    /// <summary>What the conversation leaves comes again with the next piece, as the loop does it.</summary>
+    /// <summary>What the conversation leaves comes again with the next chunk, as the loop does it.</summary>
     internal static void Feed(Conversation conversation, string bytes, int cut, Tally tally)
     {
         byte[] left = [];
-        foreach (byte[] piece in Encoding.ASCII.GetBytes(bytes).Chunk(cut))
+        foreach (byte[] chunk in Encoding.ASCII.GetBytes(bytes).Chunk(cut))
         {
-            left = [.. left, .. piece];
+            left = [.. left, .. chunk];
             left = left[conversation.ReadReplies(left, now: 0, tally)..];
         }
         Assert.Empty(left);

@@ -1,3 +1,4 @@
+using System.Collections.Concurrent;
 using System.Text;
 using System.Text.RegularExpressions;
 using TcpKv.Cli.Load.Scripts;
@@ -117,6 +118,37 @@ public sealed class RecordTests
         record.Expect(ExitCodes.Failure, "won't replay", "Use --Url");
         if (!OperatingSystem.IsWindows())
             Assert.Equal(UnixFileMode.UserRead | UnixFileMode.UserWrite, File.GetUnixFileMode(folder.File("s.json")));
+    }
+
+    [Theory]
+    [InlineData(true, "", ExitCodes.Failure, "HELLO AUTH GET GET HELLO")]
+    [InlineData(false, "", ExitCodes.Success, "HELLO AUTH GET GET HELLO AUTH")]
+    [InlineData(true, "--NoReplay", ExitCodes.Success, "HELLO AUTH GET GET")]
+    public void A_login_is_tried_again_and_fails_the_command_if_its_challenge_changes(bool changes, string flags, int status, string received)
+    {
+        var seen = new ConcurrentQueue<string>();
+        using var server = new FakeServer(request =>
+        {
+            seen.Enqueue(Encoding.UTF8.GetString(request));
+            return Encoding.UTF8.GetBytes(request[0] == 'H' && changes ? $"{seen.Count}" : "1");
+        });
+        int port = FreePort.Find();
+        using var record = new ToolRun($"record --Port {port} --To 127.0.0.1:{server.Port} --Output FOLDER/s.json --KeepGoing {flags}");
+        record.WaitFor("Ctrl+C");
+        using (var client = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port)))
+        {
+            foreach (string request in (string[])["HELLO", "AUTH", "GET", "GET"])
+            {
+                client.Send(Encoding.UTF8.GetBytes(request));
+                client.Receive(1);
+            }
+        }
+
+        record.Interrupt();
+
+        record.Expect(status, status == ExitCodes.Success ? "2 to connect" : "connect[0] expected \"1\" and got \"5\"");
+        Assert.Equal(received, string.Join(' ', seen));
+        Assert.True(File.Exists($"{record.Folder}/s.json"));
     }
 
     /// <summary>The client and the server alternate, the client first.</summary>

@@ -25,12 +25,12 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
     public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
     {
         ReadOnlySpan<byte> rest = input;
-        while (!rest.IsEmpty && !IsSpent)
+        while (!rest.IsEmpty && !MustReconnect)
         {
             if (InFlight == 0)
             {
                 rest = HttpReplyReader.SkipEmptyLines(rest);
-                IsSpent = IsIdleTimeout(rest);
+                MustReconnect = IsIdleTimeout(rest);
                 break;
             }
             if (!_reader.TryRead(ref rest, answersHead: _asked.Peek().Request.Method == "HEAD"))
@@ -95,7 +95,7 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
 
     private void ForgetSocket()
     {
-        IsSpent = _isReused = false;
+        MustReconnect = _isReused = false;
         _reader.Reset();
     }
 
@@ -108,6 +108,6 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
             tally.Answer(dueAt, now);
         Retire();
         _isReused = true;
-        IsSpent = _reader.IsLast || request.AsksToClose;
+        MustReconnect = _reader.IsLast || request.AsksToClose;
     }
 }

@@ -17,12 +17,12 @@ internal abstract class Conversation
     public long Replies { get; private set; }
 
     /// <summary>Whether the server takes no more requests on this socket, so that the conversation needs another.</summary>
-    public bool IsSpent { get; protected set; }
+    public bool MustReconnect { get; protected set; }
 
     /// <summary>False until the steps that come before the requests are done.</summary>
-    public virtual bool IsIntroduced => true;
+    public virtual bool HasFinishedConnectSteps => true;
 
-    /// <summary>The step of the introduction that waits for its reply.</summary>
+    /// <summary>The connect step that waits for its reply.</summary>
     public virtual string? AwaitedStep => null;
 
     /// <summary>When the requests in flight fell due.</summary>
@@ -38,8 +38,8 @@ internal abstract class Conversation
         _ => new HeartbeatConversation(keys, workload.KeepAlive),
     };
 
-    /// <summary>Writes as much of the introduction as needs no further reply.</summary>
-    public virtual void WriteIntroduction(ArrayBufferWriter<byte> output)
+    /// <summary>Writes as many of the connect steps as need no further reply.</summary>
+    public virtual void WriteConnectSteps(ArrayBufferWriter<byte> output)
     {
     }
 

@@ -6,7 +6,7 @@ namespace TcpKv.Cli.Load;
 
 /// <summary>A script's steps, whose replies come in order. A reply is checked as it arrives, so it may be of any length.</summary>
 /// <param name="script">The steps.</param>
-/// <param name="keys">The thread's, which also lends room to expand a pattern in.</param>
+/// <param name="keys">The thread's key space, which also has a buffer to expand a pattern in.</param>
 /// <param name="connection">The value of <c>{connection}</c>.</param>
 internal sealed class ScriptConversation(Script script, KeySpace keys, int connection) : Conversation
 {
@@ -15,13 +15,13 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
     private Asked? _connectStep;
     private int _matchedBytes;
 
-    public override bool IsIntroduced => _connectStep is null && _nextConnectStep == script.Connect.Length;
+    public override bool HasFinishedConnectSteps => _connectStep is null && _nextConnectStep == script.Connect.Length;
 
     public override string? AwaitedStep => _connectStep?.Step.Name;
 
     public override IEnumerable<(long DueAt, int Count)> Unanswered => _asked.Select(asked => (asked.DueAt, 1));
 
-    public override void WriteIntroduction(ArrayBufferWriter<byte> output)
+    public override void WriteConnectSteps(ArrayBufferWriter<byte> output)
     {
         while (_connectStep is null && _nextConnectStep < script.Connect.Length)
             Write(output, TakeConnectStep());
@@ -43,7 +43,7 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
     public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
     {
         ReadOnlySpan<byte> rest = input;
-        while (!IsIntroduced && !rest.IsEmpty)
+        while (!HasFinishedConnectSteps && !rest.IsEmpty)
         {
             // A step that only listens may find its bytes here already.
             if (_connectStep is null && script.Connect[_nextConnectStep].Send.Length == 0)

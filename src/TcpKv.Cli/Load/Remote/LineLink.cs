@@ -2,7 +2,7 @@ using System.Threading.Channels;
 
 namespace TcpKv.Cli.Load.Remote;
 
-/// <summary>Lines over a pair of streams, with a pulse in both directions. One caller at a time may receive.</summary>
+/// <summary>Lines over a pair of streams, with a keep-alive in both directions. One caller at a time may receive.</summary>
 internal sealed class LineLink : IDisposable
 {
     // One request or reply is on its way at a time. The rest is room for a login banner.
@@ -11,7 +11,7 @@ internal sealed class LineLink : IDisposable
     private readonly TextWriter _output;
     private readonly Channel<string> _lines = Channel.CreateBounded<string>(MaxWaitingLines);
     private readonly CancellationTokenSource _lost = new();
-    private readonly Timer _pulse;
+    private readonly Timer _keepAlive;
 
     /// <param name="input">The other end's lines.</param>
     /// <param name="output">Ours.</param>
@@ -22,7 +22,7 @@ internal sealed class LineLink : IDisposable
         _lost.CancelAfter(firstSilence);
         _lost.Token.Register(() => _lines.Writer.TryComplete());
         new Thread(() => ReadLines(input)) { IsBackground = true, Name = "Link" }.Start();
-        _pulse = new Timer(_ => Send(""), null, LinkProtocol.PulseInterval, LinkProtocol.PulseInterval);
+        _keepAlive = new Timer(_ => Send(""), null, LinkProtocol.KeepAliveInterval, LinkProtocol.KeepAliveInterval);
     }
 
     /// <summary>Cancelled once the other end has closed, or has been silent for too long.</summary>
@@ -46,7 +46,7 @@ internal sealed class LineLink : IDisposable
 
     public void Dispose()
     {
-        _pulse.Dispose();
+        _keepAlive.Dispose();
         _lost.Cancel();
     }
 

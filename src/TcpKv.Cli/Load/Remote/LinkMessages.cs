@@ -12,7 +12,7 @@ internal static class LinkProtocol
     public const string Greeting = "tcpkv load worker ";
 
     /// <summary>Each end sends an empty line this often, since a link can die without closing.</summary>
-    public static readonly TimeSpan PulseInterval = TimeSpan.FromSeconds(2);
+    public static readonly TimeSpan KeepAliveInterval = TimeSpan.FromSeconds(2);
 
     /// <summary>After this long without a line, each end takes the other for gone.</summary>
     public static readonly TimeSpan Silence = TimeSpan.FromSeconds(15);

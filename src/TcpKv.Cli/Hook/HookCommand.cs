@@ -11,7 +11,7 @@ internal sealed class HookSettings : CommandSettings
     [Description("The folder to write. It is made if it is missing, and an earlier hook in it is replaced.")]
     public string? Output { get; init; }
 
-    public override ValidationResult Validate() => Flag.Verdict(string.IsNullOrWhiteSpace(Output) ? "Give --Output DIR, the folder to write the hook to." : null);
+    public override ValidationResult Validate() => Flag.ToResult(string.IsNullOrWhiteSpace(Output) ? "Give --Output DIR, the folder to write the hook to." : null);
 }
 
 /// <summary><c>tcpkv hook</c>: writes the startup hook that puts TcpKv under unchanged apps, and prints the variable that turns it on.</summary>

@@ -37,6 +37,10 @@ internal class WorkloadSettings : TlsSettings
     [Description("Send the mix of requests in a .http file, a HAR file or an access log. All go to the server under test, whatever host the file names.")]
     public string? Requests { get; init; }
 
+    [CommandOption("--RequestsHost <HOST>")]
+    [Description("Of the hosts in a --Requests file, the one whose requests to use. Nothing is sent to it. Default: the commonest.")]
+    public string? RequestsHost { get; init; }
+
     [CommandOption("--Method <NAME>")]
     [Description("The method for --Url. Default: GET, or POST with --Body.")]
     public string? Method { get; init; }
@@ -122,7 +126,7 @@ internal class WorkloadSettings : TlsSettings
 
     public bool UsesHttps => UsesTls || Url.Any(url => url.StartsWith("https:", StringComparison.OrdinalIgnoreCase));
 
-    public bool DescribesRequests => Header.Length > 0 || (Method ?? Body) is not null || MaxErrorPercent is not null;
+    public bool DescribesRequests => Header.Length > 0 || (Method ?? Body ?? RequestsHost) is not null || MaxErrorPercent is not null;
 
     /// <summary>The server that <c>--Url</c> names; null if it gives only paths.</summary>
     public Uri? UrlOrigin => Url is [string first, ..] ? HttpFlags.ParseUrl(first).Origin : null;
@@ -138,7 +142,7 @@ internal class WorkloadSettings : TlsSettings
             return;
 
         RefuseConflicts();
-        var file = RequestFile.Read(Requests, HostHeader, HttpFlags.ParseHeaders(Header), cancellation);
+        var file = RequestFile.Read(Requests, new RequestCounter(HostHeader, HttpFlags.ParseHeaders(Header), RequestsHost), cancellation);
         _http = file.Requests;
         foreach (string sentence in file.Summary)
             say(sentence);
@@ -187,6 +191,8 @@ internal class WorkloadSettings : TlsSettings
             throw CliException.Usage($"--{empty} needs the name of a file.");
         if (Url.Length == 0 && (Method ?? Body) is not null)
             throw CliException.Usage($"--Method and --Body need --Url.{(Requests is null ? "" : " Each request in a --Requests file has its own.")}");
+        if (Requests is null && RequestsHost is not null)
+            throw CliException.Usage("--RequestsHost needs --Requests.");
         if (ChosenProtocol != LoadProtocol.Http && DescribesRequests)
             throw CliException.Usage("--Header and --MaxErrorPercent need --Url or --Requests.");
     }

@@ -36,12 +36,12 @@ internal sealed partial class AccessLogParser(RequestCounter counter)
 
     private static string[] Header(string name, Group value) => value.Value is "" or "-" ? [] : [HttpHeader.Line(name, Unescape(value.Value))];
 
-    /// <summary>Null if the line holds nothing that can be sent.</summary>
+    /// <summary>Null if the line can't be sent as it was received, as when it isn't UTF-8.</summary>
     private static (HttpUrl Url, string[] Headers)? TryRead(Match entry, string target)
     {
         try
         {
-            return target.Contains('\uFFFD') ? null
+            return $"{target}{entry.Groups["referer"]}{entry.Groups["agent"]}".Contains('\uFFFD') ? null
                 : (HttpUrl.Parse(Unescape(target)), [.. Header("Referer", entry.Groups["referer"]), .. Header("User-Agent", entry.Groups["agent"])]);
         }
         catch (FormatException)

@@ -7,11 +7,13 @@ namespace TcpKv.Cli.Load.RequestFiles;
 /// </summary>
 /// <param name="hostHeader">Names the server under test.</param>
 /// <param name="commonHeaders">Lines that replace a request's own headers of the same names.</param>
-internal sealed class RequestCounter(string hostHeader, string[] commonHeaders)
+/// <param name="chosenHost">The host in the file whose requests are wanted; null for the commonest.</param>
+internal sealed class RequestCounter(string hostHeader, string[] commonHeaders, string? chosenHost = null)
 {
     public const int MaxDistinct = 50_000;
 
     private const int MaxBytes = 64 << 20;
+    private const int ListedHosts = 5;
 
     /// <summary>A sample of fewer distinct requests than this would no longer be the file's mix.</summary>
     private const int LeastToSample = 5_000;
@@ -69,24 +71,35 @@ internal sealed class RequestCounter(string hostHeader, string[] commonHeaders)
         return true;
     }
 
-    /// <summary>Gives the requests for the commonest host, with those that name none.</summary>
+    /// <summary>Gives the requests for the chosen host, with those that name none.</summary>
     /// <exception cref="FormatException">There is none.</exception>
     public RequestFile ToFile(string path, string format)
     {
-        (string? host, HostRequests commonest) = _hosts.Count == 0 ? new(null!, new()) : _hosts.MaxBy(named => named.Value.Count);
-        HttpRequest[] requests = [.. commonest.Distinct, .. _withoutHost.Distinct];
+        string[] commonestFirst = [.. _hosts.OrderByDescending(named => named.Value.Count).Select(named => named.Key)];
+        string? host = chosenHost ?? commonestFirst.FirstOrDefault();
+        HostRequests chosen = host is null ? new() : _hosts.GetValueOrDefault(host)
+            ?? throw new FormatException($"it has no request for the --RequestsHost that can be sent. Its hosts are: {List(commonestFirst)}");
+
+        HttpRequest[] requests = [.. chosen.Distinct, .. _withoutHost.Distinct];
         List<string> leftOut = [.. _leftOut.Select(cause => $"Left out {cause.Value.Count:N0} {cause.Key} (first at {cause.Value.First}).")];
         if (_hosts.Count > 1)
-            leftOut.Add($"Left out {_hosts.Values.Sum(other => other.Count) - commonest.Count:N0} for hosts other than {PlainText.Of(host!)}, which is the commonest.");
+        {
+            string others = List([.. commonestFirst.Where(other => _hosts[other] != chosen)]);
+            long ofOthers = _hosts.Values.Sum(other => other.Count) - chosen.Count;
+            leftOut.Add($"Left out {ofOthers:N0} for hosts other than {PlainText.Of(host!)}: {others}. --RequestsHost chooses another.");
+        }
         if (requests.Length == 0)
             throw new FormatException(string.Join(' ', ["it has no request that can be sent.", .. leftOut]));
 
-        long count = commonest.Count + _withoutHost.Count;
+        long count = chosen.Count + _withoutHost.Count;
         string kept = _keepsOneIn == 1 ? $"{requests.Length:N0} distinct"
             : $"too many distinct ones to hold, so the load is a random 1 in {_keepsOneIn:N0} of them, with {requests.Length:N0} distinct";
         string read = $"Read {PlainText.Of(Path.GetFileName(path))} as {format}, and took {count:N0} request{(count == 1 ? "" : "s")}: {kept}.";
         return new RequestFile(new HttpRequests(requests, Path.GetFileName(path)), [read, .. leftOut]);
     }
+
+    private static string List(string[] hosts) => hosts is [] ? "none"
+        : PlainText.Of(string.Join(", ", hosts.Take(ListedHosts))) + (hosts.Length > ListedHosts ? $" and {hosts.Length - ListedHosts:N0} more" : "");
 
     private HostRequests RequestsOf(string host)
     {

@@ -14,11 +14,10 @@ internal sealed record RequestFile(HttpRequests Requests, IReadOnlyList<string> 
     private const long MaxLogCharacters = 64L << 30;
 
     /// <param name="path">A file or a pipe, which is decompressed if its name ends in .gz.</param>
-    /// <param name="host">The Host header, which names the server under test and never the file's own host.</param>
-    /// <param name="headers">Lines that replace the file's headers of the same names.</param>
+    /// <param name="counter">A new one, which says how to adapt the requests to the server under test.</param>
     /// <param name="cancellation">A large log takes minutes.</param>
     /// <exception cref="CliException">The file can't be used. The message gives the line, and quotes no query, header value or body.</exception>
-    public static RequestFile Read(string path, string host, string[] headers, CancellationToken cancellation)
+    public static RequestFile Read(string path, RequestCounter counter, CancellationToken cancellation)
     {
         try
         {
@@ -27,7 +26,7 @@ internal sealed record RequestFile(HttpRequests Requests, IReadOnlyList<string> 
                 throw new FormatException($"it has more than {MaxLogCharacters >> 30} GiB. Give a part of it");
 
             using var reader = new StreamReader(HasExtension(path, ".gz") ? new GZipStream(file, CompressionMode.Decompress) : file);
-            return Parse(new BoundedText(reader, cancellation), path, new RequestCounter(host, headers));
+            return Parse(new BoundedText(reader, cancellation), path, counter);
         }
         catch (Exception error) when (error is FormatException or IOException or UnauthorizedAccessException or InvalidDataException)
         {

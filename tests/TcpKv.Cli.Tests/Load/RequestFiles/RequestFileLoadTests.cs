@@ -1,5 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
+using TcpKv.Cli.Load;
 using static TcpKv.Cli.Tests.Compare.Samples;
 
 namespace TcpKv.Cli.Tests.Load.RequestFiles;
@@ -140,9 +141,22 @@ public sealed class RequestFileLoadTests : IDisposable
     }
 
     [Theory]
+    [InlineData("shop.test:8080", "shop.test"), InlineData("127.0.0.1", "localhost"), InlineData("::1", "localhost"), InlineData("unix:1", "localhost")]
+    public void The_Host_header_is_the_name_of_the_server_under_test(string host, string expected)
+    {
+        File.WriteAllText(_folder.File("a.http"), "GET http://elsewhere.test/");
+        var settings = new LoadSettings { Host = host, Requests = _folder.File("a.http") };
+
+        settings.ReadRequestFile(_ => { }, CancellationToken.None);
+
+        Assert.Equal(expected, HttpHeader.Find(settings.ApplyTo(new Workload()).Http!.All[0].Headers, "Host"));
+    }
+
+    [Theory]
     [InlineData("--Requests a.http --Url /", "Give one of")]
     [InlineData("--Requests a.http --Method POST", "has its own")]
     [InlineData("--Requests FOLDER/none.http", "Can't use the --Requests file")]
+    [InlineData("--Url / --RequestsHost a", "--RequestsHost needs --Requests")]
     [InlineData("--Requests FOLDER", "it is a folder")]
     public void Flags_that_cannot_be_honoured_are_refused(string flags, string expected)
     {

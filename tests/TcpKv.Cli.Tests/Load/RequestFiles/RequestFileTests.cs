@@ -120,7 +120,7 @@ public sealed class RequestFileTests : IDisposable
                 log.Write($"{LogStart} \"GET /{(line < Lines * 0.2 ? "popular" : line < Lines * 0.8 ? $"early/{line}" : $"late/{line}")} HTTP/1.1\" 200 5\r\n");
         }
 
-        var file = RequestFile.Read(_folder.File("a.log.gz"), "localhost", [], CancellationToken.None);
+        var file = RequestFile.Read(_folder.File("a.log.gz"), new RequestCounter("localhost", []), CancellationToken.None);
 
         IReadOnlyList<HttpRequest> all = file.Requests.All;
         Assert.Contains("took 100,000 requests: too many distinct ones to hold, so the load is a random 1 in 2", Assert.Single(file.Summary));
@@ -136,6 +136,18 @@ public sealed class RequestFileTests : IDisposable
     [Fact]
     public void Text_in_an_old_code_page_is_refused_where_it_would_be_sent() =>
         Assert.Contains("line 4, the text isn't UTF-8", Assert.Throws<CliException>(() => Read("a.http", "# é\nPOST /\n\né", Encoding.Latin1)).Message);
+
+    [Fact]
+    public void A_host_other_than_the_commonest_can_be_chosen()
+    {
+        const string Text = "GET http://cdn/a\n###\nGET http://cdn/b\n###\nGET https://shop:5001/c";
+
+        RequestFile file = Read("a.http", Text, host: "Shop:5001");
+
+        Assert.Equal("GET /c\n\n", Show(Assert.Single(file.Requests.All)));
+        Assert.StartsWith("Left out 2 for hosts other than Shop:5001: cdn.", file.Summary[1]);
+        Assert.Contains("Its hosts are: cdn, shop:5001", Assert.Throws<CliException>(() => Read("a.http", Text, host: "shop")).Message);
+    }
 
     [Fact]
     public void A_load_worker_gets_the_same_requests_and_weights()
@@ -158,9 +170,9 @@ public sealed class RequestFileTests : IDisposable
         return string.Join('\n', parts[0].Replace(" HTTP/1.1", "").Split("\r\n").Except(["Host: localhost", "User-Agent: tcpkv"])) + "\n\n" + parts[1];
     }
 
-    private RequestFile Read(string name, string text, Encoding? encoding = null)
+    private RequestFile Read(string name, string text, Encoding? encoding = null, string? host = null)
     {
         File.WriteAllText(_folder.File(name), text, encoding ?? new UTF8Encoding(false));
-        return RequestFile.Read(_folder.File(name), "localhost", [], CancellationToken.None);
+        return RequestFile.Read(_folder.File(name), new RequestCounter("localhost", [], host), CancellationToken.None);
     }
 }

@@ -57,6 +57,21 @@ public sealed class HookTests : IDisposable
     }
 
     [SkippableFact]
+    public async Task An_app_with_an_engine_of_its_own_is_left_as_it_is()
+    {
+        // With no deps.json, every assembly in its folder is the app's.
+        using var app = new TempFolder();
+        foreach (string file in (string[])[Examples.HookProbe + ".dll", Examples.HookProbe + ".runtimeconfig.json", typeof(Engine.TcpServer).Assembly.Location])
+            File.Copy(file, app.File(Path.GetFileName(file)));
+
+        string output = await RunAsync(0, "dotnet", [app.File("TcpKv.HookProbe.dll"), "Slim"], await WriteHookAsync());
+
+        Assert.Contains(OnKestrel, output);
+        Assert.DoesNotContain(NoSpinning, output);
+        Assert.DoesNotContain(LeftAlone, output);
+    }
+
+    [SkippableFact]
     public async Task An_app_whose_TcpServer_section_means_something_else_starts_as_before()
     {
         string output = await RunProbeAsync(0, "Slim", "TcpServer__DevicePort=502");

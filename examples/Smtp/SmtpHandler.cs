@@ -7,6 +7,7 @@ namespace Smtp;
 internal sealed class SmtpHandler(Spool spool) : AsyncFrameHandler(Framing.Delimited("\r\n"u8))
 {
     private const int MaxRecipients = 100;
+    private const string Closing = "421 localhost Closing";
 
     private static readonly byte[] EndOfMessage = [.. "\r\n.\r\n"u8];
 
@@ -41,12 +42,25 @@ internal sealed class SmtpHandler(Spool spool) : AsyncFrameHandler(Framing.Delim
                 Reply(session, Answer(verb, line, session.CanStartTls));
                 break;
         }
+
+        // A stopping server waits for a mail that has begun, and closes once it is accepted.
+        session.IsInConversation = _sender is not null;
+    }
+
+    // Between mails there is nothing to wait for, not even the first command of a client that has just connected.
+    protected override ValueTask OnDrainAsync(Session session)
+    {
+        if (session.IsInConversation || session.CloseReason is not null) return default;
+
+        Reply(session, Closing);
+        session.Close();
+        return default;
     }
 
     protected override ValueTask OnFinishAsync(Session session) => session.CloseReason switch
     {
         CloseReason.FrameTooLarge => session.WriteFrameAsync("552 Too long"u8),
-        CloseReason.Drain or CloseReason.IdleTimeout or CloseReason.FrameTimeout => session.WriteFrameAsync("421 localhost Closing"u8),
+        CloseReason.Drain or CloseReason.IdleTimeout or CloseReason.FrameTimeout => session.WriteFrameAsync(Encoding.UTF8.GetBytes(Closing)),
         _ => default,
     };
 

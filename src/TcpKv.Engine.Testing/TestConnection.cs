@@ -16,7 +16,7 @@ namespace TcpKv.Engine.Testing;
 /// </summary>
 public sealed class TestConnection
 {
-    private static readonly TimeSpan Patience = TimeSpan.FromSeconds(30);
+    private static readonly TimeSpan RealTimeout = TimeSpan.FromSeconds(30);
 
     private readonly FailureLog _log = new();
     private readonly TestSocket _socket;
@@ -77,7 +77,7 @@ public sealed class TestConnection
     public bool WantsInput => _socket.WantsInput;
 
     /// <summary>Whether the peer would have seen the end of the stream, or a reset.</summary>
-    public bool HasEnded => _socket.State >= ConnectionState.Lingering;
+    public bool HasEnded => _socket.State >= ConnectionState.Lingering || _socket.IsHalfClosed;
 
     /// <summary>Whether the connection has gone. An orderly close waits 3 seconds for the peer's own.</summary>
     public bool IsClosed => _socket.State == ConnectionState.Closed;
@@ -142,7 +142,7 @@ public sealed class TestConnection
         return TakeOutput();
     }
 
-    /// <summary>The server begins to stop. It still waits for a frame that has begun, and for a new connection's first.</summary>
+    /// <summary>The server begins to stop. It waits for a conversation, a frame that has begun, and a new connection's first, with no time-out.</summary>
     public byte[] Drain()
     {
         _socket.Server.Phase = ServerPhase.Draining;
@@ -164,28 +164,40 @@ public sealed class TestConnection
     /// Once the connection has gone, waits until the handler has ended. The <see cref="Clock"/> stands still meanwhile.
     /// </summary>
     /// <exception cref="TimeoutException">That took 30 real seconds.</exception>
-    public async Task<byte[]> TakeOutputAsync()
-    {
-        long start = Stopwatch.GetTimestamp();
-        while (true)
-        {
-            Step(null);
-            Task ended = _socket.Server.Cleanups.WhenIdle();
-            if (!_socket.IsWorking && ended.IsCompleted) return TakeSent();
+    public Task<byte[]> TakeOutputAsync() => RunUntilAsync(
+        isCleanedUp => isCleanedUp && !_socket.IsWorking,
+        "The handler is still working. If it waits for the test's clock, call Wait.");
 
-            Task next = ended.IsCompleted ? Clock.WhenWorkArrives() : Task.WhenAny(Clock.WhenWorkArrives(), ended);
-            TimeSpan left = Patience - Stopwatch.GetElapsedTime(start);
-            if (left <= TimeSpan.Zero) throw new TimeoutException("The handler is still working. If it waits for the test's clock, call Wait.");
-
-            await next.WaitAsync(left).ConfigureAwait(ConfigureAwaitOptions.ContinueOnCapturedContext | ConfigureAwaitOptions.SuppressThrowing);
-        }
-    }
+    /// <summary>
+    /// For output that no call owes, such as a push or what a relay passes on: waits until the handler has sent something, or
+    /// the stream has ended. The <see cref="Clock"/> stands still meanwhile.
+    /// </summary>
+    /// <inheritdoc cref="TakeOutputAsync" path="/exception"/>
+    public Task<byte[]> WaitForOutputAsync() => RunUntilAsync(_ => _socket.Sent.WrittenCount > 0 || HasEnded, "The handler has sent nothing.");
 
     /// <summary>Shows the handler bytes before they arrive, as a model that receives in batches does.</summary>
     internal void Prefetch(ReadOnlySpan<byte> bytes)
     {
         _socket.Prefetch(bytes, pass: 0);
         _socket.Prefetch(bytes, pass: 1);
+    }
+
+    private async Task<byte[]> RunUntilAsync(Func<bool, bool> isDone, string timeoutMessage)
+    {
+        long start = Stopwatch.GetTimestamp();
+        while (true)
+        {
+            Step(null);
+            Task ended = _socket.Server.Cleanups.WhenIdle();
+            bool isCleanedUp = ended.IsCompleted;
+            if (isDone(isCleanedUp)) return TakeSent();
+
+            Task next = isCleanedUp ? Clock.WhenWorkArrives() : Task.WhenAny(Clock.WhenWorkArrives(), ended);
+            TimeSpan left = RealTimeout - Stopwatch.GetElapsedTime(start);
+            if (left <= TimeSpan.Zero) throw new TimeoutException(timeoutMessage);
+
+            await next.WaitAsync(left).ConfigureAwait(ConfigureAwaitOptions.ContinueOnCapturedContext | ConfigureAwaitOptions.SuppressThrowing);
+        }
     }
 
     private byte[] TakeSent()

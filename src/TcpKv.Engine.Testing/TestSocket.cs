@@ -60,7 +60,7 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
 
     public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
     {
-        if (_isSendBlocked || State >= ConnectionState.Lingering) throw new InvalidOperationException("A send beside another, or after FIN.");
+        if (_isSendBlocked || State >= ConnectionState.Lingering || IsHalfClosed) throw new InvalidOperationException("A send beside another, or after FIN.");
 
         sent = (int)Math.Min(bytes.Count, Room);
         Room -= sent;
@@ -91,7 +91,7 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
 
         _hasToldOfClose = true;
         EndBlockedSend();
-        if (Handle.ClosedCallbacks is { } callbacks) Task.WaitAny([callbacks], Cleanup.Patience);
+        if (Handle.ClosedCallbacks is { } callbacks) Task.WaitAny([callbacks], Cleanup.WaitTimeout);
         return true;
     }
 }

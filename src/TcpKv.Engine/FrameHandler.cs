@@ -67,6 +67,12 @@ public abstract class FrameHandler
     public virtual void OnWake(ref Outbox outbox) { }
 
     /// <summary>
+    /// The server has begun to stop: called once, before <see cref="OnFinish"/>, unless the connection is already closing for
+    /// another reason. Write the protocol's goodbye here, and set <see cref="Outbox.IsInConversation"/> if the peer must answer it.
+    /// </summary>
+    public virtual void OnDrain(ref Outbox outbox) { }
+
+    /// <summary>
     /// No more input will come: called once before every orderly close, whether the peer, the handler, a time-out or
     /// a drain began it. The close waits for owed replies, so the other calls go on until there are none.
     /// </summary>

@@ -50,6 +50,24 @@ public readonly ref struct Outbox
     }
 
     /// <summary>
+    /// Set while the peer is in the middle of an exchange of several frames, such as a login or a transaction. A stopping server
+    /// then goes on reading, within <see cref="TcpServerOptions.DrainTimeoutSeconds"/>. Clearing it during a drain closes the
+    /// connection in order, and no later frame is handled.
+    /// </summary>
+    public bool IsInConversation
+    {
+        get => _handler.IsInConversation;
+        set
+        {
+            bool ends = _handler.IsInConversation && !value;
+            _handler.IsInConversation = value;
+
+            // A frame that is waiting could begin the next conversation, and a busy peer would never be done.
+            if (ends && CloseReason is null && _connection.Server.Phase >= ServerPhase.Draining) _connection.RefuseInput(Engine.CloseReason.Drain);
+        }
+    }
+
+    /// <summary>
     /// The memory that the handler keeps for this connection, such as the parts of an unfinished message. It counts against
     /// <see cref="TcpServerOptions.MaxBufferMb"/> as the engine's own buffers do, until it is set again or the connection closes.
     /// </summary>
@@ -176,14 +194,28 @@ public readonly ref struct Outbox
     /// <summary>The held bytes were no frame, but the handler now reads them in another way.</summary>
     internal void OfferInputAgain() => _input.BeginOffer();
 
-    /// <summary>Ends the input at once, or the next frame's call would hold the drain too.</summary>
+    /// <summary>The call that held a drain has ended.</summary>
     internal void ReleaseDrain(bool dropsInput)
     {
         // The call has started TLS, and the drain waits for the first request after a handshake.
         if (!_input.HasEndedFrame) return;
 
-        if (dropsInput) _input.Refuse();
-        _connection.BeginFinishing(Engine.CloseReason.Drain);
+        // Frames that were read before the drain are handled while the connection is open, since one may begin a conversation.
+        if (dropsInput) _connection.RefuseInput(Engine.CloseReason.Drain);
+        else if (!_input.IsUnanswered) _connection.BeginFinishing(Engine.CloseReason.Drain);
+    }
+
+    /// <summary>Whether a write would be sent. It throws after <see cref="EndOutput"/>, where dropping it would hide a mistake.</summary>
+    internal bool CheckWritable() => IsWritable && (_output.HalfClose == HalfClose.None ? true : throw WriteAfterEnd());
+
+    /// <summary>Sends FIN behind what has been written and pushed, and goes on reading.</summary>
+    internal void EndOutput()
+    {
+        if (!IsWritable || _output.HalfClose != HalfClose.None) return;
+
+        _connection.Handle.Detach();
+        _connection.Handle.MovePushedBytesTo(ref _output, overtakes: false);
+        _output.HalfClose = HalfClose.Requested;
     }
 
     internal void RestartFrameTimeout() => _deadlines.ResetFrameClock();
@@ -193,6 +225,8 @@ public readonly ref struct Outbox
     internal void RefuseInvalidFrame() => _connection.RefuseInput(Engine.CloseReason.InvalidFrame);
 
     internal void RefuseLargeFrame() => _connection.RefuseInput(Engine.CloseReason.FrameTooLarge);
+
+    private static InvalidOperationException WriteAfterEnd() => new("The handler wrote after it had ended its output.");
 
     private void TakeOwnPushes()
     {

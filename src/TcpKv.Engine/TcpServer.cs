@@ -114,8 +114,8 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     }
 
     /// <summary>
-    /// Drains: stops accepting, lets what has begun finish (a handshake, a frame, and the first request of a connection
-    /// under 2 s old), and closes each connection in order after its replies. The ones that remain after
+    /// Drains: stops accepting, lets what has begun finish (a handshake, a frame, a conversation, and the first request of a
+    /// connection under 2 s old), and closes each connection in order after its replies. The ones that remain after
     /// <see cref="TcpServerOptions.DrainTimeoutSeconds"/> are reset.
     /// </summary>
     /// <remarks>The drain waits for a handler that owes a reply, so for such a caller the task ends as the drain begins.</remarks>

@@ -2,6 +2,7 @@ using System.Net;
 using System.Text;
 using CsCheck;
 using Smtp;
+using TcpKv.Engine;
 using TcpKv.Engine.Testing;
 
 namespace TcpKv.Examples.Tests;
@@ -73,15 +74,76 @@ public sealed class SmtpTests : IDisposable
     }
 
     [Fact]
+    public async Task A_drain_lets_a_mail_finish_and_then_answers_421()
+    {
+        TestConnection sending = Connect(), idle = Connect();
+        sending.ReceiveText("EHLO test\r\nMAIL FROM:<a@example.org>\r\n");
+        idle.TakeOutput();
+
+        Assert.Equal("421 localhost Closing\r\n"u8, idle.Drain());
+        Assert.Empty(sending.Drain());
+
+        string replies = await sending.ReceiveTextAsync("RCPT TO:<b@example.org>\r\nDATA\r\nhi\r\n.\r\nMAIL FROM:<a@example.org>\r\n");
+        Assert.Matches("^250 OK\r\n354 .*\r\n250 Saved as .*\r\n421 localhost Closing\r\n$", replies);
+        Assert.True(sending.HasEnded && idle.HasEnded);
+    }
+
+    [Fact]
+    public async Task Twenty_restarts_under_load_cut_no_mail_that_had_begun()
+    {
+        const int Clients = 6;
+        string[] models = [.. Contenders.Production];
+        int accepted = 0;
+        for (int restart = 0; restart < 20; restart++)
+        {
+            await using var server = new TcpServer(new() { Model = Enum.Parse<IoModel>(models[restart % models.Length]), DrainTimeoutSeconds = 60 });
+            Listener port = server.Listen(0, () => new SmtpHandler(new Spool(Messages, 100)));
+            server.Start();
+            using var begun = new CountdownEvent(Clients);
+            Task<int>[] clients = [.. Enumerable.Range(0, Clients).Select(number => Task.Factory.StartNew(
+                () => SendUntilRefused(port.EndPoint, begun, isSlow: number == 0 ? () => server.IsAccepting : () => false), TaskCreationOptions.LongRunning))];
+            Assert.True(begun.Wait(Wait.Limit));
+
+            await server.StopAsync();
+
+            accepted += (await Task.WhenAll(clients)).Sum();
+        }
+
+        Assert.Equal(accepted, Directory.GetFiles(Messages, "*.eml").Length);
+    }
+
+    [Fact]
     public void Leading_dots_are_removed_however_the_message_is_cut() =>
         Gen.Select(Gen.String[Gen.Char["\r\n.a"], 0, 60], Gen.Int[1, 5]).Sample((text, cut) =>
         {
             using var saved = new MemoryStream();
             using var remover = new DotRemover(saved);
-            foreach (byte[] piece in Encoding.ASCII.GetBytes(text).Chunk(cut)) remover.WriteAsync(piece).AsTask().Wait();
+            foreach (byte[] chunk in Encoding.ASCII.GetBytes(text).Chunk(cut)) remover.WriteAsync(chunk).AsTask().Wait();
 
             Assert.Equal(("\r\n" + text).Replace("\r\n.", "\r\n")[2..], Encoding.ASCII.GetString(saved.ToArray()));
         }, seed: "0000000000000", iter: 500, threads: 1);
+
+    /// <summary>Sends mail after mail. One whose sender was accepted must be accepted whole. Returns how many were.</summary>
+    private static int SendUntilRefused(EndPoint server, CountdownEvent begun, Func<bool> isSlow)
+    {
+        using var peer = new Peer(server);
+        string Ask(string line)
+        {
+            peer.Send(line + "\r\n");
+            return peer.ReceiveLine()[..3];
+        }
+        peer.ReceiveLine();
+        Ask("HELO test");
+        for (int count = 0; ; count++)
+        {
+            string answer = Ask("MAIL FROM:<a@example.org>");
+            if (answer == "421") return count;
+            if (count == 0) begun.Signal();
+
+            Wait.Until(() => !isSlow(), "the stop");
+            Assert.Equal(["250", "250", "354", "250"], [answer, Ask("RCPT TO:<b@example.org>"), Ask("DATA"), Ask("hello\r\n.")]);
+        }
+    }
 
     private TestConnection Connect() => new(new SmtpHandler(new Spool(Messages, maxMessageBytes: 100)));
 }

@@ -23,6 +23,7 @@ public abstract class AsyncFrameHandler : FrameHandler
     private CallState _state;
     private Action? _noteCallEnded;
     private TaskCompletionSource? _lastCallEnded;
+    private bool _isDrainDue;
     private bool _isFinishDue;
 
     /// <summary>Sets how frames are found and made, until <see cref="Session.Framing"/> is set.</summary>
@@ -93,6 +94,13 @@ public abstract class AsyncFrameHandler : FrameHandler
     }
 
     /// <inheritdoc/>
+    public sealed override void OnDrain(ref Outbox outbox)
+    {
+        _isDrainDue = true;
+        using (_session.Context.Enter()) BeginDueCalls(outbox);
+    }
+
+    /// <inheritdoc/>
     public sealed override void OnFinish(ref Outbox outbox)
     {
         _isFinishDue = true;
@@ -119,6 +127,12 @@ public abstract class AsyncFrameHandler : FrameHandler
 
     /// <summary>The time given to <see cref="Session.SetTimer"/> has passed.</summary>
     protected virtual ValueTask OnTimerAsync(Session session) => default;
+
+    /// <summary>
+    /// The server has begun to stop: called once, after any call that is running. Write the protocol's goodbye here, and set
+    /// <see cref="Session.IsInConversation"/> if the peer must answer it.
+    /// </summary>
+    protected virtual ValueTask OnDrainAsync(Session session) => default;
 
     /// <summary>No more frames will come, and an orderly close follows: the last chance to write.</summary>
     protected virtual ValueTask OnFinishAsync(Session session) => default;
@@ -178,6 +192,12 @@ public abstract class AsyncFrameHandler : FrameHandler
 
     private void BeginDueCalls(in Outbox outbox)
     {
+        if (_state == CallState.None && _isDrainDue)
+        {
+            _isDrainDue = false;
+            Follow(OnDrainAsync(_session), outbox);
+            if (_state == CallState.None) ReleaseDrain(outbox);
+        }
         if (_state == CallState.None && _session.IsTimerDue)
         {
             _session.IsTimerDue = false;
@@ -227,9 +247,16 @@ public abstract class AsyncFrameHandler : FrameHandler
         if (_state != CallState.Ended) return;
 
         outbox.OwesReplies = false;
+
+        // The input stays open for OnDrainAsync too, which may begin a conversation.
+        if (!_isDrainDue) ReleaseDrain(outbox);
+        CollectResult();
+    }
+
+    private void ReleaseDrain(in Outbox outbox)
+    {
         if (_session.DrainHold != DrainHold.None) outbox.ReleaseDrain(dropsInput: _session.DrainHold == DrainHold.HeldWithLateInput);
         _session.DrainHold = DrainHold.None;
-        CollectResult();
     }
 
     private void CollectResult()

@@ -14,7 +14,7 @@ internal sealed class LargeWrite(Session session, ReadOnlyMemory<byte> bytes)
     public bool TryFinish(in Outbox outbox)
     {
         // A connection that takes no more output is about to close, which cancels the write.
-        if (!outbox.IsWritable) return false;
+        if (!outbox.CheckWritable()) return false;
 
         while (!_rest.IsEmpty && !outbox.IsFull)
         {

@@ -17,8 +17,8 @@ public sealed class Session
     private InputOperation? _operation;
     private TimeSpan _idleTimeout;
     private int _pushHolds;
-    private bool _hasInputEnded;
-    private bool _hasEnded;
+    private bool _isInConversation;
+    private Phase _phase;
 
     internal Session(in Outbox outbox, Framing framing)
     {
@@ -29,6 +29,13 @@ public sealed class Session
         // The handle must be made on the connection's own thread.
         _ = outbox.Connection;
         Context = new SessionContext(this);
+    }
+
+    private enum Phase : byte
+    {
+        Open,
+        InputEnded,
+        Ended,
     }
 
     /// <summary>The handle for pushes and groups, which also has the byte counts and the local address.</summary>
@@ -76,6 +83,17 @@ public sealed class Session
         }
     }
 
+    /// <inheritdoc cref="Outbox.IsInConversation"/>
+    public bool IsInConversation
+    {
+        get => _isInConversation;
+        set
+        {
+            _isInConversation = value;
+            Do(value, static (session, value) => session.SetConversation(value));
+        }
+    }
+
     internal SessionContext Context { get; }
 
     /// <summary>Whether the timer has rung, and its call waits for another to end.</summary>
@@ -94,10 +112,10 @@ public sealed class Session
     internal bool WaitsForConnection => _queue is { HasWaiters: true };
 
     // Made on demand, since most sessions never leave their context or wait for room.
-    private SessionQueue Queue => _queue ?? Interlocked.CompareExchange(ref _queue, new SessionQueue(Connection), null) ?? _queue;
+    internal SessionQueue Queue => _queue ?? Interlocked.CompareExchange(ref _queue, new SessionQueue(Connection), null) ?? _queue;
 
     /// <summary>Whether this thread may touch the connection itself.</summary>
-    private bool IsInContext => Context.IsCurrent && !Context.IsOffloaded && !_hasEnded;
+    internal bool IsInContext => Context.IsCurrent && !Context.IsOffloaded && _phase != Phase.Ended;
 
     /// <summary>
     /// Sends a copy of <paramref name="bytes"/>, without waiting. What a call writes before it waits or ends leaves in
@@ -107,14 +125,14 @@ public sealed class Session
     public void Write(ReadOnlySpan<byte> bytes)
     {
         if (!MayActNow()) WriteLater(bytes.ToArray());
-        else if (Outbox.IsWritable) Outbox.Write(bytes);
+        else if (Outbox.CheckWritable()) Outbox.Write(bytes);
     }
 
     /// <summary>Like <see cref="Write"/>, with the <see cref="Framing"/> around <paramref name="payload"/>.</summary>
     public void WriteFrame(ReadOnlySpan<byte> payload)
     {
         if (!MayActNow()) WriteLater(_framing.ToFrame(payload));
-        else if (Outbox.IsWritable) _framing.Write(payload, Outbox);
+        else if (Outbox.CheckWritable()) _framing.Write(payload, Outbox);
     }
 
     /// <summary>
@@ -125,7 +143,7 @@ public sealed class Session
     public ValueTask WriteAsync(ReadOnlySpan<byte> bytes)
     {
         Write(bytes);
-        return WaitForRoomAsync();
+        return BackPressure.WaitForRoomAsync(this);
     }
 
     /// <summary>Like <see cref="WriteAsync"/>, with the <see cref="Framing"/> around <paramref name="payload"/>.</summary>
@@ -133,7 +151,7 @@ public sealed class Session
     public ValueTask WriteFrameAsync(ReadOnlySpan<byte> payload)
     {
         WriteFrame(payload);
-        return WaitForRoomAsync();
+        return BackPressure.WaitForRoomAsync(this);
     }
 
     /// <summary>
@@ -147,6 +165,23 @@ public sealed class Session
         Do(write, static (session, write) => session.Queue.Begin(write, session.Outbox));
         using (BeginWait(write.Written)) await write.Written.Task;
     }
+
+    /// <summary>
+    /// Sends what a stream gives until it ends, reading no faster than the peer takes it. The output never fills, so a copy
+    /// that runs beside the handler's calls doesn't hold up the input, however slowly the peer reads.
+    /// </summary>
+    /// <inheritdoc cref="WriteAsync" path="/exception"/>
+    public Task CopyFromAsync(Stream source)
+    {
+        ArgumentNullException.ThrowIfNull(source);
+        return OutputCopy.RunAsync(source, this);
+    }
+
+    /// <summary>
+    /// Half-closes the connection: the peer reads what has been written and then the end of the stream, and may go on sending.
+    /// Later pushes are refused, and a later write fails the handler.
+    /// </summary>
+    public void EndOutput() => Do(0, static (session, _) => session.Outbox.EndOutput());
 
     /// <summary>
     /// Copies the next <paramref name="count"/> bytes of input to a stream, reading no faster than it takes them. Each 64 KiB
@@ -244,13 +279,13 @@ public sealed class Session
 
     internal void EndInput()
     {
-        _hasInputEnded = true;
+        _phase = Phase.InputEnded;
         Operation?.End(CloseReason);
     }
 
     internal void End()
     {
-        _hasEnded = true;
+        _phase = Phase.Ended;
         Queue.End();
     }
 
@@ -284,7 +319,7 @@ public sealed class Session
     // The handler's own writes have no bound, wherever its continuation happens to run.
     private void WriteLater(byte[] bytes) => Queue.Write(bytes, isBounded: !(Context.IsCurrent && Context.IsOffloaded));
 
-    private bool MayActNow()
+    internal bool MayActNow()
     {
         if (!IsInContext) return false;
 
@@ -300,28 +335,16 @@ public sealed class Session
         Do(0, static (session, _) =>
         {
             session.Outbox.RestartFrameTimeout();
-            if (session._hasInputEnded) session.EndInput();
+            if (session._phase == Phase.InputEnded) session.EndInput();
         });
         return operation;
     }
 
-    private ValueTask WaitForRoomAsync()
+    private void SetConversation(bool isInConversation)
     {
-        if (IsInContext && Outbox.IsWritable && !Outbox.IsFull) return default;
-        if (Context.IsBlocked && Queue.HasRoom) return default;
-
-        Task room = Queue.WaitForRoom();
-        Do(0, static (session, _) => session.CheckForRoom());
-        return new ValueTask(room);
-    }
-
-    private void CheckForRoom()
-    {
-        // A connection that takes no more output is about to close, which ends the wait.
-        if (!Outbox.IsWritable) return;
-
-        if (Outbox.IsFull) Outbox.RequestWritable();
-        else Queue.ReleaseWriters();
+        Outbox outbox = Outbox;
+        outbox.IsInConversation = isInConversation;
+        if (isInConversation) DrainHold = DrainHold.None;
     }
 
     private void SetIdleTimeout(TimeSpan timeout)

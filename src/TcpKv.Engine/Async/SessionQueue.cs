@@ -61,7 +61,7 @@ internal sealed class SessionQueue(ConnectionHandle connection)
         {
             if (next.Step is { } step) step();
             else if (next.IsBounded && outbox.UnsentBytes >= connection.MaxPushBytes) connection.DropAsTooSlow();
-            else if (outbox.IsWritable && !connection.IsAborting) Write(next.Bytes, outbox);
+            else if (outbox.CheckWritable() && !connection.IsAborting) Write(next.Bytes, outbox);
         }
     }
 

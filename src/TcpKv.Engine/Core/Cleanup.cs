@@ -6,7 +6,7 @@ namespace TcpKv.Engine.Core;
 /// </summary>
 internal sealed class Cleanup(Listener listener, ConnectionHandle connection, FrameHandler handler, Task? pendingReplies)
 {
-    public static readonly TimeSpan Patience = TimeSpan.FromSeconds(10);
+    public static readonly TimeSpan WaitTimeout = TimeSpan.FromSeconds(10);
 
     private readonly Cleanups _cleanups = listener.Server.Cleanups;
 
@@ -32,7 +32,7 @@ internal sealed class Cleanup(Listener listener, ConnectionHandle connection, Fr
     {
         try
         {
-            await work.WaitAsync(Patience, _cleanups.Time);
+            await work.WaitAsync(WaitTimeout, _cleanups.Time);
         }
         catch (OperationCanceledException)
         {
@@ -40,7 +40,7 @@ internal sealed class Cleanup(Listener listener, ConnectionHandle connection, Fr
         }
         catch (TimeoutException) when (!work.IsCompleted)
         {
-            Report(new TimeoutException($"Its task was still running {Patience.TotalSeconds} s after the close. Give it the connection's Closed token."));
+            Report(new TimeoutException($"Its task was still running {WaitTimeout.TotalSeconds} s after the close. Give it the connection's Closed token."));
         }
         catch (Exception error)
         {

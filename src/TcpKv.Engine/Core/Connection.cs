@@ -69,6 +69,8 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     /// <summary>Whether the peer's FIN has been read, and the handler has seen all that came before it.</summary>
     public bool IsInputSpent => _input.HasEnded && !_input.IsUnanswered;
 
+    public bool IsHalfClosed => _output.HalfClose == HalfClose.Sent;
+
     /// <summary>When a stage's handshake runs out of time. The stage stops this clock while the delay is its own.</summary>
     public long HandshakeDue
     {
@@ -357,7 +359,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
             Call(Callback.Writable);
         }
         if (CanOfferHeldInput) Feed.OfferHeld();
-        if (Server.Phase >= ServerPhase.Draining) new Drain(this, _handler.Current, ref _input, ref _deadlines).Continue();
+        if (Server.Phase >= ServerPhase.Draining) new Drain(this, ref _handler, ref _input, ref _deadlines).Continue();
         if (State == ConnectionState.Finishing) _closing.ContinueFinishing(this, ref _input, ref _output, ref _handler);
     }
 

@@ -2,18 +2,21 @@ namespace TcpKv.Engine.Core;
 
 /// <summary>
 /// Says how long a stopping server goes on reading from a connection: until what has begun has arrived. That is a
-/// handshake, one frame with any body that its call copies, or the first request of a new connection.
+/// handshake, one frame with any body that its call copies, the first request of a new connection, or a conversation
+/// that the handler says it is in.
 /// </summary>
-internal readonly ref struct Drain(Connection connection, FrameHandler? handler, ref Input input, ref Deadlines deadlines)
+internal readonly ref struct Drain(Connection connection, ref HandlerInvoker handler, ref Input input, ref Deadlines deadlines)
 {
     private const long FirstRequestTicks = 2 * TimeSpan.TicksPerSecond;
 
+    private readonly ref HandlerInvoker _handler = ref handler;
     private readonly ref Input _input = ref input;
     private readonly ref Deadlines _deadlines = ref deadlines;
 
     /// <summary>Each run during a stop calls this.</summary>
     public void Continue()
     {
+        if (connection.State == ConnectionState.Open || connection.Reason == CloseReason.Drain) _handler.AnnounceDrain(connection);
         if (connection.IsReplyOwed) connection.Server.StopCallers.Release(connection);
         if (connection.State != ConnectionState.Open) return;
 
@@ -22,6 +25,7 @@ internal readonly ref struct Drain(Connection connection, FrameHandler? handler,
 
     private bool KeepsReading()
     {
+        if (_handler.IsInConversation) return true;
         if (!_input.IsDraining)
         {
             // Only the handler can tell whether the held bytes end inside a frame. Nothing is read until it has.
@@ -32,7 +36,7 @@ internal readonly ref struct Drain(Connection connection, FrameHandler? handler,
         if (connection.IsHandshaking && connection.Stage!.HasBegun) return true;
 
         // Not the next frame too: a busy peer is always in the middle of one.
-        if (_input.HasEndedFrame) return handler is not null && handler.TryHoldDrain();
+        if (_input.HasEndedFrame) return _handler.Current?.TryHoldDrain() == true;
         if (connection.HasPartOfFrame || _input.IsUnanswered) return true;
 
         long due = _deadlines.ActiveAt + FirstRequestTicks;

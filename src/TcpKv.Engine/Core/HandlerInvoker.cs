@@ -8,6 +8,7 @@ internal enum Callback
     Timer,
     Writable,
     Wake,
+    Drain,
     Finish,
 }
 
@@ -21,6 +22,7 @@ internal struct HandlerInvoker
     private FrameHandler? _handler;
     private ExecutionContext? _ambient;
     private Phase _phase;
+    private bool _knowsOfDrain;
 
     private enum Phase : byte
     {
@@ -36,6 +38,8 @@ internal struct HandlerInvoker
     }
 
     public bool OwesReplies { get; set; }
+
+    public bool IsInConversation { get; set; }
 
     /// <summary>What the handler says it keeps for this connection.</summary>
     public int HeldBytes { get; set; }
@@ -62,6 +66,15 @@ internal struct HandlerInvoker
             connection.Fail(error);
         }
         Call(Callback.Connect, connection);
+    }
+
+    /// <summary>Tells the handler that the server is stopping, unless it has been told.</summary>
+    public void AnnounceDrain(Connection connection)
+    {
+        if (_knowsOfDrain || !IsServing) return;
+
+        _knowsOfDrain = true;
+        Call(Callback.Drain, connection);
     }
 
     /// <summary>Tells the handler that no more input will come.</summary>
@@ -155,6 +168,7 @@ internal struct HandlerInvoker
                 case Callback.Timer: handler.OnTimer(ref outbox); break;
                 case Callback.Writable: handler.OnWritable(ref outbox); break;
                 case Callback.Wake: handler.OnWake(ref outbox); break;
+                case Callback.Drain: handler.OnDrain(ref outbox); break;
                 case Callback.Finish: handler.OnFinish(ref outbox); break;
             }
         }

@@ -4,6 +4,14 @@ using System.Runtime.CompilerServices;
 
 namespace TcpKv.Engine.Core;
 
+/// <summary>How far a handler's wish has got to end its output while it goes on reading.</summary>
+internal enum HalfClose : byte
+{
+    None,
+    Requested,
+    Sent,
+}
+
 /// <summary>
 /// The bytes on their way out. The handler fills one buffer while the model sends the other, so no buffer moves under
 /// an operation.
@@ -35,6 +43,8 @@ internal struct Output()
 
     /// <summary>Whether the running call has pushed to its own connection, which must go before what it writes next.</summary>
     public bool HasOwnPush { get; set; }
+
+    public HalfClose HalfClose { get; set; }
 
     public readonly int UnsentBytes => _filling.Length + _sending.Length;
 

@@ -29,7 +29,8 @@ internal static class PeerWatch
 
         // On TCP that is a reset whose error somebody else has read. On a Unix socket, one that only closed may
         // have left requests behind that are still to be served.
-        bool hasLeft = peer == PeerState.Closed && (!connection.Listener.IsUnixSocket || connection.IsInputSpent);
+        // After a half-close of ours, the peer's FIN alone makes the socket look closed.
+        bool hasLeft = peer == PeerState.Closed && !connection.IsHalfClosed && (!connection.Listener.IsUnixSocket || connection.IsInputSpent);
         if (peer == PeerState.Reset || hasLeft || delivery is { HasPeerVanished: true })
         {
             connection.Abort(CloseReason.ConnectionLost);

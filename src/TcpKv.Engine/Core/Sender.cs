@@ -40,6 +40,7 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
         }
         // A handler may have asked for room and written nothing.
         if (!_output.HasWritten) _output.DropWritten(connection.Pool);
+        if (_output.HalfClose == HalfClose.Requested) SendEarlyFin();
     }
 
     /// <summary>Ends the send in flight, which took <paramref name="count"/> more bytes.</summary>
@@ -50,6 +51,19 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
         else CountSent(count);
     }
 
+    private void SendEarlyFin()
+    {
+        if (_output.IsSendInFlight || connection.State >= ConnectionState.Flushing) return;
+
+        if (connection.TryShutdownSend())
+        {
+            _output.HalfClose = HalfClose.Sent;
+            return;
+        }
+        _output.BeginSend();
+        _deadlines.NoteSendProgress(connection.Now);
+    }
+
     private bool TryBeginBatch()
     {
         if (connection.ActiveStage is { } stage)
@@ -57,7 +71,7 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
             // What is written during an upgrade waits for it, and is dropped if it fails.
             if (_output.HasWritten && !stage.IsUpgrading) stage.Encode(connection, _output.Written);
             if (!stage.IsUpgrading || connection.State != ConnectionState.Open) _output.EndEncoding(stage.Wire.Length, connection.Pool);
-            if (connection.State == ConnectionState.Flushing) stage.Finish(connection);
+            if (connection.State == ConnectionState.Flushing || _output.HalfClose != HalfClose.None) stage.Finish(connection);
             if (connection.State == ConnectionState.Closed || stage.Wire.IsEmpty) return false;
 
             _output.BeginBatch(ref stage.Wire);

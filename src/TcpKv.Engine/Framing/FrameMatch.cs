@@ -33,7 +33,7 @@ public readonly struct FrameMatch
 
     internal int PayloadBytes => (int)FrameBytes - _headerBytes - _trailerBytes + _leadBytes;
 
-    internal bool IsPayloadInOnePiece => _leadBytes == 0;
+    internal bool IsPayloadContiguous => _leadBytes == 0;
 
     /// <summary>
     /// The frame's size is known. If it hasn't all arrived, the engine waits and asks again, or closes the connection
@@ -54,7 +54,7 @@ public readonly struct FrameMatch
 
     internal void CopyPayload(ReadOnlySpan<byte> input, Span<byte> payload)
     {
-        if (!IsPayloadInOnePiece) input.Slice(_leadStart, _leadBytes).CopyTo(payload);
+        if (!IsPayloadContiguous) input.Slice(_leadStart, _leadBytes).CopyTo(payload);
         Body(input).CopyTo(payload[_leadBytes..]);
     }
 }

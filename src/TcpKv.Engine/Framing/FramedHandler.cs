@@ -18,7 +18,7 @@ public abstract class FramedHandler : FrameHandler
     {
         if (!_reader.TryRead(input, outbox, out FrameMatch frame)) return _reader.Reject(frame, input, outbox);
 
-        if (frame.IsPayloadInOnePiece) OnFrame(frame.Body(input), ref outbox);
+        if (frame.IsPayloadContiguous) OnFrame(frame.Body(input), ref outbox);
         else HandleJoined(frame, input, ref outbox);
         return (int)frame.FrameBytes;
     }

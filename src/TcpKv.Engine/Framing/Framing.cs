@@ -10,6 +10,9 @@ public abstract class Framing
     /// <summary>Lines that end in LF or CRLF. Replies end in LF.</summary>
     public static Framing Lines { get; } = new DelimiterFraming("\n"u8, dropsCarriageReturn: true);
 
+    /// <summary>No framing, as in a relay: whatever has arrived is a frame, and replies are sent as they are.</summary>
+    public static Framing None { get; } = new NoFraming();
+
     /// <summary>How many bytes that are no frame may come before each frame.</summary>
     internal int MaxNoiseBytes { get; private set; }
 

@@ -57,7 +57,7 @@ public sealed class MidStreamTests
             byte[] stream = Encoding.ASCII.GetBytes(string.Concat(parts.Select(
                 part => part.Item2 ? $"{part.Item1.Length}\n{part.Item1}" : $"until\n{part.Item1}<<>")));
 
-            byte[] replies = [.. stream.Chunk(cut).SelectMany(piece => connection.Receive(piece))];
+            byte[] replies = [.. stream.Chunk(cut).SelectMany(chunk => connection.Receive(chunk))];
 
             Assert.Equal(string.Concat(parts.Select(part => part.Item1 + "\n")), replies.Text());
         }, seed: "0000000000000", iter: 50, threads: 1);

@@ -61,7 +61,7 @@ internal sealed class TlsStage(TlsPort port, Connection owner) : StreamStage
     {
         // The close may linger for seconds, and other handshakes may be waiting for this one's memory.
         _handshake?.Abandon();
-        _input.Clear(connection.Pool);
+        if (connection.State != ConnectionState.Open) _input.Clear(connection.Pool);
         _records?.WriteCloseNotify();
     }
 

@@ -1,0 +1,86 @@
+namespace TcpKv.Engine.Tests.Async;
+
+public sealed class HalfCloseTests
+{
+    [Theory, EveryModel]
+    public async Task The_peer_reads_a_copy_to_its_end_and_can_still_send(string model)
+    {
+        byte[] data = new byte[1 << 20];
+        new Random(1).NextBytes(data);
+        int lines = 0;
+        var handler = new AsyncLines((_, _) => { lines++; return default; })
+        {
+            OnStart = async session =>
+            {
+                await session.CopyFromAsync(new MemoryStream(data));
+                session.EndOutput();
+            },
+        };
+        using var server = new ScriptServer(model, createHandler: () => handler);
+        Peer peer = server.Connect();
+
+        Assert.Equal(data, peer.ReceiveToEnd());
+        peer.Send("one\ntwo\n");
+        peer.HalfClose();
+
+        Assert.Equal(CloseReason.PeerClosed, await handler.Closed.Task.WaitAsync(Wait.Limit));
+        Assert.Equal(2, lines);
+    }
+
+    [Fact]
+    public async Task Input_that_waits_behind_a_slow_call_survives_both_ends_closing()
+    {
+        int lines = 0;
+        var handler = new AsyncLines(async (_, session) =>
+        {
+            session.EndOutput();
+
+            // Long enough for the engine to ask the kernel about a peer that it isn't reading.
+            if (lines++ == 0) await Task.Delay(TimeSpan.FromTicks(Engine.Core.PeerWatch.WhileNotReadingTicks * 3 / 2));
+        });
+        using var server = new ScriptServer(nameof(IoModel.Auto), createHandler: () => handler);
+        Peer peer = server.Connect();
+
+        peer.Send("one\ntwo\n");
+        Assert.Empty(peer.ReceiveToEnd());
+        peer.Send("three\n");
+        peer.HalfClose();
+
+        Assert.Equal(CloseReason.PeerClosed, await handler.Closed.Task.WaitAsync(Wait.Limit));
+        Assert.Equal(3, lines);
+    }
+
+    [Fact]
+    public void A_later_push_is_refused_and_a_later_write_fails()
+    {
+        var connection = new TestConnection(new AsyncLines((_, session) =>
+        {
+            session.Connection.TrySend("early"u8);
+            session.EndOutput();
+            Assert.False(session.Connection.TrySend("late"u8));
+            session.Write("late"u8);
+            return default;
+        }));
+
+        Assert.Equal("early", connection.ReceiveText("go\n"));
+        Assert.IsType<InvalidOperationException>(connection.Failure);
+    }
+
+    [Fact]
+    public void A_copy_to_a_peer_that_does_not_read_stops_and_leaves_the_input_open()
+    {
+        using var source = new MemoryStream(new byte[1 << 20]);
+        var connection = new TestConnection(new AsyncLines((line, session) =>
+        {
+            _ = session.CopyFromAsync(source);
+            return default;
+        }));
+        connection.AllowOutput(0);
+
+        connection.ReceiveText("go\n");
+
+        Assert.InRange(source.Position, 1, 128 * 1024);
+        Assert.True(connection.WantsInput);
+        Assert.Equal(1 << 20, connection.AllowOutput(long.MaxValue).Length);
+    }
+}

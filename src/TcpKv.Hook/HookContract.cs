@@ -19,4 +19,15 @@ internal static class HookContract
     public const string FolderVariable = "TCPKVTOOL_FOLDER";
     public const string LoadedFile = "hook-loaded";
     public const string AttachedFile = "transport-attached";
+
+    /// <summary>Followed by a process's id, the file in that folder that has its counters. Each line is <c>COUNTER THREAD TOTAL</c>.</summary>
+    public const string CountersFile = "counters-";
+    public const string RequestsCounter = "tcpkv.dispatch.requests";
+    public const string CompletionsCounter = "tcpkv.dispatch.completions";
+
+    /// <summary>The milliseconds that the runtime has spent compiling, on any thread.</summary>
+    public const string CompilationCounter = "compilation";
+
+    /// <summary>How often <see cref="CountersFile"/> is replaced.</summary>
+    public static readonly TimeSpan CountersInterval = TimeSpan.FromSeconds(0.5);
 }

@@ -10,6 +10,7 @@ internal static class StartupHook
     public static void Initialize()
     {
         Progress.Mark(HookContract.LoadedFile);
+        CounterExport.Start();
         if (int.TryParse(Environment.GetEnvironmentVariable(HookContract.ToolVariable), out int toolId))
             new Thread(() => EndWith(toolId)) { Name = "TcpKv tool watch", IsBackground = true }.Start();
         if (!HookedApp.HasKestrel) return;

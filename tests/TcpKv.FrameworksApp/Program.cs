@@ -20,5 +20,6 @@ app.MapGrpcService<EchoService>();
 app.MapHub<EchoHub>("/hub");
 app.MapGet("/origin", () => "from the origin");
 app.MapForwarder("/proxy", $"http://127.0.0.1:{port}", "/origin");
+Workloads.AddTo(app);
 await app.RunAsync();
 return 0;

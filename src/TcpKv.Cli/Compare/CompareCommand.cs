@@ -16,19 +16,37 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
             throw CliException.Usage("Nothing reads the words after --. A program's arguments go inside the quotes of --App or --LoadCommand.");
 
         settings.ReadRequestFile(sentence => _terminal.WriteLine(sentence), cancellationToken);
+        RequireTemporaryFolder();
         using var run = new CompareRun(settings, QuotedCommand.Of(context.Arguments), _progress);
         RefuseWhatCannotRun(run);
         try
         {
             await run.PrepareAsync(cancellationToken);
-            Announce(run);
-            await RunSuitesAsync(run, cancellationToken);
+            if (run.Results.Failure is null)
+            {
+                Announce(run);
+                await RunSuitesAsync(run, cancellationToken);
+            }
         }
         catch (CompareException error)
         {
             throw new CliException(error.Message);
         }
         return Conclude(run);
+    }
+
+    /// <summary>The servers report to the tool through files there.</summary>
+    private static void RequireTemporaryFolder()
+    {
+        try
+        {
+            Directory.CreateTempSubdirectory("tcpkv-").Delete();
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            string variable = OperatingSystem.IsWindows() ? "TMP" : "TMPDIR";
+            throw new CliException($"Cannot write to the temporary folder {Path.GetTempPath()}. Set the environment variable {variable} to a folder that you can write to.");
+        }
     }
 
     private static void RefuseWhatCannotRun(CompareRun run)
@@ -72,10 +90,13 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
 
     private void Announce(CompareRun run)
     {
-        var time = TimeSpan.FromSeconds(run.Suites.Sum(suite => suite.Estimate(run).TotalSeconds));
-        _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which takes up to about {Wording.Duration(time)}. Ctrl+C keeps the finished rounds.");
+        TimeSpan time = _progress.Elapsed + TimeSpan.FromSeconds(run.Suites.Sum(suite => suite.Estimate(run).TotalSeconds));
+        string length = run.Suites is [CommandSuite command]
+            ? $"runs your load command up to {Wording.Count(command.MostRuns(run), "time")}"
+            : $"takes up to about {Wording.Duration(time)}";
+        _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which {length}. Ctrl+C keeps the finished rounds.");
         _terminal.WriteLine($"{run.Results.Machine[RunResults.ProcessorFact]}; {run.Cores}.");
-        Hazards.ReviewMachine(run);
+        RunConditions.ReviewMachine(run);
         _terminal.WriteWarnings(run.Results.Warnings);
     }
 
@@ -104,8 +125,9 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         _terminal.WriteLine(run.Settings.Output is { } directory ? ReportFiles.Draw(run.Results, directory) : "Add --Output DIR for a report with charts.");
 
         List<Entry> entries = [.. run.Results.AllScenarios().SelectMany(scenario => scenario.Entries)];
-        return !run.Results.Completed ? ExitCodes.Interrupted
-            : entries.Exists(entry => entry.Failure is not null) || entries.TrueForAll(entry => entry.Rounds.Count == 0) ? ExitCodes.Failure
+        bool lacksVerdict = Advice.For(run.Results).Any(advice => advice is { IsForApp: true, Kind: AdviceKind.NoVerdict });
+        return run.Results is { Completed: false, Failure: null } ? ExitCodes.Interrupted
+            : lacksVerdict || entries.Exists(entry => entry.Failure is not null) || entries.TrueForAll(entry => entry.Rounds.Count == 0) ? ExitCodes.Failure
             : ExitCodes.Success;
     }
 }

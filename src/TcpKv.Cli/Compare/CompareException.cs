@@ -11,5 +11,7 @@ internal sealed class ContenderException(string message, string output = "") : E
     /// <summary>This system can't run the contender at all, which is no fault of the contender's.</summary>
     public bool IsUnavailable { get; init; }
 
+    public string Output => output;
+
     public string ForTerminal => output == "" ? Message : $"{Message} Last output: {output}";
 }

@@ -36,7 +36,7 @@ internal sealed class CompareRun : IDisposable
         ServiceCores = halves.ServerCount > 1 ? halves : CorePlan.Shared;
         Cores = settings.Regime == RegimeChoice.Service || settings.LoadCommand is not null ? ServiceCores : halves;
         Testbed = new Testbed(_address, TimeSpan.FromSeconds(settings.StartTimeoutSeconds));
-        CheckField([.. _models ?? [.. Contenders.Production, Contenders.Auto], .. Targets]);
+        CheckContenders([.. _models ?? [.. Contenders.Production, Contenders.Auto], .. Targets]);
         Results = new RunResults { Command = command, StartedAt = DateTimeOffset.UtcNow, Machine = MachineFacts.Describe(Cores), Suites = [] };
     }
 
@@ -60,6 +60,9 @@ internal sealed class CompareRun : IDisposable
     /// <summary>0 leaves the choice to the other machine.</summary>
     public int LoadThreads => Settings.LoadVia.Length > 0 ? 0 : Cores.LoadCount;
 
+    /// <summary>The mean time that the slowest of the user's programs takes for a reply, once that is known.</summary>
+    public TimeSpan ReplyTime => Apps.Max(app => app.Facts?.ReplyTime) ?? TimeSpan.Zero;
+
     public RunResults Results { get; }
 
     /// <summary>The servers to start: those of <c>--Models</c>, or else the suite's own choice.</summary>
@@ -69,12 +72,12 @@ internal sealed class CompareRun : IDisposable
         : [.. Contenders.WithServerGC(_models ?? usual, Cores.ServerCount)];
 
     /// <summary>The servers to start, and the targets.</summary>
-    public IReadOnlyList<Contender> Field(IEnumerable<Contender> usual) => [.. Models(usual), .. Targets];
+    public IReadOnlyList<Contender> ModelsAndTargets(IEnumerable<Contender> usual) => [.. Models(usual), .. Targets];
 
     /// <summary>The contenders for a workload of the user's choice. Each program has as few as tell it what to do.</summary>
-    public IReadOnlyList<Contender> WorkloadField() => Apps.Count == 0 || _models is not null
-        ? Field([.. Contenders.Production, Contenders.KestrelNoSpinning])
-        : [.. Apps.SelectMany(app => (app.IsTransport ? Contenders.ForWebApp : Contenders.ForLibraryApp).Select(app.On)), .. Targets];
+    public IReadOnlyList<Contender> WorkloadContenders() => Apps.Count == 0 || _models is not null
+        ? ModelsAndTargets([.. Contenders.Production, Contenders.KestrelNoSpinning])
+        : [.. Apps.SelectMany(app => app.UsualModels().Select(app.On)), .. Targets];
 
     public Schedule ScheduleOf(Schedule usual, Schedule? quick = null)
     {
@@ -89,8 +92,8 @@ internal sealed class CompareRun : IDisposable
     public double SecondsFor(Scenario scenario) => Settings.MaxSeconds
         ?? Math.Min(scenario.Schedule.Rounds * scenario.Schedule.SliceSeconds * scenario.Entrants.Count, (scenario.MaxSeconds ?? UsualMostSeconds) * Math.Max(1, Apps.Count));
 
-    /// <summary>Opens the links to other machines, and starts each of the user's programs once to learn what it is.</summary>
-    /// <exception cref="CompareException">A link or a program doesn't work.</exception>
+    /// <summary>Opens the links to other machines, and runs a first copy of each of the user's programs. If one fails, the results say so.</summary>
+    /// <exception cref="CompareException">A link doesn't work, or a program can't be put on TcpKv.</exception>
     public async Task PrepareAsync(CancellationToken cancellation)
     {
         RequireOwnAddress();
@@ -102,16 +105,15 @@ internal sealed class CompareRun : IDisposable
         {
             try
             {
-                using ServerUnderTest server = await Testbed.StartAppAsync(app.On(Contenders.EventLoop), Settings.UsesHttps, cancellation);
-                app.Learn(server.Process!);
+                app.Facts = await FirstCopy.ExamineAsync(app, (Suites[0] as WorkloadSuite)?.WorkloadOf(this), this, cancellation);
             }
-            catch (ContenderException error) when (!error.IsUnavailable)
+            catch (ContenderException error)
             {
-                throw new CompareException($"--App {app.Name}".Trim() + $": {error.ForTerminal}");
-            }
-            catch (ContenderException)
-            {
-                // Each of its rows will say why.
+                string copy = $"The first copy of {(app.Name == "" ? "the app" : app.Name)} failed.";
+                Results.Failure = $"{copy} {error.Message}";
+                if (error.Output != "")
+                    _progress.WriteLine($"{copy} Last output: {error.Output}");
+                return;
             }
         }
     }
@@ -169,11 +171,11 @@ internal sealed class CompareRun : IDisposable
             : "on loopback a packet is delivered by its sender, so server CPU holds the delivery of its replies, unless the kernel accounts for interrupts separately";
     }
 
-    private static void CheckField(IReadOnlyList<Contender> field)
+    private static void CheckContenders(IReadOnlyList<Contender> contenders)
     {
-        if (field.Count is 0 or > MaxContenders)
-            throw CliException.Usage($"--Models and --Target must name from 1 to {MaxContenders} contenders, not {field.Count}.");
-        if (field.CountBy(contender => contender.Name).FirstOrDefault(name => name.Value > 1).Key is { } taken)
+        if (contenders.Count is 0 or > MaxContenders)
+            throw CliException.Usage($"--Models and --Target must name from 1 to {MaxContenders} contenders, not {contenders.Count}.");
+        if (contenders.CountBy(contender => contender.Name).FirstOrDefault(name => name.Value > 1).Key is { } taken)
             throw CliException.Usage($"--Target: the name '{taken}' is taken by another contender.");
     }
 }

@@ -58,7 +58,7 @@ internal class WorkloadSettings : TlsSettings
     public double? MaxErrorPercent { get; init; }
 
     [CommandOption("--Connections <N>")]
-    [Description("Connections to open. Default: 64.")]
+    [Description("Connections to open. Default: 64. In compare, a suite has its own number, and an --App over HTTP gets what its rate needs.")]
     public int? Connections { get; init; }
 
     [CommandOption("--Pipeline <N>")]

@@ -30,8 +30,7 @@ internal sealed class HtmlReport(RunResults results)
     private XElement Opening() => Tag(
         "header",
         Tag("h1", ReportText.Title),
-        Tag("p", Class("verdict"), Verdict.Of(results)),
-        Advice.For(results).Select(advice => Tag("p", advice)),
+        ReportText.Conclusion(results).Select((paragraph, index) => Tag("p", index == 0 ? Class("verdict") : null, paragraph)),
         Tag("p", Class("quiet"), $"{results.Machine.GetValueOrDefault(RunResults.ProcessorFact, "Unknown processor")}. {ReportText.Subtitle(results)}"),
         List("warnings", ReportText.Warnings(results)),
         results.Suites.Count < 2 ? null : Tag("nav", results.Suites.Select((suite, index) => Tag("a", new XAttribute("href", $"#suite-{index}"), suite.Name))));

@@ -16,9 +16,8 @@ internal sealed partial class MarkdownReport
     {
         var report = new MarkdownReport();
         report.Block("# ", ReportText.Title);
-        report.Block("", Verdict.Of(results));
-        foreach (string advice in Advice.For(results))
-            report.Block("", advice);
+        foreach (string paragraph in ReportText.Conclusion(results))
+            report.Block("", paragraph);
         report.List(ReportText.Warnings(results).Select(warning => $"Warning: {warning}"));
         foreach (SuiteResult suite in results.Suites)
             report.AddSuite(suite, results);

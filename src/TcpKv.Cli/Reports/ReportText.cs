@@ -16,7 +16,16 @@ internal static class ReportText
         "Contenders are compared round by round. They tie unless the whole 95% interval of their ratio is more than "
             + $"{Wording.Percent(Statistics.TieMargin)} away from 1. A tie means that this run could not tell them apart; more rounds may.",
         "Server CPU per request counts user and kernel time, and at the peak also what the server did between its slices. It ranks the contenders in service, and where the load client, not the server, set the pace.",
+        "Each copy of a user's own program is also watched with no load in every round, for as long as its slice. That CPU is shown as Idle, as a mean, and is taken out of its other figures of CPU. Nothing that it did between its slices is added to them.",
     ];
+
+    /// <summary>The paragraphs that a report leads with. Where an app got no verdict, a summary that named a winner would mislead.</summary>
+    public static List<string> Conclusion(RunResults results)
+    {
+        List<Advice> advice = [.. Advice.For(results)];
+        bool hasSummary = !advice.Exists(one => one is { IsForApp: true, Kind: AdviceKind.NoVerdict });
+        return [.. hasSummary ? [Summary.Of(results)] : Array.Empty<string>(), .. advice.Select(one => one.Text)];
+    }
 
     public static string Subtitle(RunResults results)
     {
@@ -26,13 +35,13 @@ internal static class ReportText
 
     public static IEnumerable<string> Warnings(RunResults results)
     {
-        if (!results.Completed)
+        if (results is { Completed: false, Failure: null })
             yield return "The run was interrupted. These are the rounds that it finished.";
 
         string[] failed = [.. Entries(results).Where(entry => entry.Failure is not null).Select(entry => entry.Name).Distinct()];
         if (failed.Length > 0)
             yield return $"{Wording.List(failed)} failed. The cause is noted under the table.";
-        foreach (string warning in results.Warnings)
+        foreach (string warning in Evidence.IdleDifferences(results).Concat(results.Warnings))
             yield return warning;
     }
 

@@ -12,9 +12,9 @@ internal sealed class Section(List<ScenarioResult> scenarios, RunResults results
 
     public string Description => (IsSweep ? "First point: " : "") + scenarios[0].Description;
 
-    public string Conclusion => IsSweep && Verdict.Headline(scenarios) is { } headline
-        ? $"{headline.Name}: {Verdict.Of(headline, results)}"
-        : Verdict.Of(scenarios[0], results);
+    public string Conclusion => IsSweep && Summary.Headline(scenarios) is { } headline
+        ? $"{headline.Name}: {Summary.Of(headline, results)}"
+        : Summary.Of(scenarios[0], results);
 
     /// <summary>The metrics to draw, of those that were measured.</summary>
     public IEnumerable<Metric> Charted => scenarios[0].Charts

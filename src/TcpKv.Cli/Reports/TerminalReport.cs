@@ -42,9 +42,8 @@ internal sealed class TerminalReport
             WriteLine($"{BestMark} marks the best, and all that tie with it.", Dim);
         WriteWarnings(ReportText.Warnings(results));
         _console.WriteLine();
-        WriteLine(Verdict.Of(results), Bold);
-        foreach (string advice in Advice.For(results))
-            WriteLine(advice, Bold);
+        foreach (string paragraph in ReportText.Conclusion(results))
+            WriteLine(paragraph, Bold);
     }
 
     public void WriteWarnings(IEnumerable<string> warnings) => WriteList(warnings.Select(warning => $"Warning: {warning}"), Caution);

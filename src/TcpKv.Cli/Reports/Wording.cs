@@ -50,6 +50,9 @@ internal static class Wording
         var one => string.Concat(one),
     };
 
+    /// <summary>A message with a full stop at its end, so that another can follow it.</summary>
+    public static string Sentence(string text) => text.EndsWith('.') ? text : text + ".";
+
     /// <summary>A label as it starts a heading. Percentiles, such as p99, keep their small letter.</summary>
     public static string Capitalized(string label) =>
         label is [char first, char second, ..] && !char.IsDigit(second) ? char.ToUpperInvariant(first) + label[1..] : label;

@@ -30,6 +30,8 @@ internal static class StartReport
             json.WriteBoolean("inlineCompletions", options.InlineCompletions);
             json.WriteString("dispatch", options.Dispatch.ToString());
             json.WriteBoolean("serverGC", GCSettings.IsServerGC);
+            json.WriteNumber("runtime", Environment.Version.Major);
+            json.WriteString("spinLimit", AppContext.GetData("System.Threading.ThreadPool.UnfairSemaphoreSpinLimit")?.ToString());
             json.WriteStartArray("ports");
             foreach ((string name, EndPoint endPoint) in ports)
             {

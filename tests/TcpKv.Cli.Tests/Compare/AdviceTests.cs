@@ -7,13 +7,19 @@ namespace TcpKv.Cli.Tests.Compare;
 
 public sealed class AdviceTests
 {
+    private static readonly App Untouched = AppOf(new EngineReport(1, 0) { Kind = "transport", Model = "MultiLoop", SpinLimit = "0" }, isUntouched: true);
     private static readonly Entry Kestrel = Costing(Field.Kestrel, 100);
 
     [Fact]
-    public void The_saving_is_as_measured_with_its_interval_and_the_smaller_change_is_named() => Assert.Equal(
-        """Choose TcpKv: put "TcpServer": { "Model": "Auto" } in appsettings.json. That saves 75% of the server CPU per request (95% interval 75% to 75%): """
-        + "0.225 of the 0.300 cores that Kestrel used at 3,000 req/s. A smaller change saves 50%: set the environment variable DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0.",
+    public void The_saving_is_as_measured_with_its_interval_and_is_also_given_against_Kestrel_at_its_best() => Assert.Equal(
+        "Choose TcpKv: add the package TcpKv.AspNetCore and call builder.WebHost.UseTcpKv(). That saves 75% of the server CPU per request (95% interval 75% to 75%): "
+        + "0.225 of the 0.300 cores that the requests took on Kestrel at 3,000 req/s. "
+        + "Against Kestrel at its best safe setting (Kestrel, no spinning), it saves 50% (95% interval 50% to 50%).",
         Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 25)));
+
+    [Fact]
+    public void A_saving_that_was_not_held_against_Kestrel_at_its_best_says_so() =>
+        Assert.EndsWith("Kestrel with no spinning wasn't measured, and it may get much of that saving.", Advise(Kestrel, Costing(Field.Defaults, 25)));
 
     [Fact]
     public void A_setting_that_gets_the_saving_is_advised_before_a_dependency() =>
@@ -23,27 +29,105 @@ public sealed class AdviceTests
     public void A_tie_or_a_trifle_changes_nothing(double cost) => Assert.StartsWith("Change nothing", Advise(Kestrel, Costing(Field.Defaults, cost)));
 
     [Fact]
+    public void A_wide_interval_is_no_verdict() => Assert.StartsWith(
+        "No verdict: The figures are too noisy: TcpKv is between 0.15 and 4.00 times as cheap as Kestrel. Measure for longer",
+        Advise(Kestrel, Costing(Field.Defaults, 100) with { Rounds = [.. new double[] { 25, 650, 90, 100, 110, 100, 100, 100 }.Select(cost => Round(cost))] }));
+
+    [Fact]
+    public void A_larger_change_that_the_noise_leaves_open_is_named() => Assert.Contains(
+        "This run can't tell whether a larger change pays too: TcpKv is between",
+        Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 1) with { Rounds = [.. new double[] { 20, 60, 30, 30, 30, 30, 30, 30 }.Select(cost => Round(cost))] }));
+
+    [Fact]
     public void Inline_settings_are_never_advised()
     {
-        Contender inline = new App("", ["app"]) { DispatchesInline = true }.On(Field.MultiLoop);
+        App inline = AppOf(new EngineReport(1, 0) { Kind = "transport", Model = "MultiLoop", Dispatch = "Inline" }, isUntouched: true);
 
-        Assert.StartsWith("Change nothing", Advise(Kestrel, Costing(Field.KestrelInline, 10), Costing(Field.EventLoopInline, 10), Costing(inline, 10)));
+        Assert.StartsWith("Change nothing", Advise(
+            Kestrel, Costing(Field.KestrelNoSpinning, 100), Costing(Field.KestrelInline, 10), Costing(Field.EventLoopInline, 10), Costing(Field.MultiLoop, 10, inline)));
+    }
+
+    [Theory, InlineData(0), InlineData(1), InlineData(2)]
+    public void Any_row_that_failed_leaves_no_verdict(int failed)
+    {
+        Entry[] rows = [Kestrel with { }, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 10)];
+        rows[failed].Failure = "It crashed.";
+
+        Assert.StartsWith($"No verdict: \"{rows[failed].Name}\" failed. It crashed. Several copies", Advise(rows));
+        Assert.Single(ReportText.Conclusion(RunOf(ScenarioOf(rows))));
     }
 
     [Fact]
-    public void Nothing_is_advised_when_Kestrel_failed() => Assert.StartsWith(
-        "Change nothing on this evidence: plain Kestrel failed",
-        Advise(Kestrel with { Failure = "It crashed." }, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 10)));
+    public void A_run_that_failed_at_the_peak_and_so_has_no_rate_leaves_no_verdict() => Assert.Equal(
+        AdviceKind.NoVerdict, Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel with { Failure = "It crashed." }) with { Regime = Regime.Peak }))).Kind);
+
+    [Fact]
+    public void An_overloaded_baseline_leaves_no_verdict() => Assert.StartsWith(
+        "No verdict: Kestrel answered only 3,000 of the 9,000 requests a second.",
+        Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, Costing(Field.Defaults, 100)) with { OfferedRate = 9000 }))).Text);
+
+    [Fact]
+    public void Rows_that_compare_no_change_with_the_baseline_get_no_advice()
+    {
+        Assert.Empty(Advice.For(RunOf(ScenarioOf(Kestrel, Kestrel with { Name = "Kestrel #2" }))));
+        Assert.Empty(Advice.For(RunOf(ScenarioOf(Costing(Field.Defaults, 10)))));
+    }
 
     [Theory]
-    [InlineData(null, "TcpKv is cheaper than Kestrel but ruled out: it failed at the peak, and Kestrel didn't.")]
+    [InlineData(null, "No verdict: TcpKv is cheaper than Kestrel, but it failed at the peak, and Kestrel didn't")]
     [InlineData("It shed load.", "Choose TcpKv")]
-    public void A_contender_that_alone_failed_at_the_peak_is_ruled_out(string? kestrelsFailure, string expected)
+    public void A_contender_that_alone_failed_at_the_peak_is_not_advised(string? kestrelsFailure, string expected)
     {
         Entry cheap = Costing(Field.Defaults, 10);
         ScenarioResult peak = ScenarioOf(Kestrel with { Failure = kestrelsFailure }, cheap with { Failure = "It crashed." }) with { Regime = Regime.Peak };
 
-        Assert.Contains(expected, Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, cheap), peak))));
+        Assert.StartsWith(expected, Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, cheap), peak))).Text);
+    }
+
+    [Fact]
+    public void A_contender_that_is_slower_in_every_round_does_not_pay()
+    {
+        Entry slow = Costing(Field.Defaults, 10) with { Pooled = null, Rounds = [.. Enumerable.Repeat(Round(10, p99: 900), 8)] };
+
+        Assert.Matches("^Change nothing.* ruled out: its p99 latency was 900", Advise(Kestrel, slow));
+    }
+
+    [Theory]
+    [InlineData(100, 50, "Choose Kestrel, no spinning: put \"TcpServer\": { \"Model\": \"Kestrel\" } in appsettings.json and set the environment variable")]
+    [InlineData(50, 100, "Choose EventLoop: put \"TcpServer\": { \"Model\": \"EventLoop\" } in appsettings.json. That saves 50%")]
+    [InlineData(100, 100, "Change nothing")]
+    public void An_app_on_the_library_is_held_against_the_model_that_it_runs_today(double eventLoop, double kestrel, string expected)
+    {
+        App app = AppOf(new EngineReport(1, 0) { Kind = "engine", Model = "IoUring" }, isUntouched: false);
+
+        string advice = Advise(
+            Costing(Field.Kestrel, 500, app), Costing(Field.KestrelNoSpinning, kestrel, app), Costing(Field.EventLoop, eventLoop, app), Costing(Field.IoUring, 100, app));
+
+        Assert.StartsWith(expected, advice);
+        Assert.DoesNotContain("took on Kestrel", advice);
+    }
+
+    [Theory]
+    [InlineData(50, "Choose TcpKv: put \"TcpServer\": { \"Model\": \"Auto\" } in appsettings.json. That")]
+    [InlineData(30, "Choose Kestrel, no spinning: put \"TcpServer\": { \"Model\": \"Kestrel\" } in appsettings.json. That")]
+    public void An_app_that_has_the_package_leaves_it_only_for_a_saving(double kestrel, string expected)
+    {
+        App app = AppOf(new EngineReport(1, 0) { Kind = "transport", Model = "MultiLoop", SpinLimit = "0", Runtime = 11 }, isUntouched: false);
+
+        Assert.StartsWith(expected, Advise(Costing(Field.Kestrel, 100, app), Costing(Field.KestrelNoSpinning, kestrel, app), Costing(Field.Defaults, 50, app)));
+        Assert.Equal("400", app.On(Field.Kestrel).SpinLimit);
+    }
+
+    [Theory]
+    [InlineData(98, 95, 100, "98% of the requests ran without a hop to the thread pool. Outbound polling was on, and 95% of the outbound completions ran without one. TcpKv has few hops left")]
+    [InlineData(40, 95, 100, "Work goes to the pool when")]
+    [InlineData(98, null, 100, "Outbound polling was off")]
+    [InlineData(98, 95, 50, "On TcpKv, 98% of the requests")]
+    public void The_verdict_says_how_much_ran_without_a_hop(int requests, int? completions, double cost, string expected)
+    {
+        var counts = new DispatchCounts(new(requests, 100 - requests), completions is { } onLoop ? new(onLoop, 100 - onLoop) : null);
+
+        Assert.Contains(expected, Advise(Kestrel, Costing(Field.Defaults, cost) with { Dispatch = counts }));
     }
 
     [Theory, InlineData(8, "Check that its requests succeed"), InlineData(800, "Choose TcpKv")]
@@ -51,7 +135,7 @@ public sealed class AdviceTests
     {
         ScenarioResult runs = ScenarioOf(Running(Kestrel, cpuMs), Running(Costing(Field.Defaults, 1), cpuMs / 2)) with { RankBy = Metrics.CpuPerRun.Key };
 
-        Assert.Contains(expected, Assert.Single(Advice.For(RunOf(runs))));
+        Assert.Contains(expected, Assert.Single(Advice.For(RunOf(runs))).Text);
 
         static Entry Running(Entry entry, double cpuMs) => entry with { Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.CpuPerRun] = cpuMs }.ByKey(), 9)] };
     }
@@ -70,47 +154,53 @@ public sealed class AdviceTests
     [Theory, InlineData(0, 1, true), InlineData(240, 250, false), InlineData(240, 400, true)]
     public void More_errors_than_chance_explains_rule_a_contender_out(int theirs, int ours, bool isRuledOut) => Assert.Equal(
         isRuledOut,
-        Advise(Kestrel with { Pooled = Pool(errors: theirs) }, Costing(Field.Defaults, 10) with { Pooled = Pool(errors: ours) }).Contains("ruled out"));
+        Advise(Kestrel with { Pooled = Pool(errors: theirs) }, Costing(Field.Defaults, 10) with { Pooled = Pool(errors: ours) }).Contains("of its requests failed"));
 
     [Theory, InlineData(true), InlineData(false)]
-    public void The_verdict_marks_a_leader_that_the_advice_rejects_and_the_tally_leaves_it_out(bool isInline)
+    public void The_summary_marks_a_leader_that_the_advice_rejects_and_the_tally_leaves_it_out(bool isInline)
     {
         Entry cheapest = isInline ? Costing(Field.EventLoopInline, 10) : Costing(Field.Defaults, 10) with { Pooled = Pool(stalled: 750) };
         ScenarioResult service = ScenarioOf(Kestrel, cheapest, Costing(Field.MultiLoop, 200));
         RunResults results = RunOf(service, service);
 
-        Assert.Contains($"{cheapest.Name} (not advised) has the lowest", Verdict.Of(results));
-        Assert.EndsWith("beat the best Kestrel in 0, tied in 0 and lost in 2.", Verdict.Of(results));
-        Assert.StartsWith("Kestrel has the lowest", Verdict.Of(service with { Entries = [Kestrel, service.Entries[2]] }, results));
+        Assert.Contains($"{cheapest.Name} (not advised) has the lowest", Summary.Of(results));
+        Assert.EndsWith("beat the best Kestrel in 0, tied in 0 and lost in 2.", Summary.Of(results));
+        Assert.StartsWith("Kestrel has the lowest", Summary.Of(service with { Entries = [Kestrel, service.Entries[2]] }, results));
     }
 
     [Theory, InlineData(73_952, 15_000), InlineData(10_400, 2000), InlineData(48, 10)]
     public void The_rate_in_service_is_a_round_fifth_of_the_peak(double peak, double rate) => Assert.Equal(rate, WorkloadSuite.ServiceRate(peak));
 
-    private static string Advise(params Entry[] entries) => Assert.Single(Advice.For(RunOf(ScenarioOf(entries))));
+    private static string Advise(params Entry[] entries) => Assert.Single(Advice.For(RunOf(ScenarioOf(entries)))).Text;
 
-    private static RunResults RunOf(params ScenarioResult[] scenarios) => Samples.Run() with
+    private static App AppOf(EngineReport report, bool isUntouched) => new("", ["app"]) { Facts = new AppFacts(report, isUntouched) };
+
+    internal static RunResults RunOf(params ScenarioResult[] scenarios) => Samples.Run() with
     {
         Metrics = [Metrics.CpuPerRequest, Metrics.CpuPerRun],
         Suites = [new() { Name = "", Description = "", Scenarios = [.. scenarios] }],
     };
 
-    private static ScenarioResult ScenarioOf(params Entry[] entries) =>
+    internal static ScenarioResult ScenarioOf(params Entry[] entries) =>
         new() { Name = "", Description = "", Regime = Regime.Service, RankBy = Metrics.CpuPerRequest.Key, Columns = [], Entries = [.. entries] };
 
-    private static Entry Costing(Contender contender, double cost) => new()
+    internal static Entry Costing(Contender contender, double cost, App? app = null) => new()
     {
         Name = contender.Name,
         Kind = contender.Kind,
-        Change = Migration.To(contender),
+        App = "",
+        Change = Migration.To((app ?? Untouched).On(contender)),
         Pooled = Pool(),
-        Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 3000, [Metrics.Cores] = cost * 0.003, [Metrics.P99] = 400 }.ByKey(), 8)],
+        Rounds = [.. Enumerable.Repeat(Round(cost), 8)],
     };
+
+    private static Dictionary<string, double> Round(double cost, double p99 = 400) =>
+        new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 3000, [Metrics.Cores] = cost * 0.003, [Metrics.P99] = p99 }.ByKey();
 
     /// <summary>Eight slices of 3,000 requests that take 0.4 ms, the first with the stalls and the errors.</summary>
     private static Pooled Pool(int stalled = 0, int errors = 0)
     {
-        var pool = new RequestPool();
+        var pool = new RequestTotals();
         for (int slice = 0; slice < 8; slice++, stalled = errors = 0)
         {
             var latency = Tally.NewHistogram();

@@ -2,7 +2,7 @@ using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Tests.Compare;
 
-/// <summary>Compares a program with no reference to TcpKv for one round, and reads what was reported.</summary>
+/// <summary>Compares a program with no reference to TcpKv briefly, and reads what was reported. One round gives no verdict, and so the status 1.</summary>
 public abstract class AppComparison : IDisposable
 {
     private protected static readonly string Shop = $"'{Examples.Program("Shop")}'";
@@ -20,10 +20,10 @@ public abstract class AppComparison : IDisposable
         GC.SuppressFinalize(this);
     }
 
-    protected async Task<string> CompareAsync(int expected, string app, string[] flags)
+    protected async Task<string> CompareAsync(int expected, string app, string[] flags, int rounds = 1)
     {
         (int status, string output) = await Samples.ToolAsync(
-            ["compare", "--App", app, "--Output", Folder.Path, "--NoWarmUp", "--NoPinning", "--Rounds", "1", .. flags]);
+            ["compare", "--App", app, "--Output", Folder.Path, "--NoWarmUp", "--NoPinning", "--Rounds", $"{rounds}", .. flags]);
         Assert.True(status == expected, output);
         return output;
     }

@@ -24,6 +24,17 @@ public class MethodTests
         Assert.Equal((expected, expected < WarmUp.MaxSlices), (slices, warmUp.HasSettled));
     }
 
+    [Theory, InlineData(0, WarmUp.MinSlices), InlineData(12, 14), InlineData(1000, WarmUp.MaxSlicesWhileCompiling)]
+    public void Warm_up_lasts_while_the_compiler_works_even_if_the_rate_stands_still(int busySlices, int expected)
+    {
+        var warmUp = new WarmUp();
+        int slices = 0;
+        while (!warmUp.IsOver)
+            warmUp.Add(new Reading { [Metrics.Rate] = 100 }, TimeSpan.FromSeconds(0.3 * Math.Min(++slices, busySlices)));
+
+        Assert.Equal(expected, slices);
+    }
+
     [SkippableTheory, InlineData(true), InlineData(false)]
     public async Task The_compiler_is_hurried_for_a_warm_up_but_not_where_its_memory_would_be_measured(bool warmsUp)
     {
@@ -47,7 +58,7 @@ public class MethodTests
         foreach (var round in scenario.Entries.Take(allHaveCpu ? 2 : 1).SelectMany(entry => entry.Rounds))
             round[Metrics.CpuPerRequest.Key] = 9;
 
-        Hazards.ChooseRanking(scenario);
+        RunConditions.ChooseRanking(scenario);
 
         Assert.Equal(expected, scenario.RankBy);
     }

@@ -11,7 +11,7 @@ public sealed class OwnClientTests : AppComparison
     {
         string client = $"'{Examples.FrameworksApp}' call http://{{address}}:{{port2}} http://{{address}}:{{port}}/hub";
 
-        await CompareAsync(ExitCodes.Success, Frameworks, ["--Models", "Kestrel,TcpKv", "--LoadCommand", client]);
+        await CompareAsync(ExitCodes.Failure, Frameworks, ["--Models", "Kestrel,TcpKv", "--LoadCommand", client]);
 
         Assert.Equal([true, true], Scenarios.Single().Entries.Select(entry => entry.Values(Metrics.CpuPerRun.Key) is [> 0]));
     }

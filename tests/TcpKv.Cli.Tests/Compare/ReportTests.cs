@@ -14,15 +14,15 @@ public class ReportTests
     public void The_verdict_names_the_winner_and_its_margin_over_both_Kestrels() => Assert.Equal(
         "MultiLoop has the highest throughput (100,000 req/s). MultiLoop is 2.00× better than Kestrel (95% interval 2.00 to 2.00) "
             + "and 1.25× better than Kestrel inline (1.25 to 1.25).",
-        Verdict.Of(Run(Kestrel, Steady("Kestrel inline", 80_000, ContenderKind.Kestrel), Steady("MultiLoop", 100_000))));
+        Summary.Of(Run(Kestrel, Steady("Kestrel inline", 80_000, ContenderKind.Kestrel), Steady("MultiLoop", 100_000))));
 
     [Fact]
     public void The_verdict_says_so_when_Kestrel_wins() =>
-        Assert.StartsWith("Kestrel has the highest throughput", Verdict.Of(Run(Steady("MultiLoop", 30_000), Kestrel)));
+        Assert.StartsWith("Kestrel has the highest throughput", Summary.Of(Run(Steady("MultiLoop", 30_000), Kestrel)));
 
     [Fact]
     public void The_verdict_calls_a_tie_a_tie() =>
-        Assert.StartsWith("MultiLoop and Kestrel tie", Verdict.Of(Run(Steady("MultiLoop", 50_400), Kestrel)));
+        Assert.StartsWith("MultiLoop and Kestrel tie", Summary.Of(Run(Steady("MultiLoop", 50_400), Kestrel)));
 
     [Theory]
     [InlineData(10_000, "better")]
@@ -35,7 +35,7 @@ public class ReportTests
         TextTable table = Tables.Of(results.Suites[0].Scenarios[0], results);
 
         Assert.Equal(outcome, table.Rows.Single(row => row.Name == "MultiLoop").Cells[1].Text);
-        Assert.DoesNotContain("×", Verdict.Of(results));
+        Assert.DoesNotContain("×", Summary.Of(results));
     }
 
     [Fact]
@@ -45,7 +45,7 @@ public class ReportTests
         sequential.Rounds[0][Metrics.Unserved.Key] = 255;
         RunResults results = Run(sequential, Steady("Broken", 800_000) with { Failure = "wrong replies" }, Kestrel, Steady("MultiLoop", 70_000));
 
-        Assert.StartsWith("MultiLoop has the highest", Verdict.Of(results));
+        Assert.StartsWith("MultiLoop has the highest", Summary.Of(results));
         Assert.Contains("Broken failed: wrong replies", MarkdownReport.Of(results));
     }
 

@@ -15,14 +15,14 @@ public sealed class UntouchedAppTests : AppComparison
         Assert.Empty(Directory.GetFiles(Path.GetDirectoryName(Examples.Program("Shop"))!, "TcpKv*"));
 
         string output = await CompareAsync(
-            ExitCodes.Success, $"{Shop} --Db me:hush@db", [.. Brief, "--Url", "/orders?key=hush", "--Body", Examples.Script("Shop", "order.json"), "--Header", "Key: hush", "--header=Other: hush"]);
+            ExitCodes.Failure, $"{Shop} --Db me:hush@db", [.. Brief, "--Url", "/orders?key=hush", "--Body", Examples.Script("Shop", "order.json"), "--Header", "Key: hush", "--header=Other: hush"]);
 
         Assert.Equal([Regime.Service, Regime.Peak, Regime.Curve], Scenarios.Select(scenario => scenario.Regime).Distinct());
         List<Entry> rows = Scenarios[0].Entries;
-        Assert.Equal(["Kestrel", "Kestrel, no spinning", "Kestrel inline", "TcpKv", "TcpKv, no spinning"], rows.Select(row => row.Name));
+        Assert.Equal(["Kestrel", "Kestrel, no spinning", "TcpKv"], rows.Select(row => row.Name));
         Assert.All(rows, row => Assert.True(row.Estimate(Metrics.Cores)?.Median > 0 && row.Pooled!.Percentiles[Metrics.P99.Key] > 0));
-        Assert.Contains("UseTcpKv()", rows[3].Change!.Steps);
-        Assert.Contains("Change nothing", output);
+        Assert.Contains("UseTcpKv()", rows[2].Change!.Steps);
+        Assert.Contains("No verdict: The run has 1 round, and a verdict needs 6.", output);
         Assert.NotEmpty(Directory.GetFiles(Folder.File("charts"), "*cpu-against-load*"));
         Assert.DoesNotMatch("hush|quantity", output + Reports);
     }
@@ -34,9 +34,9 @@ public sealed class UntouchedAppTests : AppComparison
     [Fact]
     public async Task Errors_over_the_percentage_fail_a_contender()
     {
-        string output = await CompareAsync(ExitCodes.Failure, Shop, [.. InService, "--Url", "/missing", "--MaxErrorPercent", "5"]);
+        string output = await CompareAsync(ExitCodes.Failure, Frameworks, [.. InService, "--Url", "/flaky", "--MaxErrorPercent", "5"]);
 
-        Assert.Contains("100% of its requests failed. The first: The server said 404 Not Found to GET /missing.", output);
+        Assert.Contains("% of its requests failed. The first: The server said 404 Not Found to GET /flaky.", output);
     }
 
     [Fact]

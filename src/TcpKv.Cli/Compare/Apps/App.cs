@@ -8,14 +8,8 @@ namespace TcpKv.Cli.Compare;
 /// <param name="Words">Its command.</param>
 internal sealed partial record App(string Name, IReadOnlyList<string> Words)
 {
-    /// <summary>Whether it has the engine under Kestrel. Like the next two, that is known once it has been started.</summary>
-    public bool IsTransport { get; private set; }
-
-    /// <summary>Whether it has no TcpKv of its own, and got the transport from the startup hook.</summary>
-    public bool IsUntouched { get; private set; }
-
-    /// <summary>Whether its own configuration asks for inline dispatch.</summary>
-    public bool DispatchesInline { get; set; }
+    /// <summary>What its first copy showed. Null until that has run.</summary>
+    public AppFacts? Facts { get; set; }
 
     /// <summary>Whether it is one of the tool's own commands, whose words are the tool's arguments.</summary>
     public bool IsOwn { get; init; }
@@ -30,15 +24,19 @@ internal sealed partial record App(string Name, IReadOnlyList<string> Words)
         return new App(name, CommandWords.Split(text[named.Length..]));
     }
 
-    public void Learn(ServerProcess process)
+    /// <summary>This program on one of the tool's models. Under Kestrel, every model of ours comes with the package, which stops the spinning.</summary>
+    public Contender On(Contender model) => model with
     {
-        IsTransport = process.Report.IsTransport;
-        IsUntouched = process.Hook == HookProgress.Attached;
-        DispatchesInline = IsTransport && process.Report.Dispatch == "Inline";
-    }
+        App = this,
+        Arguments = [],
+        Name = Name == "" ? model.Name : $"{Name}: {model.Name}",
+        StopsSpinning = model.StopsSpinning || (model.Kind == ContenderKind.Model && Facts is { Report.IsTransport: true }),
+    };
 
-    /// <summary>This program on one of the tool's models.</summary>
-    public Contender On(Contender model) => model with { App = this, Arguments = [], Name = Name == "" ? model.Name : $"{Name}: {model.Name}" };
+    /// <summary>The rows that the advice needs.</summary>
+    public IEnumerable<Contender> UsualModels() => Facts is { Report: { IsTransport: false } report }
+        ? Contenders.ForLibraryApp.Prepend(Contenders.Running(report.Setting)).Distinct()
+        : Contenders.ForWebApp;
 
     [GeneratedRegex(@"^\s*([^\s=""'/\\]+)=")]
     private static partial Regex NamedCommand();

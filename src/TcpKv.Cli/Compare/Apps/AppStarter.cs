@@ -38,8 +38,11 @@ internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayC
     {
         var expectation = new Expectation(IsOurs, timeout) { Where = $" on port {ports.EndPoint.Port}", CheckAsync = RefuseIfOpenWithoutEngineAsync, Hint = Hint };
         ServerProcess process = await ServerProcess.StartAsync(Describe(), contender, expectation, cores, cancellation);
-        (EngineSetting asked, EngineReport report) = (contender.Setting!, process.Report);
-        bool runsModel = asked.Model == Contenders.Auto.Name || report.Model == asked.Model;
+        EngineReport report = process.Report;
+        EngineSetting asked = contender.Setting ?? report.Setting;
+
+        // On Linux, Auto runs Kestrel's sockets only in an app that has turned TcpKv off.
+        bool runsModel = asked.Model == Contenders.Auto.Name ? report.Model != Contenders.Kestrel.Name || !OperatingSystem.IsLinux() : report.Model == asked.Model;
         if (runsModel && report.InlineCompletions == asked.InlineCompletions)
             return (process, Reachable(process.EndPoint(IsOurs)));
 

@@ -2,7 +2,7 @@ using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>What a user who runs plain Kestrel would do to get a contender.</summary>
+/// <summary>What a user would do to run a program as a contender does.</summary>
 internal static class Migration
 {
     private const int Setting = 1, Dependency = 2;
@@ -10,22 +10,40 @@ internal static class Migration
     /// <returns>Null for a contender that must never be advised.</returns>
     public static Change? To(Contender contender)
     {
+        if (contender is { IsAppBaseline: true, App.Facts.Report.IsTransport: false })
+            return new Change(0, "");
         if (contender is { Setting: null } or { IsTextbook: true } or { UsesServerGC: true } or { RunsCodeInline: true })
             return null;
 
+        AppFacts? app = contender.App?.Facts;
         bool isOurs = contender.Kind == ContenderKind.Model;
-        string[] steps =
+        bool hasOwnEngine = app is { IsUntouched: false };
+        bool installs = isOurs && app is { IsUntouched: true };
+        bool setsModel = installs ? contender.Setting.Model != Contenders.Auto.Name : isOurs || hasOwnEngine;
+
+        // The package stops the spinning, as the hook did in the first copy, unless the app has chosen a limit of its own.
+        bool stopsByItself = installs ? app!.Report.SpinLimit is null or "0" : app is { IsBuiltWithoutSpinning: true };
+        string? spinLimit = contender.StopsSpinning && stopsByItself ? null : contender.SpinLimit;
+        string?[] steps =
         [
-            .. isOurs ? StepsToModel(contender.App, contender.Setting!) : [],
-            .. contender.StopsSpinning ? [$"set the environment variable {Contender.SpinVariable}=0"] : Array.Empty<string>(),
+            installs ? "add the package TcpKv.AspNetCore" : null,
+            installs ? "call builder.WebHost.UseTcpKv()" : null,
+            setsModel ? $"put {contender.Setting.ToJson()} in appsettings.json" : null,
+            spinLimit is null ? null : $"set the environment variable {Contender.SpinVariable}={spinLimit}",
         ];
-        return new Change((isOurs ? Dependency : 0) + (contender.StopsSpinning ? Setting : 0), Wording.List(steps));
+        return new Change(SizeOf(contender, app, setsSpinning: spinLimit is not null), Wording.List(steps.OfType<string>()));
     }
 
-    private static string[] StepsToModel(App? app, EngineSetting setting)
+    private static int SizeOf(Contender contender, AppFacts? app, bool setsSpinning)
     {
-        string[] install = ["add the package TcpKv.AspNetCore", "call builder.WebHost.UseTcpKv()"];
-        string configure = $"put {setting.ToJson()} in appsettings.json";
-        return app is not { IsUntouched: true } ? [configure] : setting.Model == Contenders.Auto.Name ? install : [.. install, configure];
+        int spinning = setsSpinning ? Setting : 0;
+        if (app is { Report.IsTransport: false })
+            return Setting + spinning;
+
+        // For an app that already runs on TcpKv, staying is a smaller change than going back to Kestrel.
+        bool isOnTcpKv = app is { IsUntouched: false } && app.Report.Model != Contenders.Kestrel.Name;
+        return contender.Kind == ContenderKind.Model ? (isOnTcpKv ? Setting : Dependency + spinning)
+            : contender.StopsSpinning ? (isOnTcpKv ? Dependency : Setting)
+            : 0;
     }
 }

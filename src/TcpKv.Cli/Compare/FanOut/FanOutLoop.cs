@@ -11,7 +11,7 @@ internal sealed class FanOutLoop : ConnectionLoop<Connection>
     public const int MessageBytes = 64;
 
     private const int MaxConnectsAtOnce = 256;
-    private const long Patience = 10 * Clock.Second;
+    private const long ReplyTimeout = 10 * Clock.Second;
 
     private readonly Talk _talk;
     private string? _failure;
@@ -59,11 +59,11 @@ internal sealed class FanOutLoop : ConnectionLoop<Connection>
 
     private void WaitUntilAllHaveHeard(CancellationToken cancellation)
     {
-        for (long giveUpAt = Clock.Now + Patience; _talk.Unheard > 0; Poll(giveUpAt))
+        for (long giveUpAt = Clock.Now + ReplyTimeout; _talk.Unheard > 0; Poll(giveUpAt))
         {
             cancellation.ThrowIfCancellationRequested();
             if (_failure is not null || Clock.Now > giveUpAt)
-                throw new ContenderException(_failure ?? $"{_talk.Unheard:N0} connections got nothing within {Clock.ToSeconds(Patience)} s.");
+                throw new ContenderException(_failure ?? $"{_talk.Unheard:N0} connections got nothing within {Clock.ToSeconds(ReplyTimeout)} s.");
         }
     }
 

@@ -18,8 +18,8 @@ internal sealed class FanOutSuite : Suite
     public override IEnumerable<Scenario> Plan(CompareRun run)
     {
         int connections = WorkloadOf(new Workload { Connections = 10_000 }, run).Connections;
-        IEnumerable<Contender> field = run.Models(Usual).Select(Server.On);
-        yield return Scenario.Of($"One message to {Wording.Count(connections, "connection")}", new FanOutTrial(connections), field, run.ScheduleOf(new(14, 0.5))) with
+        IEnumerable<Contender> contenders = run.Models(Usual).Select(Server.On);
+        yield return Scenario.Of($"One message to {Wording.Count(connections, "connection")}", new FanOutTrial(connections), contenders, run.ScheduleOf(new(14, 0.5))) with
         {
             Headline = true,
             RankBy = Metrics.CpuPerRequest,

@@ -24,7 +24,7 @@ internal sealed class OvertakingSuite : Suite
     }
 
     private static Scenario Point(string name, Trial trial, CompareRun run) =>
-        Scenario.Of(name, trial, run.Field(Contenders.OnePerDesign), run.ScheduleOf(new(5, 0.5))) with
+        Scenario.Of(name, trial, run.ModelsAndTargets(Contenders.OnePerDesign), run.ScheduleOf(new(5, 0.5))) with
         {
             RankBy = Metrics.P99,
             Columns = [Metrics.P99, Metrics.P50, Metrics.Rate, OvertakingTrial.LargeP50, OvertakingTrial.LargeRate],

@@ -24,6 +24,8 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
 
     public Regime? Regime { get; init; }
 
+    public double? OfferedRate { get; init; }
+
     public bool IsInService => Regime is Reports.Regime.Service or Reports.Regime.Curve;
 
     /// <summary>The most time for its short slices, in place of the usual.</summary>
@@ -41,18 +43,22 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
 
     public bool HasTextbookModels => Entrants.Any(entrant => entrant.Contender.IsTextbook);
 
+    public bool HasUsersApp => Entrants.Any(entrant => entrant.Contender.IsUsersApp);
+
     /// <summary>Delayed replies, a target and the textbook models all need slices that are long.</summary>
     public bool HasShortSlices => !Schedule.IsFixed && (RankBy is null || RankBy == Metrics.CpuPerRequest) && Entrants.Count > 1
         && Entrants.All(entrant => entrant.Trial.SuitsShortSlices && entrant.Contender is { IsTextbook: false, Address: null });
 
     /// <summary>The same trial for each contender.</summary>
-    public static Scenario Of(string name, Trial trial, IEnumerable<Contender> field, Schedule schedule) =>
-        new(name, trial.Description, [.. field.Select(contender => new Entrant(contender, trial))], schedule);
+    public static Scenario Of(string name, Trial trial, IEnumerable<Contender> contenders, Schedule schedule) =>
+        new(name, trial.Description, [.. contenders.Select(contender => new Entrant(contender, trial))], schedule);
 
     public ScenarioResult NewResult(RunResults results)
     {
         Metric rankBy = RankBy ?? Metrics.Rate;
         Metric[] columns = HasTextbookModels ? [.. Columns, Metrics.Unserved, Metrics.IdleCpu] : Columns;
+        if (HasUsersApp && Regime == Reports.Regime.Service)
+            columns = [.. columns, Metrics.IdleCores];
         results.Declare([rankBy, .. columns, .. Charts]);
         return new ScenarioResult
         {
@@ -61,24 +67,23 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<E
             Sweep = Sweep,
             Headline = Headline,
             Regime = Regime,
+            OfferedRate = OfferedRate,
             RankBy = rankBy.Key,
-            Baseline = (Entrants.FirstOrDefault(entrant => entrant.Name == Baseline) ?? Entrants.FirstOrDefault(IsAppOnKestrel) ?? Entrants[0]).Name,
+            Baseline = (Entrants.FirstOrDefault(entrant => entrant.Contender.IsAppBaseline) ?? Entrants.FirstOrDefault(entrant => entrant.Name == Baseline) ?? Entrants[0]).Name,
             Columns = [.. columns.Select(metric => metric.Key)],
             Charts = [.. Charts.Select(metric => metric.Key)],
             Entries = [.. Entrants.Select(NewEntry)],
         };
     }
 
-    private static bool IsAppOnKestrel(Entrant entrant) => entrant.Contender is { App: not null, Kind: ContenderKind.Kestrel };
-
     private Entry NewEntry(Entrant entrant) => new()
     {
         Name = entrant.Name,
         Kind = entrant.Contender.Kind,
         Server = entrant.Contender.ToString(),
-        App = entrant.Contender.App is { IsOwn: false } app ? app.Name : null,
+        App = entrant.Contender.IsUsersApp ? entrant.Contender.App!.Name : null,
         Setting = entrant.Contender.Setting?.ToJson(),
         Change = Regime == Reports.Regime.Service ? Migration.To(entrant.Contender) : null,
-        Notes = Regime == Reports.Regime.Service && entrant.Contender.RunsCodeInline ? ["A call that blocks would stall other connections, so it is never advised."] : [],
+        Notes = Regime == Reports.Regime.Service && entrant.Contender is { RunsCodeInline: true, IsAppBaseline: false } ? ["A call that blocks would stall other connections, so it is never advised."] : [],
     };
 }

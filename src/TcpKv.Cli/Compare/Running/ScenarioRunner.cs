@@ -1,6 +1,7 @@
 using System.Diagnostics;
 using System.Net.Sockets;
 using TcpKv.Cli.Reports;
+using TcpKv.Hook;
 
 namespace TcpKv.Cli.Compare;
 
@@ -8,7 +9,6 @@ namespace TcpKv.Cli.Compare;
 internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPool servers, CancellationToken cancellation)
 {
     private static readonly TimeSpan IdleWatch = TimeSpan.FromSeconds(0.2);
-    private static readonly TimeSpan CauseDelay = TimeSpan.FromSeconds(0.2);
 
     private readonly ScenarioResult _result = scenario.NewResult(run.Results);
 
@@ -25,73 +25,88 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
             run.Results.Declare([Metrics.Interrupts]);
             _result.Columns.Add(Metrics.Interrupts.Key);
         }
-        Lane[] lanes = [.. scenario.Entrants.Zip(_result.Entries, (entrant, entry) => new Lane(entrant, entry))];
-        foreach (Lane lane in lanes)
-            lane.Entry.Unavailable = Hazards.WhyNotRunnable(lane.Entrant.Trial, run);
+        RowState[] rows = [.. scenario.Entrants.Zip(_result.Entries, (entrant, entry) => new RowState(entrant, entry))];
+        foreach (RowState row in rows)
+            row.Entry.Unavailable = RunConditions.WhyNotRunnable(row.Entrant.Trial, run);
 
-        await RaceAsync([.. lanes.Where(lane => !lane.Entrant.Contender.RunsAlone)]);
-        foreach (Lane lane in lanes.Where(lane => lane.Entrant.Contender.RunsAlone))
+        await MeasureAsync([.. rows.Where(row => !row.Entrant.Contender.RunsAlone)]);
+        foreach (RowState row in rows.Where(row => row.Entrant.Contender.RunsAlone))
         {
-            lane.Entry.Notes.Add("It would slow the others' slices, so its rounds came after theirs.");
-            await RaceAsync([lane]);
-            servers.Close(lane.Entrant);
+            row.Entry.Notes.Add("It would slow the others' slices, so its rounds came after theirs.");
+            await MeasureAsync([row]);
+            servers.Close(row.Entrant);
         }
 
-        foreach (Lane lane in lanes.Where(lane => lane.Entry.Works()))
-            JudgeErrors(lane);
-        Hazards.Review(_result, run);
+        foreach (RowState row in rows.Where(row => row.Entry.Works()))
+            JudgeErrors(row);
+        RunConditions.Review(_result, run);
         run.Save();
         return _result;
     }
 
     /// <summary>One slice has too few requests to hold against a percentage.</summary>
-    private void JudgeErrors(Lane lane)
+    private void JudgeErrors(RowState row)
     {
-        if (lane.Requests.DescribeErrors() is not { } errors)
+        if (row.Requests.DescribeErrors() is not { } errors)
             return;
 
-        if (lane.Requests.Exceeds(run.Settings.MaxErrorPercent ?? 0))
-            lane.Entry.Failure = $"{errors} That is over --MaxErrorPercent.";
+        if (row.Requests.Exceeds(run.Settings.MaxErrorPercent ?? 0))
+            row.Entry.Failure = $"{errors} That is over --MaxErrorPercent.";
         else
-            lane.Entry.Notes.Add(errors);
+            row.Entry.Notes.Add(errors);
     }
 
-    private async Task RaceAsync(Lane[] lanes)
+    private async Task MeasureAsync(RowState[] rows)
     {
-        servers.KeepOnly(lanes.Select(lane => lane.Entrant).Where(entrant => !entrant.Trial.NeedsNewServer));
+        servers.KeepOnly(rows.Select(row => row.Entrant).Where(entrant => !entrant.Trial.NeedsNewServer));
         if (!run.Settings.NoWarmUp)
-            await WarmUpAsync([.. lanes.Where(lane => !lane.Entrant.Trial.NeedsNewServer)]);
+            await WarmUpAsync([.. rows.Where(row => !row.Entrant.Trial.NeedsNewServer)]);
 
-        await (scenario.HasShortSlices ? RaceInShortSlicesAsync(lanes) : RaceInFixedRoundsAsync(lanes));
+        Dictionary<RowState, DispatchCounts?> before = await ReadDispatchCountsAsync(rows);
+        await (scenario.HasShortSlices ? MeasureInShortSlicesAsync(rows) : MeasureInFixedRoundsAsync(rows));
+        foreach ((RowState row, DispatchCounts? counts) in await ReadDispatchCountsAsync(rows))
+            row.Entry.Dispatch = counts?.Since(before[row]);
     }
 
-    private async Task RaceInFixedRoundsAsync(Lane[] lanes)
+    private async Task<Dictionary<RowState, DispatchCounts?>> ReadDispatchCountsAsync(RowState[] rows)
+    {
+        if (scenario is not { Regime: Regime.Service, HasUsersApp: true })
+            return [];
+
+        // By then the hook has written totals that hold all the load so far.
+        await Task.Delay(HookContract.CountersInterval * 1.2, cancellation);
+        return rows.Where(row => row.Entry.Kind == ContenderKind.Model).ToDictionary(row => row, row => ProcessOf(row)?.ReadCounters().Dispatch);
+    }
+
+    private ServerProcess? ProcessOf(RowState row) => servers.Find(row.Entrant)?.Process;
+
+    private async Task MeasureInFixedRoundsAsync(RowState[] rows)
     {
         long start = Stopwatch.GetTimestamp();
         for (int round = 1; round <= scenario.Schedule.Rounds; round++)
         {
             run.Status($"{scenario.Name}: round {round} of {scenario.Schedule.Rounds}");
-            RecordRound(await RunSlicesAsync(lanes, LongSlice));
+            RecordRound(await RunSlicesAsync(rows, LongSlice));
             if (!scenario.Schedule.IsFixed && Stopwatch.GetElapsedTime(start).TotalSeconds * (round + 1) / round > run.Settings.MaxSeconds)
                 break;
         }
     }
 
-    private async Task RaceInShortSlicesAsync(Lane[] lanes)
+    private async Task MeasureInShortSlicesAsync(RowState[] rows)
     {
         double seconds = run.SecondsFor(scenario);
         double precision = run.Settings.PrecisionPercent;
-        var plan = new ShortSlices(scenario.Schedule, lanes.Length, seconds, precision);
+        var plan = new ShortSlices(scenario.Schedule, rows.Length, seconds, precision);
         long start = Stopwatch.GetTimestamp();
         double reach = double.PositiveInfinity;
-        for (int round = 0; lanes.Any(lane => lane.IsRacing); round++)
+        for (int round = 0; rows.Any(row => row.IsActive); round++)
         {
             run.Status($"{scenario.Name}: round {round + 1}{(round < ShortSlices.LeastRounds / 2 ? "" : $", within ±{Wording.Percent(reach)}")}");
-            Dictionary<Lane, Reading> longSlices = plan.HasLongSlice(round) ? await RunSlicesAsync(lanes, LongSlice) : [];
+            Dictionary<RowState, Reading> longSlices = plan.HasLongSlice(round) ? await RunSlicesAsync(rows, LongSlice) : [];
             long shortStart = Stopwatch.GetTimestamp();
-            List<KeyValuePair<Lane, Reading>> slices = [];
+            List<KeyValuePair<RowState, Reading>> slices = [];
             for (int slice = 0; slice < plan.SlicesPerRound; slice++)
-                slices.AddRange(await RunSlicesAsync(lanes, ShortSlices.Slice));
+                slices.AddRange(await RunSlicesAsync(rows, ShortSlices.Slice));
             RecordRound(slices.GroupBy(slice => slice.Key, slice => slice.Value)
                 .ToDictionary(own => own.Key, own => ShortSlices.Join([.. own], longSlices.GetValueOrDefault(own.Key))));
 
@@ -99,88 +114,112 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
             if (plan.IsPreciseEnough(round + 1, reach) || (Stopwatch.GetElapsedTime(start) + Stopwatch.GetElapsedTime(shortStart)).TotalSeconds > seconds)
                 break;
         }
-        if (100 * reach > precision && lanes.Any(lane => lane.IsRacing))
+        if (100 * reach > precision && rows.Any(row => row.IsActive))
         {
             string worst = reach < 1 ? $"only to ±{Wording.Percent(reach)}" : "hardly at all";
             _result.Notes.Add($"The noise prevented an answer within ±{Wording.Number(precision)}%: the least certain ratio is known {worst}. Raise --MaxSeconds, or quiet the machine.");
         }
     }
 
-    /// <summary>A slice for each lane that is still racing, in a new order.</summary>
-    private async Task<Dictionary<Lane, Reading>> RunSlicesAsync(Lane[] lanes, TimeSpan duration)
+    /// <summary>A slice for each row that is still being measured, in a new order.</summary>
+    private async Task<Dictionary<RowState, Reading>> RunSlicesAsync(RowState[] rows, TimeSpan duration)
     {
-        var readings = new Dictionary<Lane, Reading>();
-        foreach (Lane lane in lanes.Where(lane => lane.IsRacing).Shuffle())
+        RowState[] order = [.. rows.Where(row => row.IsActive).Shuffle()];
+        var loaded = order.ToDictionary(row => row, row => new CpuWindow(() => ProcessOf(row)));
+        var idle = order.ToDictionary(row => row, row => new CpuWindow(() => ProcessOf(row)));
+        var readings = new Dictionary<RowState, Reading>();
+        foreach ((int index, RowState row) in order.Index())
         {
-            if (await RunSliceAsync(lane, duration, isWarmUp: false) is { } reading)
-                readings[lane] = reading;
+            RowState next = order[(index + 1) % order.Length];
+            List<CpuWindow> windows = !scenario.HasUsersApp ? [] : next == row ? [loaded[row]] : [loaded[row], idle[next]];
+            if (await RunSliceAsync(row, duration, isWarmUp: false, windows) is { } reading)
+                readings[row] = reading;
         }
+
+        foreach ((RowState row, Reading reading) in readings)
+            await SubtractIdleCpuAsync(reading, loaded[row], idle[row]);
         return readings;
     }
 
-    // Only a whole round is kept: entries are compared by their position in it.
-    private void RecordRound(Dictionary<Lane, Reading> round)
+    private async Task SubtractIdleCpuAsync(Reading reading, CpuWindow loaded, CpuWindow idle)
     {
-        foreach ((Lane lane, Reading reading) in round)
+        if (loaded.Cores is not { } loadedCores)
+            return;
+
+        // A copy that runs alone, or that had not started yet, was watched in no other's slice.
+        if (idle.Cores is null)
+        {
+            idle.Start();
+            await Task.Delay(loaded.Elapsed, cancellation);
+            idle.Stop();
+        }
+        IdleCpu.Subtract(reading, loadedCores, idle.Cores ?? 0);
+    }
+
+    // Only a whole round is kept: entries are compared by their position in it.
+    private void RecordRound(Dictionary<RowState, Reading> round)
+    {
+        foreach ((RowState row, Reading reading) in round)
         {
             run.Results.Declare(reading.Keys);
-            lane.Entry.Rounds.Add(reading.ByKey());
-            lane.Entry.Pooled = lane.Requests.Summarize();
+            row.Entry.Rounds.Add(reading.ByKey());
+            row.Entry.Pooled = row.Requests.Summarize();
         }
         if (scenario.RankBy is null)
-            Hazards.ChooseRanking(_result);
+            RunConditions.ChooseRanking(_result);
         run.Save();
     }
 
-    private async Task WarmUpAsync(Lane[] lanes)
+    private async Task WarmUpAsync(RowState[] rows)
     {
-        var cold = lanes.Where(lane => lane.IsRacing && servers.Find(lane.Entrant) is not { IsWarm: true }).ToDictionary(lane => lane, _ => new WarmUp());
+        var cold = rows.Where(row => row.IsActive && servers.Find(row.Entrant) is not { IsWarm: true }).ToDictionary(row => row, _ => new WarmUp());
         while (cold.Count > 0)
         {
             Task interval = Task.Delay(WarmUp.Interval, cancellation);
-            foreach ((Lane lane, WarmUp warmUp) in cold.ToList())
+            foreach ((RowState row, WarmUp warmUp) in cold.ToList())
             {
-                run.Status($"{scenario.Name}: warming up {lane.Entry.Name}");
-                Reading? reading = await RunSliceAsync(lane, WarmUp.Slice, isWarmUp: true);
+                run.Status($"{scenario.Name}: warming up {row.Entry.Name}");
+                Reading? reading = await RunSliceAsync(row, WarmUp.Slice, isWarmUp: true, windows: []);
                 if (reading is not null)
-                    warmUp.Add(reading);
+                    warmUp.Add(reading, ProcessOf(row)?.ReadCounters().CompilationTime ?? default);
 
                 // A server that leaves clients waiting gets no rank, and each of its slices waits them out.
                 if (reading is null || reading.GetValueOrDefault(Metrics.Unserved) > 0)
-                    cold.Remove(lane);
+                    cold.Remove(row);
                 else if (warmUp.IsOver)
-                    Finish(lane, warmUp);
+                    Finish(row, warmUp);
             }
 
             if (cold.Count > 0)
                 await interval;
         }
 
-        void Finish(Lane lane, WarmUp warmUp)
+        void Finish(RowState row, WarmUp warmUp)
         {
-            cold.Remove(lane);
-            servers.Find(lane.Entrant)?.IsWarm = true;
+            cold.Remove(row);
+            servers.Find(row.Entrant)?.IsWarm = true;
             if (!warmUp.HasSettled)
-                lane.Entry.Notes.Add("It was still getting faster when its warm-up ran out.");
+                row.Entry.Notes.Add("It was still getting faster when its warm-up ran out.");
         }
     }
 
     /// <returns>Null if the contender failed, which its entry then says.</returns>
-    private async Task<Reading?> RunSliceAsync(Lane lane, TimeSpan duration, bool isWarmUp)
+    private async Task<Reading?> RunSliceAsync(RowState row, TimeSpan duration, bool isWarmUp, List<CpuWindow> windows)
     {
-        Trial trial = lane.Entrant.Trial;
+        Trial trial = row.Entrant.Trial;
         ServerUnderTest? server = null;
         try
         {
-            server = await servers.GetAsync(lane.Entrant, cancellation);
-            NoteChoice(lane, server);
+            server = await servers.GetAsync(row.Entrant, cancellation);
+            NoteChoice(row, server);
 
             double idleShare = scenario.HasTextbookModels && !isWarmUp ? await WatchIdleAsync(server) : double.NaN;
             bool isShort = scenario.HasShortSlices && duration == ShortSlices.Slice;
             var slice = new Slice(server, duration, run.Testbed, isWarmUp)
             {
                 LeadIn = isShort || (scenario.IsInService && !isWarmUp) ? ShortSlices.LeadIn : default,
-                OnMeasured = isWarmUp ? null : result => lane.Requests.Add(result, isTimed: !isShort),
+                Windows = windows,
+                OnMeasured = isWarmUp ? null : result => row.Requests.Add(result, isTimed: !isShort),
             };
             Reading reading = await trial.RunAsync(slice, cancellation);
             cancellation.ThrowIfCancellationRequested();
@@ -188,27 +227,25 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
 
             // Clients that were never served may still fill its queue, and would be served in its next slice.
             if (trial.NeedsNewServer || reading.GetValueOrDefault(Metrics.Unserved) > 0)
-                servers.Close(lane.Entrant);
+                servers.Close(row.Entrant);
             else if (!isShort)
                 await server.RestAsync(cancellation);
             return reading;
         }
         catch (Exception error) when (error is ContenderException or CliException or SocketException or IOException)
         {
-            // A closed socket is noticed before its cause: a crash, or a Ctrl+C, which reaches the servers too and is no failure.
-            await Task.Delay(CauseDelay, cancellation);
-            run.Fail(lane.Entry, server?.Process is { HasExited: true } process ? process.ExitFailure() : error);
-            servers.Close(lane.Entrant);
+            run.Fail(row.Entry, await ServerProcess.ExplainAsync(error, server?.Process, cancellation));
+            servers.Close(row.Entrant);
             return null;
         }
     }
 
-    private void NoteChoice(Lane lane, ServerUnderTest server)
+    private void NoteChoice(RowState row, ServerUnderTest server)
     {
-        if (lane.Entrant.Contender.Setting?.Model != Contenders.Auto.Name || scenario.Regime == Regime.Curve)
+        if (row.Entrant.Contender.Setting?.Model != Contenders.Auto.Name || scenario.Regime == Regime.Curve)
             return;
 
-        string choice = $"{(lane.Entrant.Contender.App is null ? "Auto" : "TcpKv")} chose {server.Process!.Report.Model}.";
+        string choice = $"{(row.Entrant.Contender.App is null ? "Auto" : "TcpKv")} chose {server.Process!.Report.Model}.";
         if (!_result.Notes.Contains(choice))
             _result.Notes.Add(choice);
     }
@@ -220,14 +257,14 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         return await server.CpuShareAsync(IdleWatch, cancellation);
     }
 
-    private sealed class Lane(Entrant entrant, Entry entry)
+    private sealed class RowState(Entrant entrant, Entry entry)
     {
         public Entrant Entrant => entrant;
 
         public Entry Entry => entry;
 
-        public RequestPool Requests { get; } = new();
+        public RequestTotals Requests { get; } = new();
 
-        public bool IsRacing => entry.Works() && !Ranking.LeftClientsUnserved(entry);
+        public bool IsActive => entry.Works() && !Ranking.LeftClientsUnserved(entry);
     }
 }

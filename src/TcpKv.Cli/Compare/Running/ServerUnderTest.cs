@@ -10,7 +10,7 @@ internal sealed class ServerUnderTest(Contender contender, Testbed testbed, Serv
     private static readonly TimeSpan RestTimeout = TimeSpan.FromSeconds(3);
 
     private (Workload Workload, ILoadSession Session)? _load;
-    private TimeSpan? _chargedUntil;
+    private TimeSpan? _countedUntil;
 
     /// <summary>Null for a target, of which only the replies can be seen.</summary>
     public ServerProcess? Process => process;
@@ -40,24 +40,27 @@ internal sealed class ServerUnderTest(Contender contender, Testbed testbed, Serv
     {
         _load?.Session.Dispose();
         _load = null;
-        _chargedUntil = null;
+        _countedUntil = null;
     }
 
     /// <summary>Notes the end of a slice. What the server does from now on is work that it had put off.</summary>
-    public void BeginDeferredWork() => _chargedUntil = Process?.CpuTime();
+    public void BeginDeferredWork() => _countedUntil = Process?.CpuTime();
 
     /// <summary>The CPU time since its last slice on these connections: collections, and threads that spun before they slept.</summary>
     public TimeSpan TakeDeferredWork()
     {
-        TimeSpan deferred = (_chargedUntil is null ? null : Process?.CpuTime() - _chargedUntil) ?? TimeSpan.Zero;
-        _chargedUntil = null;
+        TimeSpan deferred = (_countedUntil is null ? null : Process?.CpuTime() - _countedUntil) ?? TimeSpan.Zero;
+        _countedUntil = null;
         return deferred;
     }
 
-    /// <summary>Waits until the server has closed its connections and compiled its code, which would else slow the next slice.</summary>
+    /// <summary>
+    /// Waits until the server has closed its connections and compiled its code, which would else slow the next slice. A user's
+    /// program isn't waited for: it may never be still, and waiting would make its slices begin between its job's bursts.
+    /// </summary>
     public async Task RestAsync(CancellationToken cancellation)
     {
-        for (TimeSpan waited = default; !contender.RunsAlone && waited < RestTimeout; waited += RestPoll)
+        for (TimeSpan waited = default; contender is { RunsAlone: false, IsUsersApp: false } && waited < RestTimeout; waited += RestPoll)
         {
             if (await CpuShareAsync(RestPoll, cancellation) is not > 0.1)
                 return;

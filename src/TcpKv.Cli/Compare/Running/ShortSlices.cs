@@ -22,7 +22,7 @@ internal sealed class ShortSlices
     private const int RoundsBetweenLongSlices = 6;
 
     /// <summary>What a short slice can tell. It is too short to show a pause, or to count in the kernel's ticks.</summary>
-    private static readonly Metric[] Measured = [Metrics.Rate, Metrics.CpuPerRequest, Metrics.ServerBusy, Metrics.LoadBusy, Metrics.Unserved];
+    private static readonly Metric[] Measured = [Metrics.Rate, Metrics.CpuPerRequest, Metrics.IdleCores, Metrics.ServerBusy, Metrics.LoadBusy, Metrics.Unserved];
 
     private readonly double _precision;
     private readonly int _longSlices;

@@ -12,6 +12,9 @@ internal sealed class WarmUp
     public const int MinSlices = 5;
     public const int MaxSlices = 10;
 
+    /// <summary>An app on EF Core or MVC has thousands of methods to optimize, and its rate can stand still while the compiler works.</summary>
+    public const int MaxSlicesWhileCompiling = 25;
+
     /// <summary>A slice that beats all before it by this much shows that the server is still getting faster.</summary>
     private const double Gain = 1.1;
 
@@ -26,16 +29,30 @@ internal sealed class WarmUp
     /// <summary>A user's client sets its own length, and two runs that take this long together are enough.</summary>
     private const double EnoughRunSeconds = 6;
 
-    private readonly List<Reading> _slices = [];
+    /// <summary>An app that is warm still compiles a method now and then, but for less than this over <see cref="SlicesWithoutGain"/> slices.</summary>
+    private static readonly TimeSpan LeastCompilation = TimeSpan.FromMilliseconds(100);
 
-    public bool HasSettled => (_slices.Count >= MinSlices && !Gained(Metrics.Rate) && !Gained(Metrics.CpuPerRequest) && !Gained(Metrics.CpuPerRun))
+    private readonly List<Reading> _slices = [];
+    private readonly List<TimeSpan> _compilation = [];
+
+    public bool HasSettled => (_slices.Count >= MinSlices && !IsCompiling && !Gained(Metrics.Rate) && !Gained(Metrics.CpuPerRequest) && !Gained(Metrics.CpuPerRun))
         || (_slices.Count > 1 && _slices.Sum(slice => slice.GetValueOrDefault(Metrics.RunTime)) >= EnoughRunSeconds);
 
-    public bool IsOver => HasSettled || _slices.Count >= MaxSlices;
+    public bool IsOver => HasSettled || _slices.Count >= (IsCompiling ? MaxSlicesWhileCompiling : MaxSlices);
 
-    public static double EstimateSeconds(int servers) => (MinSlices + 1) * Math.Max(Interval.TotalSeconds, servers * Slice.TotalSeconds * 1.3);
+    private bool IsCompiling => _compilation.Count > SlicesWithoutGain && _compilation[^1] - _compilation[^(SlicesWithoutGain + 1)] > LeastCompilation;
 
-    public void Add(Reading slice) => _slices.Add(slice);
+    /// <summary>The longest that a warm-up takes. Each slice also waits for its last replies.</summary>
+    public static double MostSeconds(int servers, bool areApps, double waitSeconds) =>
+        (areApps ? MaxSlicesWhileCompiling : MaxSlices) * Math.Max(Interval.TotalSeconds, servers * ((Slice.TotalSeconds * 1.3) + waitSeconds));
+
+    /// <param name="slice">What the slice measured.</param>
+    /// <param name="compilation">The server's time in the compiler so far, or zero if that can't be seen.</param>
+    public void Add(Reading slice, TimeSpan compilation = default)
+    {
+        _slices.Add(slice);
+        _compilation.Add(compilation);
+    }
 
     private bool Gained(Metric metric)
     {

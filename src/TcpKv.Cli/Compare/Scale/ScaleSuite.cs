@@ -27,13 +27,13 @@ internal sealed class ScaleSuite : Suite
     public override TimeSpan Estimate(CompareRun run)
     {
         ScalePlan plan = PlanOf(run);
-        return TimeSpan.FromSeconds(Field(run).Sum(contender => HoldSeconds(run, contender) + 5 + plan.Pairs + (plan.Connections / 3000.0)));
+        return TimeSpan.FromSeconds(ContendersOf(run).Sum(contender => HoldSeconds(run, contender) + 5 + plan.Pairs + (plan.Connections / 3000.0)));
     }
 
     public override async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
         ScalePlan plan = PlanOf(run);
-        IReadOnlyList<Contender> field = Field(run);
+        IReadOnlyList<Contender> contenders = ContendersOf(run);
         var scenario = new ScenarioResult
         {
             Name = Count(plan.Connections, "connection"),
@@ -43,12 +43,12 @@ internal sealed class ScaleSuite : Suite
             Baseline = Contenders.Kestrel.Name,
             Columns = [.. Columns.Select(metric => metric.Key)],
             Charts = [.. Charts.Select(metric => metric.Key)],
-            Notes = [.. Notes(run, plan, field)],
+            Notes = [.. Notes(run, plan, contenders)],
         };
         run.Results.Declare(Columns);
         result.Scenarios.Add(scenario);
 
-        foreach (Contender contender in field)
+        foreach (Contender contender in contenders)
         {
             var entry = new Entry { Name = contender.Name, Kind = contender.Kind, Server = contender.ToString() };
             await new ScaleTrial(run, plan, contender, entry, HoldSeconds(run, contender)).RunAsync(cancellation);
@@ -59,12 +59,12 @@ internal sealed class ScaleSuite : Suite
 
     private static ScalePlan PlanOf(CompareRun run) => ScalePlan.For(run.Settings, run.Cores, KernelFiles.OpenFileLimit());
 
-    private static IReadOnlyList<Contender> Field(CompareRun run) => run.Models([Contenders.Auto, .. Contenders.Production]);
+    private static IReadOnlyList<Contender> ContendersOf(CompareRun run) => run.Models([Contenders.Auto, .. Contenders.Production]);
 
     private static double HoldSeconds(CompareRun run, Contender contender) =>
         run.Settings.DurationSeconds ?? (run.Settings.Quick ? QuickHoldSeconds : contender == Contenders.Auto ? LongHoldSeconds : ShortHoldSeconds);
 
-    private static IEnumerable<string> Notes(CompareRun run, ScalePlan plan, IReadOnlyList<Contender> field)
+    private static IEnumerable<string> Notes(CompareRun run, ScalePlan plan, IReadOnlyList<Contender> contenders)
     {
         if (plan.Pairs > 1)
         {
@@ -78,11 +78,11 @@ internal sealed class ScaleSuite : Suite
                 + (run.Settings.Rate is null ? $", so that these cores can carry every contender. --Rate {plan.Connections} tries the full rate." : ".");
         }
 
-        var holds = field.GroupBy(contender => HoldSeconds(run, contender)).ToList();
+        var holds = contenders.GroupBy(contender => HoldSeconds(run, contender)).ToList();
         yield return holds is [var longer, var shorter]
             ? $"They were held for {Number(longer.Key)} s against {List(longer.Select(one => one.Name))}, and {Number(shorter.Key)} s against {List(shorter.Select(one => one.Name))}."
             : $"They were held for {Number(holds[0].Key)} s.";
-        if (field.Contains(Contenders.ThreadPerConnection) && plan.Connections > ScalePlan.MaxThreads)
+        if (contenders.Contains(Contenders.ThreadPerConnection) && plan.Connections > ScalePlan.MaxThreads)
             yield return $"ThreadPerConnection was allowed {Number(ScalePlan.MaxThreads)} threads in all, so that it can't exhaust the machine's.";
         yield return "Server memory is the growth since each process started, its keys and compiled code included. "
             + "Kernel memory is the whole machine's growth, so it covers both ends of a connection.";

@@ -14,22 +14,22 @@ internal sealed class ChildProcess : IDisposable
     private static readonly TimeSpan LastOutputTimeout = TimeSpan.FromSeconds(1);
 
     private readonly Process _process;
-    private readonly Offspring? _offspring;
+    private readonly Descendants? _descendants;
     private readonly TaskCompletionSource _exited = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly ConcurrentQueue<string> _output = new();
     private readonly ConcurrentQueue<string> _errors = new();
 
     /// <exception cref="ContenderException">There is no such program.</exception>
     public ChildProcess(ProcessStartInfo start, CorePlan cores)
-        : this(start, cores, new Offspring(start))
+        : this(start, cores, new Descendants(start))
     {
         _process.OutputDataReceived += (_, line) => Keep(line.Data, _output);
         _process.BeginOutputReadLine();
     }
 
-    private ChildProcess(ProcessStartInfo start, CorePlan cores, Offspring? offspring)
+    private ChildProcess(ProcessStartInfo start, CorePlan cores, Descendants? descendants)
     {
-        _offspring = offspring;
+        _descendants = descendants;
         _process = Launch(start, cores);
         _process.Exited += (_, _) => _exited.TrySetResult();
         _process.EnableRaisingEvents = true;
@@ -53,7 +53,7 @@ internal sealed class ChildProcess : IDisposable
     /// is left alone: a master connection of ssh may serve the user's other sessions.
     /// </summary>
     /// <exception cref="ContenderException">There is no such program.</exception>
-    public static ChildProcess StartHelper(ProcessStartInfo start) => new(start, CorePlan.Shared, offspring: null);
+    public static ChildProcess StartHelper(ProcessStartInfo start) => new(start, CorePlan.Shared, descendants: null);
 
     /// <summary>How to start one of the programs that come with the tool.</summary>
     public static ProcessStartInfo OwnProgram(string program, IEnumerable<string> arguments)
@@ -122,7 +122,7 @@ internal sealed class ChildProcess : IDisposable
         _process.Kill(entireProcessTree: true);
         _process.WaitForExit(LastOutputTimeout);
         _process.Dispose();
-        _offspring?.Kill();
+        _descendants?.Kill();
     }
 
     private static Process Launch(ProcessStartInfo start, CorePlan cores)

@@ -14,13 +14,13 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>The program to start in place of the tool's own server.</summary>
     public App? App { get; init; }
 
-    /// <summary>What it is asked to run, and must report.</summary>
+    /// <summary>What it is asked to run, and must report. Null for a target, and for an app that keeps its own settings.</summary>
     public EngineSetting? Setting { get; init; }
 
     /// <summary>Added to its environment.</summary>
-    public IEnumerable<(string Name, string Value)> Variables => (App is null ? [] : Setting!.Variables)
+    public IEnumerable<(string Name, string Value)> Variables => (App is null || Setting is null ? [] : Setting.Variables)
         .Concat(UsesServerGC ? [("DOTNET_gcServer", "1")] : [])
-        .Concat(StopsSpinning ? [(SpinVariable, "0")] : [])
+        .Concat(SpinLimit is null ? [] : [(SpinVariable, SpinLimit)])
         .Concat(OptimizesPromptly ? [("DOTNET_TC_DelaySingleProcMultiplier", "1")] : []);
 
     public bool UsesServerGC { get; init; }
@@ -28,8 +28,18 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>The thread pool's idle workers sleep at once. Below saturation, their spinning is much of a server's CPU.</summary>
     public bool StopsSpinning { get; init; }
 
+    /// <summary>The value for <see cref="SpinVariable"/>, which is hexadecimal and wins over runtimeconfig.json. Null leaves the program its own.</summary>
+    public string? SpinLimit => StopsSpinning ? "0" : App?.Facts is { LacksKestrelsSpinning: true } app ? $"{app.DefaultSpinLimit:x}" : null;
+
+    /// <summary>Whether it is a copy of a user's program, which may have work of its own beside the load.</summary>
+    public bool IsUsersApp => App is { IsOwn: false };
+
+    /// <summary>Whether an app's other rows are held against it: plain Kestrel for an ASP.NET Core app, and else the model that the app runs today.</summary>
+    public bool IsAppBaseline => App?.Facts?.Report is { } report && !StopsSpinning
+        && Setting == (report.IsTransport ? Contenders.Kestrel.Setting : report.Setting);
+
     /// <summary>Whether the program's code runs on a thread that others' I/O needs, with nothing to take over if it blocks.</summary>
-    public bool RunsCodeInline => Setting is { InlineCompletions: true } || (Kind == ContenderKind.Model && App is { DispatchesInline: true });
+    public bool RunsCodeInline => Setting is { InlineCompletions: true } || (Kind == ContenderKind.Model && App?.Facts?.Report is { IsTransport: true, Dispatch: "Inline" });
 
     /// <summary>Without it, a runtime on one core waits ten times as long before each stage of optimizing, which outlasts a warm-up.</summary>
     public bool OptimizesPromptly { get; init; }
@@ -64,16 +74,19 @@ internal static class Contenders
     public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []) { Setting = new("Kestrel") };
     public static readonly Contender KestrelInline = Inline(Kestrel);
     public static readonly Contender KestrelNoSpinning = NoSpinning(Kestrel);
-    public static readonly Contender Defaults = Auto with { Name = "TcpKv" };
+    public static readonly Contender Defaults = Auto with { Name = "TcpKv", StopsSpinning = true };
 
-    public static readonly IReadOnlyList<Contender> ForWebApp = [Kestrel, KestrelNoSpinning, KestrelInline, Defaults, NoSpinning(Defaults)];
+    /// <summary>An app with nothing set for it.</summary>
+    public static readonly Contender AsConfigured = new("As configured", ContenderKind.Model, []);
+
+    public static readonly IReadOnlyList<Contender> ForWebApp = [Kestrel, KestrelNoSpinning, Defaults];
 
     public static readonly IReadOnlyList<Contender> ForLibraryApp = [Kestrel, KestrelNoSpinning, ThreadPerConnection, EventLoop, MultiLoop, IoUring];
 
     public static readonly IReadOnlyList<Contender> Production =
         [ThreadPerConnection, EventLoop, EventLoopInline, MultiLoop, IoUring, Kestrel, KestrelInline];
 
-    /// <summary>Each design once, and both Kestrels: the field of a suite that has many workloads.</summary>
+    /// <summary>Each design once, and both Kestrels: the contenders of a suite that has many workloads.</summary>
     public static readonly IReadOnlyList<Contender> OnePerDesign =
         [ThreadPerConnection, EventLoopInline, MultiLoop, IoUring, Kestrel, KestrelInline];
 
@@ -90,10 +103,14 @@ internal static class Contenders
     /// Adds each Kestrel again with the server collector, which is ASP.NET's default on more than one core. A user's app
     /// has the collector that it was built with, on every model.
     /// </summary>
-    public static IEnumerable<Contender> WithServerGC(IEnumerable<Contender> field, int cores) => field.SelectMany(contender =>
+    public static IEnumerable<Contender> WithServerGC(IEnumerable<Contender> contenders, int cores) => contenders.SelectMany(contender =>
         contender is { Kind: ContenderKind.Kestrel, StopsSpinning: false } && cores > 1
             ? [contender, contender.With($"{contender.Name}, server GC") with { UsesServerGC = true }]
             : new[] { contender });
+
+    /// <summary>The model that a program has reported.</summary>
+    public static Contender Running(EngineSetting setting) => Array.Find(Known, known => known.Setting == setting)
+        ?? (setting.InlineCompletions ? Inline(Model(setting.Model)) : Model(setting.Model));
 
     /// <summary>Reads a list such as <c>MultiLoop,KestrelInline</c>. A name given twice is two separate processes.</summary>
     /// <exception cref="FormatException">A name is unknown.</exception>

@@ -17,11 +17,19 @@ internal sealed record EngineReport(int Version, int Pid)
 
     public bool InlineCompletions { get; init; }
 
+    /// <summary>The major version of .NET. Like the next, it is reported from release 1.3 on.</summary>
+    public int Runtime { get; init; }
+
+    /// <summary>The limit on the thread pool's spinning that the program's runtimeconfig.json or the hook has set, if any.</summary>
+    public string? SpinLimit { get; init; }
+
     public string? Refused { get; init; }
 
     public ReportedPort[] Ports { get; init; } = [];
 
     public bool IsTransport => Kind == "transport";
+
+    public EngineSetting Setting => new(Model!, InlineCompletions);
 }
 
 internal sealed record ReportedPort(string Name, string EndPoint)
@@ -68,6 +76,16 @@ internal sealed class ReportChannel : IDisposable
         return reports.TrueForAll(report => report.Version == StartReport.Version)
             ? reports
             : throw new ContenderException("It has a later version of TcpKv than this tool. Update tcpkv.");
+    }
+
+    public AppCounters ReadCounters(int processId)
+    {
+        string path = Path.Combine(_folder.FullName, HookContract.CountersFile + processId);
+        if (!File.Exists(path))
+            return new AppCounters("");
+
+        using var reader = new StreamReader(new FileStream(path, FileMode.Open, FileAccess.Read, FileShare.ReadWrite | FileShare.Delete));
+        return new AppCounters(reader.ReadToEnd());
     }
 
     public void Dispose() => _folder.Delete(recursive: true);

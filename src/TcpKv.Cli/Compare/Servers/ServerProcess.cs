@@ -3,6 +3,7 @@ using System.Diagnostics;
 using System.Net;
 using System.Runtime.InteropServices;
 using TcpKv.Cli.Load;
+using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
@@ -25,8 +26,10 @@ internal sealed record Expectation(Func<ReportedPort, bool> IsWanted, TimeSpan T
 internal sealed partial class ServerProcess : IDisposable
 {
     private const int ShownLines = 4;
+    private const int KilledStatus = 137;
 
     private static readonly TimeSpan Poll = TimeSpan.FromMilliseconds(20);
+    private static readonly TimeSpan CauseDelay = TimeSpan.FromSeconds(0.2);
 
     private readonly ReportChannel _channel = new();
     private readonly ChildProcess _child;
@@ -92,6 +95,17 @@ internal sealed partial class ServerProcess : IDisposable
         }
     }
 
+    /// <summary>Adds to an error what the server's own output says about it. If the server has exited, that is the error.</summary>
+    public static async Task<Exception> ExplainAsync(Exception error, ServerProcess? server, CancellationToken cancellation)
+    {
+        // A closed socket is noticed before its cause: a crash, or a Ctrl+C, which reaches the servers too and is no failure.
+        await Task.Delay(CauseDelay, cancellation);
+        return server is { HasExited: true } ? server.ExitFailure()
+            : FailureCause.In(server?.Log ?? []) is not "" and string cause
+                ? new ContenderException($"{Wording.Sentence(error.Message)} {cause}", (error as ContenderException)?.Output ?? "")
+                : error;
+    }
+
     public IPEndPoint EndPoint(string listener) => EndPoint(port => IsNamed(port, listener));
 
     public IPEndPoint EndPoint(Func<ReportedPort, bool> isWanted) => _reports.SelectMany(report => report.Ports).First(isWanted).Address!;
@@ -121,6 +135,8 @@ internal sealed partial class ServerProcess : IDisposable
 
     /// <summary>The exit status and last words of a server that has exited.</summary>
     public ContenderException ExitFailure() => Failure(DescribeExit());
+
+    public AppCounters ReadCounters() => _channel.ReadCounters(Id);
 
     public void Dispose()
     {
@@ -172,9 +188,14 @@ internal sealed partial class ServerProcess : IDisposable
         ContenderException FailedStart(string what) => Failure($"{what} {expectation.Hint?.Invoke(this)}".Trim());
     }
 
-    private ContenderException Failure(string what) => new(what, _child.LastWords(ShownLines));
+    private ContenderException Failure(string what)
+    {
+        string lastOutput = _child.LastWords(ShownLines);
+        return new ContenderException($"{what} {FailureCause.In(Log)}".Trim(), lastOutput);
+    }
 
-    private string DescribeExit() => $"The server exited{(_child.HasExited ? $" with status {_child.ExitCode}" : "")}.";
+    private string DescribeExit() => !_child.HasExited ? "The server exited."
+        : $"The server exited with status {_child.ExitCode}.{(_child.ExitCode == KilledStatus ? " It was killed, as the system does when memory runs out." : "")}";
 
     private bool TryAttach(EngineReport report)
     {

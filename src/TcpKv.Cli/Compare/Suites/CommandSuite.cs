@@ -23,7 +23,7 @@ internal sealed partial class CommandSuite : Suite
             throw CliException.Usage($"--LoadCommand has {unknown}, and the command of --App doesn't.");
 
         var trial = new CommandTrial(words, TimeSpan.FromSeconds(settings.LoadTimeoutSeconds), settings.UsesTls);
-        yield return Scenario.Of("Your load command", trial, run.WorkloadField(), run.ScheduleOf(new(9, 2))) with
+        yield return Scenario.Of("Your load command", trial, run.WorkloadContenders(), run.ScheduleOf(new(9, 2), quick: new(Evidence.LeastRounds, 2))) with
         {
             Headline = true,
             Regime = Regime.Service,
@@ -32,6 +32,10 @@ internal sealed partial class CommandSuite : Suite
             Charts = [Metrics.CpuPerRun, Metrics.RunTime],
         };
     }
+
+    /// <summary>The tool can't know how long a run takes, so it announces their number.</summary>
+    public int MostRuns(CompareRun run) =>
+        Plan(run).Sum(scenario => scenario.Entrants.Count * (scenario.Schedule.Rounds + (run.Settings.NoWarmUp ? 0 : WarmUp.MaxSlicesWhileCompiling)));
 
     [GeneratedRegex(@"^\w+=")]
     private static partial Regex Assignment();

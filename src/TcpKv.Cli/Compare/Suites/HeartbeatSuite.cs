@@ -45,10 +45,10 @@ internal sealed class HeartbeatSuite : Suite
 
         // Beside other suites, a target's address is that of its KV port.
         Contender[] usual = [Contenders.Auto, Contenders.Kestrel, Contenders.KestrelInline];
-        var field = (run.Suites.Count == 1 ? run.Field(usual) : run.Models(usual))
+        var contenders = (run.Suites.Count == 1 ? run.ModelsAndTargets(usual) : run.Models(usual))
             .Select(contender => contender.With(contender.Name, "--HeartbeatKeepAlive", workload.KeepAlive ? "true" : "false"));
         string title = workload.KeepAlive ? "Kept alive" : "A new connection per request";
-        return Scenario.Of($"{title}, {workload.Connections} at a time", trial, field, run.ScheduleOf(trial is LoadTrial ? new(6, 0.4) : new(3, 1))) with
+        return Scenario.Of($"{title}, {workload.Connections} at a time", trial, contenders, run.ScheduleOf(trial is LoadTrial ? new(6, 0.4) : new(3, 1))) with
         {
             Sweep = new SweepPoint(title, "Connections", workload.Connections),
             Headline = workload.Connections == 32,

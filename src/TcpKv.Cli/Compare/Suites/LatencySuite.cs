@@ -25,7 +25,7 @@ internal sealed class LatencySuite : Suite
         Refuse(nameof(Workload.Workers), run.Settings.Workers is not null);
         Workload workload = WorkloadOf(new Workload { Connections = 64 }, run);
         return Points(run.Settings.Rate, [.. RatesPerCore.Select(rate => rate * run.Cores.ServerCount)]).Select(rate => Scenario.Of(
-            $"{Wording.Number(rate)} req/s offered", new LoadTrial(workload with { Rate = rate }), run.Field([.. Contenders.OnePerDesign, Contenders.KestrelNoSpinning]), run.ScheduleOf(new(4, 0.4))) with
+            $"{Wording.Number(rate)} req/s offered", new LoadTrial(workload with { Rate = rate }), run.ModelsAndTargets([.. Contenders.OnePerDesign, Contenders.KestrelNoSpinning]), run.ScheduleOf(new(4, 0.4))) with
         {
             Sweep = new SweepPoint("Latency under a fixed load", "Offered req/s", rate),
             RankBy = Metrics.P99,

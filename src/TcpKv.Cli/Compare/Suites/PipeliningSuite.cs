@@ -13,7 +13,7 @@ internal sealed class PipeliningSuite : Suite
     {
         Workload workload = WorkloadOf(new Workload { Connections = 64 }, run);
         return Points(run.Settings.Pipeline, 1, 8, 32, 128).Select(depth => Scenario.Of(
-            $"Pipeline of {depth}", new LoadTrial(workload with { Pipeline = depth }), run.Field(Contenders.OnePerDesign), run.ScheduleOf(new(6, 0.3))) with
+            $"Pipeline of {depth}", new LoadTrial(workload with { Pipeline = depth }), run.ModelsAndTargets(Contenders.OnePerDesign), run.ScheduleOf(new(6, 0.3))) with
         {
             Sweep = new SweepPoint("Pipeline depth", "Requests per batch", depth),
             Headline = depth == 32,

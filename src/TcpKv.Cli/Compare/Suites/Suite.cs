@@ -37,19 +37,23 @@ internal abstract class Suite
 
     protected static TimeSpan Estimate(IEnumerable<Scenario> plan, CompareRun run)
     {
+        // A slice ends with its last reply, and under load a reply takes several times as long as it does alone.
+        double waitSeconds = 8 * run.ReplyTime.TotalSeconds;
         double seconds = 0;
         bool wasInService = false;
         IReadOnlyList<Entrant> running = [];
         foreach (Scenario scenario in plan)
         {
-            int cold = scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(ServerPool.KeyOf), ServerPool.KeyOf).Count();
-            if (scenario.IsInService && !wasInService && run.Cores != run.ServiceCores)
-                cold = scenario.Entrants.Count;
+            Entrant[] cold = scenario.IsInService && !wasInService && run.Cores != run.ServiceCores
+                ? [.. scenario.Entrants]
+                : [.. scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(ServerPool.KeyOf), ServerPool.KeyOf)];
             wasInService = scenario.IsInService;
-            seconds += (cold * StartSeconds) + (cold > 0 && !run.Settings.NoWarmUp ? WarmUp.EstimateSeconds(cold) : 0);
+            seconds += cold.Sum(entrant => entrant.Contender.App?.Facts?.StartTime.TotalSeconds ?? StartSeconds);
+            seconds += cold.Length > 0 && !run.Settings.NoWarmUp ? WarmUp.MostSeconds(cold.Length, scenario.HasUsersApp, waitSeconds) : 0;
             seconds += scenario.HasShortSlices
-                ? run.SecondsFor(scenario)
-                : scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.SliceSeconds));
+                ? run.SecondsFor(scenario) + (scenario.Entrants.Count * waitSeconds)
+                : scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.SliceSeconds) + waitSeconds)
+                    * (scenario is { HasUsersApp: true, Entrants.Count: 1 } ? 2 : 1);
             running = scenario.Entrants;
         }
 

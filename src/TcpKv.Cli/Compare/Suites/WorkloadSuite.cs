@@ -9,7 +9,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
     private const double ServiceShareOfPeak = 0.2;
     private const double PeakSeconds = 40, ServiceSeconds = 50;
 
-    /// <summary>A stand-in for the peak, to plan with before it is measured.</summary>
+    /// <summary>A stand-in for the peak of the tool's own servers, to plan with before it is measured.</summary>
     private const double TypicalPeak = 50_000;
 
     /// <summary>Round numbers, so that two runs on one machine mostly get the same rate and can be compared.</summary>
@@ -25,7 +25,18 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
         : protocol is LoadProtocol.Script or LoadProtocol.Http ? "Your own server. Every reply is checked."
         : "The same handler on each of TcpKv's I/O models and on Kestrel. Every reply is checked.";
 
-    public override IEnumerable<Scenario> Plan(CompareRun run) => [.. AtPeak(run), .. InService(run, TypicalPeak)];
+    /// <summary>A lower rate needs longer slices, so an app's is planned from the least that its peak can be: what one connection got.</summary>
+    public override IEnumerable<Scenario> Plan(CompareRun run) =>
+        [.. AtPeak(run), .. InService(run, run.Settings.Rate is null && run.ReplyTime > TimeSpan.Zero ? 1 / run.ReplyTime.TotalSeconds : TypicalPeak)];
+
+    public Workload WorkloadOf(CompareRun run)
+    {
+        var defaults = new Workload { Protocol = protocol };
+        int connections = run.Apps.Count > 0 && protocol == LoadProtocol.Http ? FirstCopy.ConnectionsFor(run.Settings.Rate, run.ReplyTime)
+            : run.Apps.Count > 0 || protocol is LoadProtocol.Script or LoadProtocol.Http ? defaults.Connections
+            : 256;
+        return WorkloadOf(defaults with { Connections = connections }, run);
+    }
 
     public override async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
@@ -61,10 +72,8 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
         string[] options = workload.KeepAlive ? ["--HeartbeatKeepAlive", "true"]
             : workload is { Protocol: LoadProtocol.Ingest, Window: 1 } ? ["--AckIntervalMs", "0"]
             : [];
-        return Scenario.Of(name, new LoadTrial(workload), run.WorkloadField().Select(contender => contender.With(contender.Name, options)), schedule);
+        return Scenario.Of(name, new LoadTrial(workload), run.WorkloadContenders().Select(contender => contender.With(contender.Name, options)), schedule);
     }
-
-    private Workload WorkloadOf(CompareRun run) => WorkloadOf(new Workload { Protocol = protocol, Connections = 256 }, run);
 
     private IEnumerable<Scenario> AtPeak(CompareRun run)
     {
@@ -107,11 +116,12 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
 
         double sliceSeconds = Math.Clamp(100 / rate, 0.5, 5) / (run.Settings.Quick ? 2 : 1);
         double seconds = run.Settings.MaxSeconds ?? (ServiceSeconds * Math.Max(1, run.Apps.Count) / (run.Settings.Quick ? 4 : 1));
-        var schedule = new Schedule(Math.Max(3, (int)(seconds / (sliceSeconds + 0.07) / Math.Max(1, run.WorkloadField().Count))), sliceSeconds);
+        var schedule = new Schedule(Math.Max(Evidence.LeastRounds, (int)(seconds / (sliceSeconds + 0.07) / Math.Max(1, run.WorkloadContenders().Count))), sliceSeconds);
         yield return ScenarioOf("In service", workload with { Rate = rate }, run, run.ScheduleOf(schedule, quick: schedule)) with
         {
             Headline = true,
             Regime = Regime.Service,
+            OfferedRate = rate,
             RankBy = rankBy,
             Columns = [Metrics.Cores, Metrics.Rate, Metrics.P50, Metrics.P99, Metrics.P999, Metrics.Memory],
             Charts = [Metrics.CpuPerRequest, Metrics.P99],

@@ -13,7 +13,7 @@ internal sealed class BombardierTrial(string program, int connections, bool keep
 {
     public const double MinSliceSeconds = 1;
 
-    private static readonly TimeSpan Patience = TimeSpan.FromSeconds(15);
+    private static readonly TimeSpan ExitTimeout = TimeSpan.FromSeconds(15);
 
     public override string Description => $"bombardier {string.Join(' ', Flags)}, which sends an empty chunked body.";
 
@@ -47,7 +47,7 @@ internal sealed class BombardierTrial(string program, int connections, bool keep
         string[] arguments = [.. Flags, "-d", $"{(long)duration.TotalMilliseconds}ms", "-l", "-p", "r", "-o", "json", $"http://{slice.Server.EndPoint}"];
         CpuMeter meter = slice.NewMeter();
         meter.Start();
-        string printed = await RunToEndAsync(arguments, duration + Patience, cancellation);
+        string printed = await RunToEndAsync(arguments, duration + ExitTimeout, cancellation);
         meter.Stop();
 
         BombardierOutput output = BombardierOutput.Parse(printed);

@@ -8,6 +8,9 @@ internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout
 {
     private const int ShownLines = 6;
 
+    /// <summary>Closing its connections is part of the server's work.</summary>
+    private static readonly TimeSpan ClosingTime = TimeSpan.FromSeconds(0.1);
+
     public override string Description =>
         $"One run of {PlainText.Of(Path.GetFileName(words[0].Split()[0]))}, which must do a fixed amount of work, and not run for a fixed time.";
 
@@ -19,6 +22,7 @@ internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout
     {
         ServerProcess server = slice.Server.Process!;
         string[] command = slice.Server.Ports!.Fill(words);
+        slice.Windows.ForEach(window => window.Start());
         (TimeSpan before, long start) = (server.CpuTime(), Stopwatch.GetTimestamp());
         using ChildProcess client = Start(command);
         if (!await client.WaitForExitAsync(timeout, cancellation))
@@ -27,9 +31,9 @@ internal sealed class CommandTrial(IReadOnlyList<string> words, TimeSpan timeout
         if (client.ExitCode != 0)
             throw new ContenderException($"The load command exited with status {client.ExitCode}.", client.LastLines(ShownLines));
 
-        // Closing its connections is part of the work.
-        await slice.Server.RestAsync(cancellation);
+        await Task.Delay(ClosingTime, cancellation);
         ServerSample after = server.Sample();
+        slice.Windows.ForEach(window => window.Stop());
         if (server.HasExited)
             throw server.ExitFailure();
         return new Reading

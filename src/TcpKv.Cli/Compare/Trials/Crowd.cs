@@ -12,7 +12,7 @@ namespace TcpKv.Cli.Compare;
 internal sealed class Crowd(IPEndPoint server, int keyBytes) : IDisposable
 {
     /// <summary>Longer than the system's first two retries of a connect that found the listen queue full.</summary>
-    private static readonly TimeSpan Patience = TimeSpan.FromSeconds(4);
+    private static readonly TimeSpan ReplyTimeout = TimeSpan.FromSeconds(4);
 
     private readonly List<Socket> _sockets = [];
 
@@ -24,7 +24,7 @@ internal sealed class Crowd(IPEndPoint server, int keyBytes) : IDisposable
     public async Task<int> ArriveAsync(int count, int keys, CancellationToken cancellation)
     {
         using var waiting = CancellationTokenSource.CreateLinkedTokenSource(cancellation);
-        waiting.CancelAfter(Patience);
+        waiting.CancelAfter(ReplyTimeout);
         bool[] served = await Task.WhenAll(Enumerable.Range(0, count).Select(client => VisitAsync(KeyOf(client % keys), waiting)));
         cancellation.ThrowIfCancellationRequested();
         return served.Count(wasServed => !wasServed);
@@ -45,7 +45,7 @@ internal sealed class Crowd(IPEndPoint server, int keyBytes) : IDisposable
             await socket.ConnectAsync(server, waiting.Token);
             await ExchangeAsync(socket, request.AsMemory(0, KvFrame.FormatWrite(request, key, key)), key, waiting.Token);
             await ExchangeAsync(socket, request.AsMemory(0, KvFrame.FormatRead(request, key)), key, waiting.Token);
-            waiting.CancelAfter(Patience);
+            waiting.CancelAfter(ReplyTimeout);
             return true;
         }
         catch (OperationCanceledException)

@@ -49,12 +49,14 @@ internal class LoadTrial(Workload workload) : Trial
             RequireNoFault(await session.RunAsync(slice.LeadIn, cancellation), slice);
 
         CpuMeter meter = slice.NewMeter();
+        slice.Windows.ForEach(window => window.Start());
         meter.Start();
         LoadResult result = await session.RunAsync(slice.Duration, cancellation);
         meter.Stop();
+        slice.Windows.ForEach(window => window.Stop());
 
-        // Under a fixed rate, what an idle server does meanwhile is no cost of its requests.
-        if (!slice.IsWarmUp && workload.Rate is null)
+        // What a server does between its slices is no cost of its requests under a fixed rate, or if it has background work.
+        if (!slice.IsWarmUp && workload.Rate is null && slice.Windows is [])
             slice.Server.BeginDeferredWork();
         RequireNoFault(result, slice);
         if (result.Requests + result.ErrorTotal == 0)

@@ -12,6 +12,9 @@ internal sealed record Slice(ServerUnderTest Server, TimeSpan Duration, Testbed 
     /// <summary>Takes the requests that were measured, if they are the tool's own.</summary>
     public Action<LoadResult>? OnMeasured { get; init; }
 
+    /// <summary>For a user's program: this copy and an idle one, which the trial watches for just as long as it measures.</summary>
+    public List<CpuWindow> Windows { get; init; } = [];
+
     public CpuMeter NewMeter() => new(Server.Process, Testbed);
 }
 

@@ -30,8 +30,15 @@ internal static class Metrics
         new("serverCpuMicrosecondsPerRequest", "server CPU per request", "µs", Better.Lower, "CPU/req");
 
     public static readonly Metric Cores = new("serverCores", "server CPU", "cores", Better.Lower, "CPU");
+
+    /// <summary>What a user's program uses with no load. In a round that has it, the other figures of CPU are what the load added to it.</summary>
+    public static readonly Metric IdleCores = new("idleCores", "server CPU with no load", "cores", Better.Neither, "Idle");
+
     public static readonly Metric CpuPerRun = new("serverCpuMillisecondsPerRun", "server CPU per run", "ms", Better.Lower, "CPU/run");
     public static readonly Metric RunTime = new("runSeconds", "time for a run", "s", Better.Lower, "Time");
+
+    /// <summary>The figures from which <see cref="IdleCores"/> is taken out.</summary>
+    public static readonly Metric[] CpuOfLoad = [CpuPerRequest, CpuPerRun, Cores];
 
     public static readonly Metric Interrupts =
         new("interruptMicrosecondsPerRequest", "the machine's interrupt time per request", "µs", Better.Lower, "IRQ/req");

@@ -22,6 +22,9 @@ internal sealed record RunResults
     /// <summary>False while the run goes on, and for good if it was interrupted or killed.</summary>
     public bool Completed { get; set; }
 
+    /// <summary>Why the run ended before its first round, if the first copy of a user's program was the cause.</summary>
+    public string? Failure { get; set; }
+
     /// <summary>Facts about the machine, by the label under which they are shown.</summary>
     public OrderedDictionary<string, string> Machine { get; init; } = [];
 
@@ -63,7 +66,10 @@ internal sealed record ScenarioResult
 
     public Regime? Regime { get; init; }
 
-    /// <summary>Whether this is the scenario that speaks for its sweep or suite in a verdict.</summary>
+    /// <summary>The requests a second that fell due, in service.</summary>
+    public double? OfferedRate { get; init; }
+
+    /// <summary>Whether this is the scenario that speaks for its sweep or suite in a summary.</summary>
     public bool Headline { get; init; }
 
     /// <summary>The key of the metric that orders the entries.</summary>
@@ -98,8 +104,22 @@ internal enum Regime
     Curve,
 }
 
-/// <summary>What it takes to get from plain Kestrel, whose size is 0, to a contender.</summary>
+/// <summary>What it takes to run a program as a contender does. The baseline of the advice has the size 0.</summary>
 internal sealed record Change(int Size, string Steps);
+
+/// <summary>How many calls into an app ran on the thread that saw their I/O complete, and how many hopped to the thread pool.</summary>
+internal sealed record ThreadCounts(long Loop, long Pool)
+{
+    public ThreadCounts Since(ThreadCounts? earlier) => new(Loop - (earlier?.Loop ?? 0), Pool - (earlier?.Pool ?? 0));
+}
+
+/// <summary>Where an app on TcpKv's transport ran its work.</summary>
+/// <param name="Requests">HTTP requests.</param>
+/// <param name="Completions">Completions of outbound sockets. Null if outbound polling was off.</param>
+internal sealed record DispatchCounts(ThreadCounts Requests, ThreadCounts? Completions = null)
+{
+    public DispatchCounts Since(DispatchCounts? earlier) => new(Requests.Since(earlier?.Requests), Completions?.Since(earlier?.Completions));
+}
 
 /// <summary>All the requests of an entry's rounds, taken together.</summary>
 /// <param name="Requests">Errors included.</param>
@@ -136,6 +156,8 @@ internal sealed record Entry
     public Change? Change { get; init; }
 
     public Pooled? Pooled { get; set; }
+
+    public DispatchCounts? Dispatch { get; set; }
 
     /// <summary>Values by metric key. The entries of a scenario are paired by their position in this list.</summary>
     public List<Dictionary<string, double>> Rounds { get; init; } = [];

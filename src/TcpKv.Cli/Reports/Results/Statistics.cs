@@ -35,17 +35,32 @@ internal static class Statistics
     /// </summary>
     public const double TieMargin = 0.02;
 
+    /// <summary>
+    /// A background job may cost a little more or less while its own process is loaded, since the two share a heap. More rounds
+    /// don't average that out either, so this share of the idle CPU that was taken out widens every ratio's interval.
+    /// </summary>
+    private const double IdleError = 0.05;
+
     private const double TailProbability = 0.025;
     private const double LargestRatio = 1e6;
 
-    /// <summary>A percentile is that of all the requests together, and its interval is stretched to hold it.</summary>
+    /// <summary>
+    /// The median of the rounds, with two exceptions whose intervals are stretched to hold them. A percentile is that of all the
+    /// requests together. Idle CPU is a mean, since a job that runs now and then is in no median.
+    /// </summary>
     public static Estimate? Estimate(this Entry entry, Metric metric)
     {
-        Estimate? ofRounds = Estimate(entry.Values(metric.Key));
-        return ofRounds is { } rounds && entry.Pooled is not null && entry.Pooled.Percentiles.TryGetValue(metric.Key, out double pooled)
-            ? new Estimate(pooled, Math.Min(rounds.Low, pooled), Math.Max(rounds.High, pooled), rounds.Count)
-            : ofRounds;
+        double[] values = entry.Values(metric.Key);
+        if (Estimate(values) is not { } rounds)
+            return null;
+
+        double middle = metric.Key == Metrics.IdleCores.Key ? values.Average() : entry.Pooled?.Percentiles.GetValueOrDefault(metric.Key, rounds.Median) ?? rounds.Median;
+        return new Estimate(middle, Math.Min(rounds.Low, middle), Math.Max(rounds.High, middle), rounds.Count);
     }
+
+    /// <summary>The CPU that an entry used with no load, as a multiple of what the load added. It is 0 where that wasn't measured.</summary>
+    public static double IdleOverLoad(this Entry entry) =>
+        entry.Estimate(Metrics.IdleCores)?.Median / entry.Estimate(Metrics.Cores)?.Median is > 0 and double ratio ? Math.Min(ratio, LargestRatio) : 0;
 
     public static Estimate? Estimate(IEnumerable<double> values)
     {
@@ -63,15 +78,23 @@ internal static class Statistics
         var pairs = entry.Rounds.Zip(other.Rounds)
             .Where(pair => pair.First.ContainsKey(metric.Key) && pair.Second.ContainsKey(metric.Key))
             .Select(pair => (pair.First[metric.Key], pair.Second[metric.Key]));
-        return Compare(pairs, metric.Better);
+        bool isCpu = Array.Exists(Metrics.CpuOfLoad, cpu => cpu.Key == metric.Key);
+        return Compare(pairs, metric.Better, isCpu ? IdleError * Math.Max(entry.IdleOverLoad(), other.IdleOverLoad()) : 0);
     }
 
-    public static Advantage? Compare(IEnumerable<(double Own, double Other)> pairs, Better better)
+    /// <param name="pairs">The two sides' figures in each round.</param>
+    /// <param name="better">Which direction is an improvement.</param>
+    /// <param name="idleError">The share by which taking out idle CPU may have moved every ratio.</param>
+    public static Advantage? Compare(IEnumerable<(double Own, double Other)> pairs, Better better, double idleError = 0)
     {
         double[] ratios = [.. pairs.Select(pair => better == Better.Lower ? Ratio(pair.Other, pair.Own) : Ratio(pair.Own, pair.Other))];
-        if ((ratios.Length < SignedRanks.LeastValues ? Estimate(ratios) : SignedRanks.Estimate(ratios)) is not { } ratio)
+
+        // Signed ranks need noise that is symmetric in logarithms, which a job's bursts are not. The sign test doesn't need that.
+        bool usesSignTest = ratios.Length < SignedRanks.LeastValues || idleError > IdleError / 10;
+        if ((usesSignTest ? Estimate(ratios) : SignedRanks.Estimate(ratios)) is not { } ratio)
             return null;
 
+        ratio = ratio with { Low = ratio.Low / (1 + idleError), High = ratio.High * (1 + idleError) };
         Outcome outcome = !ratio.HasInterval ? Outcome.Unknown
             : ratio.Low > 1 + TieMargin ? Outcome.Better
             : ratio.High < 1 / (1 + TieMargin) ? Outcome.Worse

@@ -3,11 +3,11 @@ using static TcpKv.Cli.Reports.Wording;
 namespace TcpKv.Cli.Reports;
 
 /// <summary>Says in a sentence or two what the figures show.</summary>
-internal static class Verdict
+internal static class Summary
 {
     private const string NothingMeasured = "No contender finished a round.";
 
-    /// <summary>The verdict on a whole run: its headline workload, and how the others went against Kestrel.</summary>
+    /// <summary>The summary of a whole run: its headline workload, and how the others went against Kestrel.</summary>
     public static string Of(RunResults results)
     {
         List<ScenarioResult> scenarios = [.. results.AllScenarios().Where(scenario => scenario.Regime != Regime.Curve)];

@@ -7,7 +7,7 @@ namespace TcpKv.Cli.Compare;
 /// All that one program starts. A script's background job leaves the process tree when the script ends, so on Linux it is
 /// known by a variable that it has inherited.
 /// </summary>
-internal sealed partial class Offspring
+internal sealed partial class Descendants
 {
     /// <summary>A process may start another between being found and being killed.</summary>
     private const int MaxSweeps = 10;
@@ -16,7 +16,7 @@ internal sealed partial class Offspring
     // The name is unique, and not the value, so that a program under two tools carries both marks.
     private readonly string _mark = $"TCPKVTOOL_STARTED_{Guid.NewGuid():N}";
 
-    public Offspring(ProcessStartInfo start) => start.Environment[_mark] = "1";
+    public Descendants(ProcessStartInfo start) => start.Environment[_mark] = "1";
 
     public void Kill()
     {

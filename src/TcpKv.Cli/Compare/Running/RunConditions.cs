@@ -4,7 +4,7 @@ using static TcpKv.Cli.Reports.Wording;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>Notices what spoils a run, and says so in its results.</summary>
-internal static class Hazards
+internal static class RunConditions
 {
     private const double SaturatedPercent = 85;
     private const double OtherLoadPercent = 8;
@@ -51,8 +51,8 @@ internal static class Hazards
 
     public static void Review(ScenarioResult scenario, CompareRun run)
     {
-        if (scenario.Regime == Regime.Service && Measured(scenario).Exists(entry => entry.Estimate(Metrics.Rate)?.Median < run.Settings.Rate / 2))
-            run.Warn("A contender answered under half of --Rate, so the figures in service are those of an overloaded machine.");
+        if (scenario.Regime == Regime.Service && Measured(scenario).Exists(entry => entry.Estimate(Metrics.Rate)?.Median < scenario.OfferedRate / 2))
+            run.Warn("A contender answered under half of the rate, so the figures in service are those of an overloaded machine.");
         if (scenario.Regime != Regime.Service && scenario.Columns.Contains(Metrics.Rate.Key) && PacedByLoad(scenario).Any())
         {
             scenario.Notes.Add(scenario.RankBy == Metrics.CpuPerRequest.Key

@@ -5,7 +5,7 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>One entrant's requests from all its slices. A stall that hits one slice in ten is in no median of slices, but shows here.</summary>
-internal sealed class RequestPool
+internal sealed class RequestTotals
 {
     private readonly LongHistogram _latency = Tally.NewHistogram();
     private long _requests;

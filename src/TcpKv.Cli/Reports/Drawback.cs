@@ -3,29 +3,33 @@ using static TcpKv.Cli.Reports.Wording;
 namespace TcpKv.Cli.Reports;
 
 /// <summary>What rules a contender out, however cheap it is.</summary>
-internal static class Drawbacks
+/// <param name="Text">How it served its clients worse than the baseline.</param>
+/// <param name="IsCertain">False if one stall of the machine, a background job or the other copies could have been the cause.</param>
+internal sealed record Drawback(string Text, bool IsCertain)
 {
     private const double SteadilyWorse = 1.2;
 
     /// <summary>A tail is worse if it is by both the factor and the microseconds. Less than that is what two runs of one server differ by.</summary>
     private static readonly (Metric Metric, double Factor, double Microseconds)[] Tails = [(Metrics.P99, 1.2, 1000), (Metrics.P999, 2, 10_000)];
 
-    /// <returns>Why the entry serves its clients worse than the baseline, or null if it doesn't.</returns>
-    public static string? Of(Entry entry, Entry baseline, RunResults results)
+    /// <returns>Null if the entry serves its clients as well as the baseline does.</returns>
+    public static Drawback? Of(Entry entry, Entry baseline, RunResults results)
     {
         if (results.AllScenarios().FirstOrDefault(scenario => HasFailed(entry, scenario) && !HasFailed(baseline, scenario)) is { } failed)
-            return $"it failed {(failed.Regime == Regime.Peak ? "at the peak" : $"under \"{failed.Name}\"")}, and {baseline.Name} didn't";
+            return new($"it failed {(failed.Regime == Regime.Peak ? "at the peak" : $"under \"{failed.Name}\"")}, and {baseline.Name} didn't", IsCertain: false);
         if (entry.Pooled is { } own && baseline.Pooled is { } other && HasMoreErrors(own, other))
-            return $"{Number(own.ErrorPercent())}% of its requests failed, against {Number(other.ErrorPercent())}%";
+            return new($"{Number(own.ErrorPercent())}% of its requests failed, against {Number(other.ErrorPercent())}%", IsCertain: false);
+
+        // A small difference counts only if the rounds agree on it.
+        if (new[] { Metrics.P99, Metrics.RunTime }.FirstOrDefault(IsSteadilyWorse) is { } worse)
+            return new(Worse(worse), IsCertain: !Evidence.DifferWhenIdle(entry, baseline));
 
         foreach ((Metric metric, double factor, double microseconds) in Tails)
         {
             if (entry.Estimate(metric)?.Median > Math.Max(factor * Value(baseline, metric), Value(baseline, metric) + microseconds))
-                return Worse(metric);
+                return new(Worse(metric), IsCertain: false);
         }
-
-        // A smaller difference counts if the rounds agree on it.
-        return new[] { Metrics.P99, Metrics.RunTime }.FirstOrDefault(IsSteadilyWorse) is { } worse ? Worse(worse) : null;
+        return null;
 
         bool IsSteadilyWorse(Metric metric) => Statistics.Compare(baseline, entry, metric) is { Outcome: Outcome.Better, Ratio.Median: >= SteadilyWorse }
             && Value(entry, metric) > Value(baseline, metric);

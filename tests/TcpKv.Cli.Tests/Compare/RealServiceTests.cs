@@ -1,0 +1,111 @@
+using System.Text.Json.Nodes;
+using System.Text.RegularExpressions;
+using TcpKv.Cli.Compare;
+using TcpKv.Cli.Reports;
+
+namespace TcpKv.Cli.Tests.Compare;
+
+/// <summary><c>compare --App</c> on programs that have what real services have: a job, a token, or a database that the copies share.</summary>
+public sealed class RealServiceTests : AppComparison
+{
+    private static readonly string[] InService = ["--Regime", "Service", "--Rate", "50", "--DurationSeconds", "0.25"];
+
+    [Fact]
+    public async Task A_job_that_only_one_copy_runs_is_shown_and_is_not_counted_against_its_requests()
+    {
+        string output = await CompareAsync(
+            ExitCodes.Success, $"{Frameworks} --JobLock '{Folder.File("lock")}'", [.. InService, "--Url", "/compute", "--Models", "Kestrel,Kestrel"], rounds: 10);
+
+        Entry[] copies = [.. Scenarios.Single().Entries.OrderBy(entry => entry.Estimate(Metrics.IdleCores)!.Value.Median)];
+        Assert.Contains($"With no load, the copy \"{copies[1].Name}\" used", output);
+
+        // Counted against the requests, the job would make its copy about three times as dear.
+        Estimate ratio = Statistics.Compare(copies[0], copies[1], Metrics.CpuPerRequest)!.Value.Ratio;
+        Assert.True(ratio is { Low: < 1.25, High: > 0.8 }, output);
+    }
+
+    [Fact]
+    public async Task Copies_that_crash_give_no_verdict_and_a_cause_without_the_secret()
+    {
+        string output = await CompareAsync(ExitCodes.Failure, $"{Frameworks} --DatabaseLock '{Folder.File("lock")}'", [.. InService, "--Url", "/origin"]);
+
+        Assert.Equal(2, Scenarios.Single().Entries.Count(entry => entry.Failure is not null));
+        Assert.All([output, File.ReadAllText(Folder.File("report.html"))], text =>
+        {
+            Assert.Contains("No verdict: ", text);
+            Assert.Contains("Its last output names System.InvalidOperationException. The database has no connection left.", text);
+            Assert.DoesNotContain("Change nothing", text);
+        });
+        Assert.DoesNotContain("hush", Reports);
+    }
+
+    [Fact]
+    public async Task A_missing_token_is_found_by_the_first_copy_before_another_starts()
+    {
+        using var input = new TempFolder();
+        IEnumerable<string> paths = Enumerable.Range(0, 3000).Select(number => $"/origin?page={number}").Concat(["/private?key=hush", "/private?key=hush"]);
+        File.WriteAllLines(input.File("access.log"), paths.Select(path => $"10.0.0.1 - - [10/Oct/2026:13:55:36 +0000] \"GET {path} HTTP/1.1\" 200 12"));
+
+        string output = await CompareAsync(ExitCodes.Failure, $"{Frameworks} --StartLog '{Folder.File("starts")}'", [.. InService, "--Requests", input.File("access.log")]);
+
+        Assert.Single(File.ReadAllLines(Folder.File("starts")));
+        Assert.All([output, Reports], text => Assert.Contains("The server said 401 Unauthorized to GET /private?...", text));
+        Assert.Contains("No verdict: The first copy of the app failed.", output);
+        Assert.DoesNotContain("hush", output + Reports);
+    }
+
+    [SkippableFact]
+    public async Task Only_the_row_of_plain_Kestrel_spins_and_it_does_so_as_the_runtime_would()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "The app reads the limit from the thread pool that Linux has.");
+
+        await CompareAsync(ExitCodes.Failure, $"{Frameworks} --StartLog '{Folder.File("starts")}'", [.. InService, "--Url", "/origin"]);
+
+        int usual = new AppFacts(new EngineReport(1, 0) { Runtime = Environment.Version.Major }, IsUntouched: true).DefaultSpinLimit;
+        Assert.Equal(["Auto 0", "Kestrel 0", $"Kestrel {usual}"], File.ReadAllLines(Folder.File("starts")).Skip(1).Order());
+    }
+
+    [SkippableFact]
+    public async Task An_app_that_was_built_with_the_package_gets_its_spinning_back_on_plain_Kestrel()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "The program's name has no extension there.");
+        string web = Examples.Program("Web"), config = Folder.File("web.runtimeconfig.json");
+        var json = JsonNode.Parse(File.ReadAllText($"{web}.runtimeconfig.json"))!;
+        json["runtimeOptions"]!["configProperties"]!["System.Threading.ThreadPool.UnfairSemaphoreSpinLimit"] = 0;
+        File.WriteAllText(config, json.ToJsonString());
+
+        await CompareAsync(ExitCodes.Failure, $"dotnet exec --runtimeconfig '{config}' '{web}.dll' --HttpPort {{port}}", [.. InService, "--Url", "/"]);
+
+        Assert.Equal(
+            [("Kestrel", true), ("Kestrel, no spinning", false), ("TcpKv", false)],
+            Scenarios.Single().Entries.Select(row => (row.Name, Spins: Regex.IsMatch(row.Server!, "SpinLimit=(46|118|400) "))));
+    }
+
+    [SkippableFact]
+    public void A_temporary_folder_that_cannot_be_written_is_named()
+    {
+        Skip.If(OperatingSystem.IsWindows(), "It sets the variable with env.");
+        using var tool = new ProgramRun("env", $"TMPDIR={Folder.File("missing")}", Examples.ToolPath, "compare", "--App", Shop, "--Url", "/");
+
+        Assert.Equal(ExitCodes.Failure, tool.WaitForExit());
+        Assert.Contains($"Cannot write to the temporary folder {Folder.File("missing")}/. Set the environment variable TMPDIR", tool.Output);
+    }
+
+    [Theory, InlineData(null, 1, 16), InlineData(50.0, 1, 8), InlineData(3000.0, 1, 16), InlineData(1000.0, 100, 144), InlineData(1e6, 1000, 1024)]
+    public void The_connections_are_those_that_the_rate_needs(double? rate, int replyMs, int expected) =>
+        Assert.Equal(expected, FirstCopy.ConnectionsFor(rate, TimeSpan.FromMilliseconds(replyMs)));
+
+    [Theory]
+    [InlineData(
+        "Unhandled exception. System.InvalidOperationException: hush|---> Npgsql.PostgresException (0x80004005): 53300: sorry, too many clients already",
+        "Its last output names System.InvalidOperationException and Npgsql.PostgresException. The database has no connection left.")]
+    [InlineData("Unhandled exception. System.Exception: bad key hush.KeyException: x", "Its last output names System.Exception.")]
+    [InlineData("Password=hush: Connection refused", "It couldn't connect")]
+    public void A_cause_is_told_without_copying_a_message(string lines, string expected)
+    {
+        string cause = FailureCause.In(lines.Split('|'));
+
+        Assert.StartsWith(expected, cause);
+        Assert.DoesNotContain("hush", cause);
+    }
+}

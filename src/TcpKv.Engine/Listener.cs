@@ -3,7 +3,6 @@ using System.Net.Sockets;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
 using TcpKv.Engine.Edge.Listening;
-using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine;
 
@@ -54,6 +53,8 @@ public sealed class Listener
 
     internal SocketTuning Tuning => new(Options, Server.Options.Backlog, ServerEdge.Log);
 
+    internal bool IsAccepting => Sockets.Any(socket => socket.IsAccepting);
+
     internal bool IsUnixSocket => Sockets is [{ EndPoint: UnixDomainSocketEndPoint }, ..];
 
     internal StreamStage? CreateStage(Connection connection) => Edge.CreateStage(connection);
@@ -82,22 +83,11 @@ public sealed class Listener
     }
 
     /// <summary>Asks the system only if the port has more than one address.</summary>
-    internal IPEndPoint? FindLocalEndPoint(nint socketHandle)
+    internal IPEndPoint? FindLocalEndPoint(Connection connection)
     {
         if (Sockets is not [{ EndPoint: IPEndPoint first }, ..]) return null;
 
         bool isEveryAddress = first.Address.Equals(IPAddress.Any) || first.Address.Equals(IPAddress.IPv6Any);
-        if ((Sockets.Count == 1 && !isEveryAddress) || socketHandle == -1) return first;
-        if (Libc.IsSupportedLinux) return LinuxSocket.LocalEndPoint((int)socketHandle) ?? first;
-
-        try
-        {
-            using var borrowed = new Socket(new SafeSocketHandle(socketHandle, ownsHandle: false));
-            return borrowed.LocalEndPoint as IPEndPoint;
-        }
-        catch (SocketException)
-        {
-            return first;
-        }
+        return Sockets.Count == 1 && !isEveryAddress ? first : connection.FindBoundEndPoint() ?? first;
     }
 }

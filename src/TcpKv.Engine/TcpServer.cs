@@ -40,7 +40,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     {
         ILogger logger = (loggerFactory ?? NullLoggerFactory.Instance).CreateLogger<TcpServer>();
         _context = new ServerContext((options ?? new()).ValidatedCopy(), logger, TimeProvider.System);
-        Edge = new ServerEdge(_context.Options, logger, TimeProvider.System);
+        Edge = new ServerEdge(_context.Options, _context.Telemetry.Wrap(logger), TimeProvider.System);
         _meterFactory = meterFactory;
     }
 
@@ -110,6 +110,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
             _listeners.ForEach(listener => listener.Announce());
             _inheritedSockets?.ReportUnused(Edge.Log, _listeners.Select(listener => listener.Options.Name));
             if (_listeners.Count > 0) StartReport.Started(_context.Options, isTransport: false, _listeners);
+            _context.Telemetry.Start(_context.Log.EventsDropped);
         }
     }
 
@@ -190,7 +191,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     private async Task DrainAsync(Running running, CancellationToken cancellationToken)
     {
         // With no port left open, as once Kestrel has unbound its endpoints, there is nothing to wait for.
-        bool hasOpenPort = _listeners.Exists(listener => listener.Sockets.Any(socket => socket.IsAccepting));
+        bool hasOpenPort = _listeners.Exists(listener => listener.IsAccepting);
         await DelayDrainAsync(hasOpenPort ? cancellationToken : new CancellationToken(canceled: true)).ConfigureAwait(false);
         _context.Phase = ServerPhase.Draining;
         running.Model.StopAccepting();
@@ -227,6 +228,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         model.Dispose();
         Edge.Dispose();
         _listeners.ForEach(listener => listener.Unbind());
+        _context.Telemetry.Dispose();
     }
 
     private void ThrowIfUsed()

@@ -104,6 +104,9 @@ public sealed class TcpServerOptions
     /// <summary>Makes <see cref="IoModel.Kestrel"/>, which the engine doesn't have.</summary>
     internal Func<ServerContext, Model>? CreateKestrelModel { get; set; }
 
+    /// <summary>Whether the server is Kestrel's transport.</summary>
+    internal bool IsTransport { get; set; }
+
     internal RingSizes? RingSizes { get; set; }
 
     /// <summary>How many TLS handshakes may be under way, in place of what the memory allows.</summary>

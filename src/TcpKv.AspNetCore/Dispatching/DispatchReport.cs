@@ -33,7 +33,7 @@ internal sealed partial class DispatchReport
 
     public void CountHandOver() => _handOvers.Add(1);
 
-    public void CountRequest(bool isOnLoop) => _requests.Add(1, isOnLoop ? OnLoop : OnPool);
+    public void CountRequest(bool isOnLoop) => Engine.Core.TelemetryQueue.Guard(() => _requests.Add(1, isOnLoop ? OnLoop : OnPool));
 
     /// <param name="profile">What was moved.</param>
     /// <param name="subject">An endpoint, or a path.</param>

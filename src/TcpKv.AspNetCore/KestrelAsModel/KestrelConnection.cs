@@ -128,7 +128,7 @@ internal sealed class KestrelConnection : GuardedConnection
     }
 
     // Kestrel closes the socket when the read loop returns.
-    protected override void ReleaseSocket(bool reset)
+    protected override void DisposeSocket(bool reset)
     {
         if (reset) _context.Abort();
         _context.Transport.Input.CancelPendingRead();

@@ -1,12 +1,13 @@
 using Microsoft.AspNetCore.Connections;
 using Microsoft.Extensions.Logging;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>The events of a connection's life, with the category, ids and texts of Kestrel's sockets, which filters and tests rely on.</summary>
-internal sealed partial class SocketLog(ILoggerFactory loggers)
+internal sealed partial class SocketLog(ILoggerFactory loggers, TelemetryQueue telemetry)
 {
-    private readonly ILogger _logger = loggers.CreateLogger("Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets");
+    private readonly ILogger _logger = telemetry.Wrap(loggers.CreateLogger("Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets"));
 
     // A connection's id is made when it is first asked for.
     private bool IsOn => _logger.IsEnabled(LogLevel.Debug);

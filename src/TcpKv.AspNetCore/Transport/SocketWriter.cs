@@ -111,11 +111,9 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         return writer;
     }
 
-    /// <summary>The pipe has ended, and the descriptor is about to be closed. A send never blocks, so the wait is short.</summary>
-    public void WaitForSendInProgress()
+    /// <summary>The connection has closed, so the engine is the pipe's sender no longer. Another thread that is sending drops its own bytes.</summary>
+    public void DropWhatTheEngineHas()
     {
-        var wait = new SpinWait();
-        while (Pipe.IsSending && !_isWithEngine) wait.SpinOnce();
         if (_isWithEngine) Pipe.AdvanceSend(0, staysSender: false, out _);
     }
 
@@ -162,7 +160,6 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         }
         _bytesWithoutYield = unsent.IsEmpty ? (int)Math.Min(_bytesWithoutYield + sent, MaxBytesWithoutYield) : 0;
 
-        // A close waits for the sender, so nothing that might throw comes before this.
         if (!unsent.IsEmpty) _isWithEngine = true;
         if (result < 0 && result != Errno.WouldBlock) _handler.OnSendFailed();
         _handler.CountSent(sent);
@@ -171,7 +168,8 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 
     private int SendOnce(BlockRange unsent, out long offered)
     {
-        int socket = (int)_handler.SocketHandle;
+        using var lease = new SocketLease(_handler.Core);
+        int socket = lease.Descriptor;
         ReadOnlySpan<byte> first = unsent.FirstSpan;
         offered = first.Length;
         if (offered == unsent.Length || unsent.First!.Address == 0) return LinuxSocket.Send(socket, first, isLast: false);

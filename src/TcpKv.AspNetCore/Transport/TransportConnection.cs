@@ -6,6 +6,7 @@ using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Connections;
 using TcpKv.AspNetCore.Dispatching;
 using TcpKv.AspNetCore.Pipes;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.AspNetCore.Transport;
 
@@ -22,15 +23,19 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
     private StrongBox<CancellationToken>? _replacedClosed;
     private Task? _closedCallbacks;
     private TaskCompletionSource? _delivered;
-    private SocketLoan? _loan;
+    private Socket? _socket;
+    private bool _holdsSocket;
     private bool _isDelivered;
 
     public TransportConnection(TransportHandler handler)
     {
         _handler = handler;
         Transport = this;
-        RemoteEndPoint = _peer = handler.Core.RemoteEndPoint ?? FindUnixPeer(handler);
+        RemoteEndPoint = _peer = handler.Core.RemoteEndPoint;
         LocalEndPoint = handler.Core.LocalEndPoint ?? handler.Port.EndPoint;
+
+        // As on Kestrel's sockets, a reset leaves the socket open until the connection is aborted or disposed.
+        _holdsSocket = handler.Core.TryHoldSocket();
     }
 
     public override IDuplexPipe Transport { get; set; }
@@ -61,8 +66,17 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
     {
         get
         {
-            _handler.OnSocketLent();
-            return Loan(() => new SocketLoan()).Get(_handler, _peer);
+            _handler.OnSocketShared();
+            return SharedSocket;
+        }
+    }
+
+    // The application never sees the handler, so it can serve as a lock that costs no object.
+    private Socket SharedSocket
+    {
+        get
+        {
+            lock (_handler) return _socket ??= _handler.Core.ShareSocket(_peer, _handler.OnSocketDisposed) ?? ApplicationSocket.Closed();
         }
     }
 
@@ -93,33 +107,25 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
         _delivered?.TrySetResult();
     }
 
-    /// <param name="staysUsable">The application didn't end the connection, and may yet ask for its socket.</param>
-    public void OnSocketClosing(bool staysUsable)
+    public void ReleaseSocket()
     {
-        _loan?.KeepCloseFromBlocking(_handler.SocketHandle);
-        if (staysUsable) Loan(() => new SocketLoan()).Outlive(_handler.SocketHandle);
-        else ReleaseSocket();
-        OnOutputDelivered();
+        if (Interlocked.Exchange(ref _holdsSocket, false)) _handler.Core.ReleaseSocket();
     }
 
-    public void ReleaseSocket() => Loan(() => SocketLoan.Over).End();
-
-    private static EndPoint? FindUnixPeer(TransportHandler handler)
+    /// <summary>Kestrel is taking the connection. The engine knows only IP addresses, so the socket is asked for a Unix peer's.</summary>
+    public void OnAccepted()
     {
-        if (!handler.Core.Listener.IsUnixSocket) return null;
+        if (_peer is not null || !_handler.Core.Listener.IsUnixSocket) return;
 
         try
         {
-            using var borrowed = new Socket(new SafeSocketHandle(handler.SocketHandle, ownsHandle: false));
-            return borrowed.RemoteEndPoint;
+            RemoteEndPoint = SharedSocket.RemoteEndPoint;
         }
-        catch (SocketException)
+        catch (Exception error) when (error is SocketException or ObjectDisposedException)
         {
-            return null;
+            // The connection has closed already.
         }
     }
-
-    private SocketLoan Loan(Func<SocketLoan> create) => LazyInitializer.EnsureInitialized(ref _loan, create);
 
     private Task WhenDelivered()
     {

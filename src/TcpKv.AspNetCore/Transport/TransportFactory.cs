@@ -69,7 +69,7 @@ internal sealed class TransportFactory(
             {
                 Socket socket = SocketTransportOptions.CreateDefaultBoundListenSocket(endpoint);
                 var port = new TransportListener(_server, settings, new PortProfiles(socket.LocalEndPoint!, report), _memoryPool, loggers);
-                port.Listen(new AdoptedSocket(socket, settings.Sockets.Backlog, settings.Sockets.NoDelay), options);
+                port.Listen(new AdoptedSocket(socket, settings.Sockets.Backlog, settings.Sockets.NoDelay), options with { Name = ListenAddress.Describe(port.EndPoint) });
                 return port;
             }
             catch (Exception error) when ((error as SocketException ?? error.InnerException) is SocketException cause)
@@ -86,6 +86,7 @@ internal sealed class TransportFactory(
         if (settings.Dispatch == Dispatch.Auto) settings.Engine.CreateCallRunner = () => new CallRunner(isOnLoop: true);
         // Kestrel has by then waited for its connections for as long as the host allows.
         settings.Engine.DrainTimeoutSeconds = 1;
+        settings.Engine.IsTransport = true;
         var server = new TcpServer(settings.Engine, loggers, services.GetService<IMeterFactory>());
         server.Start();
         return server;

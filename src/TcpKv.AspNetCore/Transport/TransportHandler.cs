@@ -5,6 +5,7 @@ using TcpKv.AspNetCore.Dispatching;
 using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.AspNetCore.Transport;
 
@@ -22,9 +23,9 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     private readonly SocketWriter _writer;
     private TransportConnection _connection = null!;
-    private Linger? _linger;
     private Ending _ending;
     private bool _isPaused;
+    private bool _isClosingInOrder;
 
     public TransportHandler(TransportListener port)
     {
@@ -56,10 +57,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     public Connection Core { get; private set; } = null!;
 
-    public ConnectionContext Context => _connection;
-
-    /// <summary>Valid until <see cref="OnClose"/> returns.</summary>
-    public nint SocketHandle => Core.SocketHandle;
+    public TransportConnection Context => _connection;
 
     internal override bool WaitsForInput => Input.IsReaderWaiting;
 
@@ -78,7 +76,6 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
     {
-        _linger?.NoteInput();
         _writer.NoteInput();
         Dispatcher.Resume(Input.Append(input, Core.Server.Budget.IsShort ? NoReadAhead : Port.Settings.Input), Core);
         CatchUp(ref outbox);
@@ -89,17 +86,11 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     public override void OnWritable(ref Outbox outbox) => CatchUp(ref outbox);
 
-    public override void OnTimer(ref Outbox outbox) => _linger?.OnTimer(ref outbox);
-
     public override void OnFinish(ref Outbox outbox)
     {
+        if (_isClosingInOrder) return;
+
         CloseReason reason = outbox.CloseReason!.Value;
-        if (_linger is not null)
-        {
-            // Ending it a second time would have the engine linger by itself.
-            if (outbox.OwesReplies) Linger.End(ref outbox);
-            return;
-        }
         if (!Input.HasEnded)
         {
             if (reason == CloseReason.PeerClosed) Port.SocketLog.ReadFin(_connection);
@@ -114,13 +105,16 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         if (TryEnd(Ending.Lost)) Lose(info.Reason);
         // Another thread may be in the middle of ending it.
         Output.End().Queue();
-        _writer.WaitForSendInProgress();
-        _connection?.OnSocketClosing(staysUsable: _ending == Ending.Lost);
+        _writer.DropWhatTheEngineHas();
+
+        // After a reset the application may still ask for its socket. For any other close the peer must not be kept waiting.
+        if (info.Reason != CloseReason.ConnectionLost) _connection?.ReleaseSocket();
+        _connection?.OnOutputDelivered();
     }
 
     public void OnInputUsed() => Core.Wake();
 
-    public void OnSocketLent() => _writer.StopGathering();
+    public void OnSocketShared() => _writer.StopGathering();
 
     public void OnOutputCompleted(Exception? error)
     {
@@ -148,6 +142,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         // On Kestrel's sockets, what was flushed a moment ago has usually left.
         _writer.Send();
+        _connection.ReleaseSocket();
         bool isOrderly = reason is null || Port.Settings.FinOnError;
         if (TryEnd(isOrderly ? Ending.Orderly : Ending.Reset))
         {
@@ -160,12 +155,17 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         _connection.OnOutputDelivered();
     }
 
-    /// <summary>For a connection that Kestrel will never see.</summary>
-    public void Refuse()
+    /// <summary>The runtime resets a socket that is closed under a receive, unless it was shut down first. Then even an empty send fails.</summary>
+    public void OnSocketDisposed()
     {
-        Abort(new ConnectionAbortedException("The endpoint has stopped."));
-        _connection.ReleaseSocket();
+        bool isShutDown;
+        using (var socket = new SocketLease(Core))
+            isShutDown = Libc.IsSupportedLinux && LinuxSocket.Send(socket.Descriptor, [], isLast: false) < 0;
+        Abort(isShutDown ? null : new ConnectionAbortedException("The application closed the socket."));
     }
+
+    /// <summary>For a connection that Kestrel will never see.</summary>
+    public void Refuse() => Abort(new ConnectionAbortedException("The endpoint has stopped."));
 
     public void CountSent(long bytes) => Core.Server.Workers.OfCurrentThread.Traffic.Of(Core.Listener.Index).BytesSent += bytes;
 
@@ -200,7 +200,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         if (_ending == Ending.None && Output.IsDone && !Output.HasFailed) Complete();
         if (_ending == Ending.Reset) outbox.Abort();
         else if (_ending == Ending.Lost) Core.AbortAfterCall(CloseReason.ConnectionLost);
-        else if (_ending == Ending.Orderly && _linger is null) CloseInOrder(ref outbox);
+        else if (_ending == Ending.Orderly && !_isClosingInOrder) CloseInOrder(ref outbox);
     }
 
     private void ReportInput(ref Outbox outbox)
@@ -227,12 +227,14 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         if (!Output.IsDone)
         {
-            // After an abort, only a piece in the outbox is left, and a peer that never takes it mustn't stay.
-            Linger.BoundSend(ref outbox);
+            // After an abort, only the bytes in the outbox are left, and a peer that never takes them mustn't stay.
+            outbox.Connection.OwnTimeouts = Core.Timeouts with { SendTicks = Linger.StallTicks };
             return;
         }
+        _isClosingInOrder = true;
         outbox.ResumeInput();
-        _linger = Linger.Begin(ref outbox, Port.IsUnbound);
+        outbox.OwesReplies = false;
+        outbox.Close();
         // At a stop, Kestrel waits for the linger, within the host's time-out.
         if (Port.IsUnbound) _connection.SignalClosed();
         else _connection.OnOutputDelivered();

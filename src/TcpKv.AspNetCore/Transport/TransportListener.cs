@@ -19,9 +19,8 @@ internal sealed class TransportListener(
     // Only a loop that inline code has blocked takes this long to let go of the socket.
     private static readonly TimeSpan CloseTimeout = TimeSpan.FromSeconds(2);
 
-    // MaxConnections bounds it. Kestrel's accept loop only hands a connection to the thread pool, so it may run on ours.
-    private readonly Channel<TransportHandler> _accepted =
-        Channel.CreateUnbounded<TransportHandler>(new UnboundedChannelOptions { AllowSynchronousContinuations = true });
+    // MaxConnections bounds it. Kestrel's accept loop logs, and so must go on on the thread pool, never on a loop.
+    private readonly Channel<TransportHandler> _accepted = Channel.CreateUnbounded<TransportHandler>();
 
     private Listener _listener = null!;
     private volatile bool _isUnbound;
@@ -34,9 +33,9 @@ internal sealed class TransportListener(
 
     public MemoryPool<byte> MemoryPool => memoryPool;
 
-    public TransportLog Log { get; } = new(loggers);
+    public TransportLog Log { get; } = new(loggers, server.Context.Telemetry);
 
-    public SocketLog SocketLog { get; } = new(loggers);
+    public SocketLog SocketLog { get; } = new(loggers, server.Context.Telemetry);
 
     public bool IsUnbound => _isUnbound;
 
@@ -54,7 +53,10 @@ internal sealed class TransportListener(
     {
         while (await _accepted.Reader.WaitToReadAsync(cancellationToken).ConfigureAwait(false))
         {
-            if (_accepted.Reader.TryRead(out TransportHandler? accepted)) return accepted.Context;
+            if (!_accepted.Reader.TryRead(out TransportHandler? accepted)) continue;
+
+            accepted.Context.OnAccepted();
+            return accepted.Context;
         }
         return null;
     }

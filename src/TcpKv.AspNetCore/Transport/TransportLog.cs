@@ -1,12 +1,13 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.AspNetCore.Transport;
 
-/// <summary>What the transport logs, beside the engine's own log.</summary>
-internal sealed partial class TransportLog(ILoggerFactory loggers)
+/// <summary>What the transport logs, beside the engine's own log. Without the engine's queue, the caller waits for the sinks.</summary>
+internal sealed partial class TransportLog(ILoggerFactory loggers, TelemetryQueue? telemetry = null)
 {
-    private readonly ILogger _logger = loggers.CreateLogger("TcpKv.AspNetCore");
+    private readonly ILogger _logger = (telemetry ?? new TelemetryQueue()).Wrap(loggers.CreateLogger("TcpKv.AspNetCore"));
 
     [LoggerMessage(1, LogLevel.Information, "{EndPoint} stays on Kestrel's own transport: {Why}")]
     public partial void LeftToKestrel(EndPoint endPoint, string why);

@@ -15,6 +15,8 @@ internal struct CloseSequence
     /// <summary>Whether the run must abort the connection, now that no call to the handler is under way.</summary>
     public bool IsAbortWaiting { get; private set; }
 
+    public bool EndsWithReset { get; private set; }
+
     /// <summary>Begins an orderly close, unless one has begun. The first reason stays.</summary>
     public void Begin(CloseReason reason, StreamStage? stage, ref Input input, ref Deadlines deadlines)
     {
@@ -70,7 +72,9 @@ internal struct CloseSequence
         if (State == ConnectionState.Flushing && !output.IsSendInFlight)
         {
             Debug.Assert(output.UnsentBytes == 0, "The FIN would overtake output.");
-            if (needsNoLinger && !connection.BuffersOutput) return true;
+
+            // The close itself sends the FIN. Under Kestrel it may have to wait for the thread pool, so there the FIN goes first.
+            if (needsNoLinger && !connection.BuffersOutput && !connection.Listener.Options.IsTransport) return true;
 
             SendFin(connection, ref output, ref deadlines);
         }
@@ -78,11 +82,12 @@ internal struct CloseSequence
     }
 
     /// <summary>The last step, from any other.</summary>
-    public void End(CloseReason reason)
+    public void End(CloseReason reason, bool reset)
     {
         Debug.Assert(State != ConnectionState.Closed, "A connection closes once.");
         State = ConnectionState.Closed;
         Reason = reason;
+        EndsWithReset = reset;
     }
 
     private void SendFin(Connection connection, ref Output output, ref Deadlines deadlines)
@@ -91,7 +96,7 @@ internal struct CloseSequence
         {
             // Closing with unread input makes the kernel send RST, which discards the replies still queued.
             State = ConnectionState.Lingering;
-            deadlines.PhaseDue = connection.Now + Timekeeper.LingerTicks;
+            Linger.Begin(connection, ref deadlines);
         }
         else
         {

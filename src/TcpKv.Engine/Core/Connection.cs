@@ -53,7 +53,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
 
     public IPEndPoint? RemoteEndPoint => HandleIfMade?.RemoteEndPoint ?? Stage?.RemoteEndPoint ?? FindRemoteEndPoint();
 
-    public virtual IPEndPoint? LocalEndPoint => Listener.FindLocalEndPoint(SocketHandle);
+    public virtual IPEndPoint? LocalEndPoint => Listener.FindLocalEndPoint(this);
 
     /// <summary>Whether the calling thread is inside a call to this connection's handler.</summary>
     public bool IsInCallOnThisThread => Worker.IsCalling(this);
@@ -202,9 +202,13 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     /// </summary>
     public void Advance(Worker worker)
     {
-        if (State == ConnectionState.Closed) return;
-
         Enter(worker);
+        if (State == ConnectionState.Closed)
+        {
+            CloseSocketIfUnused();
+            return;
+        }
+
         _output.HasOwnPush = false;
         try
         {
@@ -268,15 +272,9 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     /// <summary>Gives the handler bytes from the socket, or from the stage.</summary>
     public void Deliver(ReadOnlySpan<byte> bytes)
     {
-        if (State != ConnectionState.Open)
-        {
-            NoteSpareInput();
-        }
-        else if (!bytes.IsEmpty)
-        {
-            _deadlines.NoteActivity(Now);
-            Feed.Deliver(bytes);
-        }
+        if (!bytes.IsEmpty) _deadlines.NoteActivity(Now);
+        if (State != ConnectionState.Open) NoteSpareInput();
+        else if (!bytes.IsEmpty) Feed.Deliver(bytes);
     }
 
     public void DeliverEnd() => BeginFinishing(CloseReason.PeerClosed);
@@ -374,24 +372,37 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
 
     private void Close(CloseReason reason, bool reset)
     {
-        _closing.End(reason);
-        _handler.End();
-        HandleIfMade?.AnnounceClose();
-        HandleIfMade?.DropHeldBytes();
-        _input.Clear(Pool);
-        _output.Clear(Pool);
-        if (_deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
-        SetCountedAsPaused(false);
-        Server.Closes.Count(Reason);
-        Traffic.Closed++;
-        _handler.AnnounceClose(this, _output.AbandonedReplies);
-        ConnectionActivity.End(this);
-        Stage?.Close(this);
-        Limiter.Close();
+        _closing.End(reason, reset);
+        try
+        {
+            _handler.End();
+            HandleIfMade?.AnnounceClose();
+            HandleIfMade?.DropHeldBytes();
+            _input.Clear(Pool);
+            _output.Clear(Pool);
+            if (_deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
+            SetCountedAsPaused(false);
+            Server.Closes.Count(Reason);
+            Traffic.Closed++;
+            _handler.AnnounceClose(this, _output.AbandonedReplies);
+            ConnectionActivity.End(this);
+            Stage?.Close(this);
+            Limiter.Close();
+        }
+        finally
+        {
+            LeaveSocket();
+            CloseSocketIfUnused();
+        }
+    }
 
-        // The slot is free before the peer can see the close, so that its next connection finds room.
+    private void CloseSocketIfUnused()
+    {
+        if (!TryBeginSocketClose()) return;
+
+        // The slot counts the descriptor. It is free before the peer can see the close, so that its next connection finds room.
         Server.Admission.Release();
-        CloseSocket(reset);
+        CloseSocket(_closing.EndsWithReset);
     }
 
     private void SetCountedAsPaused(bool isPaused)

@@ -1,13 +1,20 @@
+using System.Diagnostics.CodeAnalysis;
 using System.Net;
+using System.Net.Sockets;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Core;
 
 /// <summary>
 /// What a model does for one <see cref="Connection"/>: it works the socket, keeps one deadline, and runs the connection
-/// when asked. It is a base class, so that the core's half and the model's are one object.
+/// when asked. It is a base class, so that the core's half and the model's are one object. It is the socket's one owner,
+/// and counts its users: the connection itself until it has closed, and whoever else holds it.
 /// </summary>
+[SuppressMessage("Design", "CA1001", Justification = "The model closes the application's socket with its own.")]
 internal abstract class ConnectionDriver
 {
+    private ApplicationSocket? _applicationSocket;
+    private int _socketUsers = 1;
     private bool _isScheduled;
 
     /// <summary>This connection's index in its model's <see cref="DeadlineHeap"/>.</summary>
@@ -15,11 +22,17 @@ internal abstract class ConnectionDriver
 
     public virtual ISocketProbe Probe => NoProbe.Instance;
 
-    /// <summary>The system's handle for the socket, valid until the handler has been told of the close, or -1.</summary>
-    public virtual nint SocketHandle => -1;
+    /// <summary>Only for <see cref="SocketLease"/>.</summary>
+    public virtual int DescriptorForLease => -1;
+
+    /// <summary>Whether <see cref="CloseSocket"/> has been called, which may be some time after the connection has closed.</summary>
+    public bool IsSocketClosed { get; private set; }
 
     /// <summary>Whether the model may still hold bytes after it has said that they were sent.</summary>
     public virtual bool BuffersOutput => false;
+
+    /// <summary>Null for a model that has only a descriptor.</summary>
+    protected virtual Socket? ModelSocket => null;
 
     /// <summary>Has <see cref="Connection.Advance"/> called soon. Any thread may ask.</summary>
     public void Schedule()
@@ -33,6 +46,50 @@ internal abstract class ConnectionDriver
     /// <summary>The model calls this as it begins the run that <see cref="Enqueue"/> asked for.</summary>
     public void BeginScheduledRun() => Interlocked.Exchange(ref _isScheduled, false);
 
+    /// <summary>Keeps the socket open until <see cref="ReleaseSocket"/>. False if it is too late. Any thread may ask.</summary>
+    public bool TryHoldSocket()
+    {
+        for (int users = Volatile.Read(ref _socketUsers); users > 0; users = Volatile.Read(ref _socketUsers))
+        {
+            if (Interlocked.CompareExchange(ref _socketUsers, users + 1, users) == users) return true;
+        }
+        return false;
+    }
+
+    /// <summary>After the last user, a run closes the socket, so that only the model ever does.</summary>
+    public void ReleaseSocket()
+    {
+        if (Interlocked.Decrement(ref _socketUsers) == 0) Schedule();
+    }
+
+    /// <summary>Makes the <see cref="ApplicationSocket"/>, or returns null if the socket has been closed. It may be called once, by any thread.</summary>
+    public Socket? ShareSocket(EndPoint? peer, Action onDisposed)
+    {
+        using var lease = new SocketLease(this);
+        if (!lease.IsOpen) return null;
+
+        SafeSocketHandle handle = ModelSocket?.SafeHandle ?? new SafeSocketHandle(lease.Descriptor, ownsHandle: true);
+        _applicationSocket = new ApplicationSocket(handle, peer, onDisposed);
+        _applicationSocket.Blocking = ModelSocket?.Blocking ?? true;
+        return _applicationSocket;
+    }
+
+    /// <summary>Null if the system doesn't tell, or the socket has been closed.</summary>
+    public IPEndPoint? FindBoundEndPoint()
+    {
+        using var lease = new SocketLease(this);
+        try
+        {
+            return lease.Descriptor == -1 ? null
+                : ModelSocket is { } socket ? socket.LocalEndPoint as IPEndPoint
+                : LinuxSocket.LocalEndPoint(lease.Descriptor);
+        }
+        catch (Exception error) when (error is SocketException or ObjectDisposedException)
+        {
+            return null;
+        }
+    }
+
     /// <summary>Starts sending. It never blocks, and reports an error as a send in flight followed by an abort.</summary>
     /// <param name="bytes">They stay in place until the send has ended.</param>
     /// <param name="isLast">The FIN follows at once, so both may leave in one packet.</param>
@@ -45,6 +102,19 @@ internal abstract class ConnectionDriver
     /// asked again.
     /// </summary>
     public abstract bool TryShutdownSend();
+
+    /// <summary>The connection has closed, and uses its socket no more.</summary>
+    protected void LeaveSocket() => Interlocked.Decrement(ref _socketUsers);
+
+    /// <summary>True once, when the socket has no user left. The caller then calls <see cref="CloseSocket"/>.</summary>
+    protected bool TryBeginSocketClose() => !IsSocketClosed && Volatile.Read(ref _socketUsers) == 0 && (IsSocketClosed = true);
+
+    /// <summary>For the model's close. Returns the socket that the application was given, whose handle then owns the descriptor.</summary>
+    protected ApplicationSocket? TakeBackSocket()
+    {
+        _applicationSocket?.AllowClose();
+        return _applicationSocket;
+    }
 
     /// <summary>
     /// Called once. A send in flight must still be reported to <see cref="Connection.SendCompleted"/>, which frees its buffer.

@@ -31,14 +31,16 @@ internal sealed class ServerContext
     public ServerContext(TcpServerOptions options, ILogger logger, TimeProvider time)
     {
         (Options, _time, _startTimestamp) = (options, time, time.GetTimestamp());
-        Log = new EngineLog(logger, time);
+        Log = new EngineLog(Telemetry.Wrap(logger), time);
         Admission = new Admission(options, Log);
         Cleanups = new Cleanups(time);
         Workers = new WorkerRegistry(this);
-        Budget = new BufferBudget(options.MaxBufferMb, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
+        Budget = new BufferBudget(options, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
     }
 
     public TcpServerOptions Options { get; }
+
+    public TelemetryQueue Telemetry { get; } = new();
 
     public EngineLog Log { get; }
 

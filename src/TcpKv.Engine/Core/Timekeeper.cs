@@ -5,8 +5,6 @@ namespace TcpKv.Engine.Core;
 /// <summary>The rules of time: which of a connection's <see cref="Deadlines"/> count now, and what happens when one passes.</summary>
 internal readonly ref struct Timekeeper(Connection connection, ref Deadlines deadlines, in HandlerInvoker handler, in Output output)
 {
-    public const long LingerTicks = 3 * TimeSpan.TicksPerSecond;
-
     // Time-outs are rounded up to about 50 ms, so that those of many connections share one wake-up.
     private const long Rounding = (1 << 19) - 1;
 
@@ -48,7 +46,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
 
         if (connection.State == ConnectionState.Lingering)
         {
-            if (now >= _deadlines.PhaseDue) connection.CloseInOrder();
+            if (now >= _deadlines.PhaseDue && !Linger.TryExtend(connection, ref _deadlines)) connection.CloseInOrder();
             else if (now >= _deadlines.CheckDue) _deadlines.EndCheck();
             return;
         }

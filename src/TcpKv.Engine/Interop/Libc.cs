@@ -12,7 +12,6 @@ internal static unsafe partial class Libc
     private const int ClockMonotonic = 1;
     private const int SetDescriptorFlags = 2;
     private const int DescriptorCloseOnExec = 1;
-    private const int DuplicateClosedOnExec = 1030;
     private const nuint MacOsOpenMax = 10_240;
 
     public static bool IsSupportedLinux =>
@@ -39,8 +38,6 @@ internal static unsafe partial class Libc
     public static void Close(int descriptor) => _ = close(descriptor);
 
     public static void KeepFromChildren(int descriptor) => _ = fcntl(descriptor, SetDescriptorFlags, DescriptorCloseOnExec);
-
-    public static int Duplicate(int descriptor) => Errno.Or(fcntl(descriptor, DuplicateClosedOnExec, 0));
 
     public static int CreateEvent() => Errno.ThrowIfFailed(Errno.Or(eventfd(0, CloseOnExec | NonBlocking)), "eventfd");
 

@@ -14,10 +14,12 @@ internal struct TcpInfo
     [FieldOffset(0)] private readonly byte _state;
     [FieldOffset(2)] private readonly byte _unansweredResends;
     [FieldOffset(3)] private readonly byte _unansweredProbes;
+    [FieldOffset(16)] private readonly uint _segmentBytes;
     [FieldOffset(24)] private readonly uint _unacknowledgedSegments;
     [FieldOffset(44)] private readonly uint _lastDataSentMs;
     [FieldOffset(56)] private readonly uint _lastAckReceivedMs;
     [FieldOffset(120)] private readonly long _acknowledgedBytes;
+    [FieldOffset(140)] private readonly uint _receivedSegments;
     [FieldOffset(144)] private readonly uint _unsentBytes;
     [FieldOffset(200)] private readonly long _sentBytes;
     [FieldOffset(208)] private readonly long _resentBytes;
@@ -41,12 +43,16 @@ internal struct TcpInfo
     private readonly bool IsUnanswered =>
         _unansweredProbes > 1 || (_unansweredResends > 0 && _lastDataSentMs >= AnswerMs && _lastDataSentMs < _lastAckReceivedMs);
 
-    /// <summary>Null on other systems.</summary>
+    /// <summary>On Linux neither is ever zero. gVisor fills in only a few fields, and its zeros mean "unknown".</summary>
+    public readonly bool IsFilledIn => _segmentBytes > 0 && _receivedSegments > 0;
+
+    /// <summary>Null where the system doesn't tell.</summary>
     public static TcpInfo? Read(int socket)
     {
         TcpInfo info = default;
         return OperatingSystem.IsLinux()
             && LinuxSocket.TryGetOption(socket, (int)ProtocolType.Tcp, OptionName, MemoryMarshal.AsBytes(new Span<TcpInfo>(ref info)))
+            && info.IsFilledIn
             ? info
             : null;
     }

@@ -184,6 +184,24 @@ public sealed class ParityTests
     }
 
     [LoopFact]
+    public void A_client_that_does_not_read_its_reply_holds_up_no_stop_and_still_gets_it()
+    {
+        byte[] download = Samples.Bytes(300_000);
+        using var ends = new BothEnds("Auto");
+        SocketOf(ends).SendBufferSize = 200_000;
+        ends.Client.Socket.ReceiveBufferSize = 16_000;
+        ends.Output.WriteAsync(download).Done();
+        CancellationToken asked = ends.Connection.Features.GetRequiredFeature<IConnectionLifetimeNotificationFeature>().ConnectionClosedRequested;
+        Task stopped = ends.App.StopAsync();
+        asked.Done();
+        ends.Return();
+
+        // The host's own time-out is 30 s.
+        stopped.WaitAsync(TimeSpan.FromSeconds(20)).Done();
+        Assert.Equal(download, ends.Client.ReceiveToEnd());
+    }
+
+    [LoopFact]
     public void A_linger_time_on_the_socket_holds_up_no_other_connection()
     {
         byte[] body = new byte[100_000];

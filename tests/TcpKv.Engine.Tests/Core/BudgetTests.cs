@@ -104,6 +104,24 @@ public sealed class BudgetTests
         Assert.Equal(CloseReason.BufferLimit, readers[0].Reason);
     }
 
+    [Theory]
+    [InlineData(12, 0)]
+    [InlineData(25, 6)]
+    public void Under_Kestrel_with_no_limit_given_stalled_readers_are_closed_only_down_to_the_ceiling(int readerCount, int closed)
+    {
+        // The limit is 4 MB, and the ceiling 20.
+        var server = new SimulatedServer(new() { IsTransport = true, SendTimeoutSeconds = 0 }, availableBytes: 32 * Megabyte);
+        SimulatedConnection[] readers = [.. Enumerable.Range(0, readerCount).Select(_ => server.Connect(new ScriptHandler(new()), new() { IsTransport = true }))];
+        foreach (SimulatedConnection reader in readers)
+        {
+            reader.AllowOutput(0);
+            reader.Arrive("fill 1000000\n"u8);
+        }
+
+        server.Wait(TimeSpan.FromMinutes(1));
+        Assert.Equal(closed, readers.Count(reader => reader.IsClosed));
+    }
+
     [Fact]
     public void A_sender_of_a_byte_a_second_stays_and_the_others_pass_it()
     {

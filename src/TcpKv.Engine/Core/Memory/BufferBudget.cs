@@ -29,10 +29,11 @@ internal sealed class BufferBudget
     private int _isShort;
     private int _calmSweeps;
 
-    public BufferBudget(int? maxBufferMb, long availableBytes)
+    public BufferBudget(TcpServerOptions options, long availableBytes)
     {
         AvailableBytes = availableBytes;
-        Limit = maxBufferMb is { } megabytes ? (long)megabytes << 20 : availableBytes / DefaultShareOfMemory;
+        EvictsOnlyAtCeiling = options is { IsTransport: true, MaxBufferMb: null };
+        Limit = options.MaxBufferMb is { } megabytes ? (long)megabytes << 20 : availableBytes / DefaultShareOfMemory;
         _stripes = new long[(_stripeCount + 1) * StripeStride];
         _batchBytes = Math.Min(LargestBatch, Limit / 8 / _stripeCount);
         InputPermits = new PermitQueue(this);
@@ -50,6 +51,9 @@ internal sealed class BufferBudget
     /// Past this it costs the connection, before it costs the process.
     /// </summary>
     public long Ceiling => Limit + AvailableBytes / 2;
+
+    /// <summary>Whether stalled peers stay until the ceiling, as they would on Kestrel's sockets, and not only until the limit.</summary>
+    public bool EvictsOnlyAtCeiling { get; }
 
     /// <summary>Right to within an eighth of the limit, and cheap to read.</summary>
     public long Used => Volatile.Read(ref _used);
@@ -116,7 +120,8 @@ internal sealed class BufferBudget
         OutputPermits.Sweep();
 
         // Those that wait get room for their permits, or a crowd of stalled peers would be cleared one at a time.
-        if (IsFull) EvictStalled(downTo: Math.Max(Limit / 2, Limit - Waiting * PermitQueue.BytesPerPermit));
+        long roomForWaiting = Math.Max(Limit / 2, Limit - Waiting * PermitQueue.BytesPerPermit);
+        if (EvictsOnlyAtCeiling ? Used >= Ceiling : IsFull) EvictStalled(downTo: EvictsOnlyAtCeiling ? Ceiling : roomForWaiting);
 
         // Each change of state costs every connection a run, so it mustn't flutter.
         _calmSweeps = Used < Limit / 2 && Waiting == 0 ? _calmSweeps + 1 : 0;

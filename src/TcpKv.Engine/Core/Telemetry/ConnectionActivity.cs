@@ -7,33 +7,31 @@ internal static class ConnectionActivity
 {
     private static readonly ActivitySource Source = new("TcpKv.Engine");
 
-    /// <summary>It becomes the current one, which the handler's calls then keep.</summary>
+    /// <summary>It becomes the current one, which the handler's calls then keep. So its listeners must hear of its start on this thread.</summary>
     public static void Begin(Connection connection)
     {
-        if (!Source.HasListeners() || Source.StartActivity("TcpKv.Connection", ActivityKind.Server) is not { } activity) return;
-
-        ConnectionHandle handle = connection.Handle;
-        handle.Activity = activity;
-        activity.SetTag("tcpkv.port", connection.Listener.Options.Name);
-        activity.SetTag("tcpkv.connection.id", handle.Id);
-        activity.SetTag("client.address", handle.RemoteEndPoint?.Address.ToString());
-        activity.SetTag("client.port", handle.RemoteEndPoint?.Port);
+        if (Source.HasListeners()) Start(connection.Handle, connection.Listener.Options.Name);
     }
 
     public static void End(Connection connection)
     {
-        if (connection.HandleIfMade is not { Activity: { } activity } handle) return;
-
-        try
-        {
-            activity.SetTag("tcpkv.close.reason", connection.Reason.ToString());
-            if (connection.Reason == CloseReason.HandlerFailed) activity.SetStatus(ActivityStatusCode.Error);
-            activity.Stop();
-        }
-        catch (Exception error)
-        {
-            // A listener is the application's code, and the close has yet to give back the slot and the socket.
-            connection.Server.Log.HandlerFailed(connection.Listener.Options.Name, handle, error);
-        }
+        if (connection.HandleIfMade?.Activity is { } activity) Stop(activity, connection.Reason, connection.Server.Telemetry);
     }
+
+    private static void Start(ConnectionHandle handle, string port) => TelemetryQueue.Guard(() =>
+    {
+        handle.Activity = Source.CreateActivity("TcpKv.Connection", ActivityKind.Server);
+        handle.Activity?.SetTag("tcpkv.port", port)
+            .SetTag("tcpkv.connection.id", handle.Id)
+            .SetTag("client.address", handle.RemoteEndPoint?.Address.ToString())
+            .SetTag("client.port", handle.RemoteEndPoint?.Port)
+            .Start();
+    });
+
+    private static void Stop(Activity activity, CloseReason reason, TelemetryQueue telemetry) => TelemetryQueue.Guard(() =>
+    {
+        activity.SetTag("tcpkv.close.reason", reason.ToString()).SetEndTime(DateTime.UtcNow);
+        if (reason == CloseReason.HandlerFailed) activity.SetStatus(ActivityStatusCode.Error);
+        telemetry.Post(activity.Stop);
+    });
 }

@@ -57,6 +57,9 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
     [LoggerMessage(7, LogLevel.Warning, "HostOptions.ShutdownTimeout ({HostSeconds} s) will cut DrainTimeoutSeconds ({DrainSeconds} s) short")]
     public partial void HostCutsDrain(double hostSeconds, double drainSeconds);
 
+    [LoggerMessage(13, LogLevel.Warning, "A log sink or a trace listener is too slow: {Count} events were dropped")]
+    public partial void EventsDropped(long count);
+
     [LoggerMessage(8, LogLevel.Warning, "Refused a connection: {Cause} ({Skipped} more since the last such message)")]
     private partial void LogRefused(string cause, long skipped);
 

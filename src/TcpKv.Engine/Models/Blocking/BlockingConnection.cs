@@ -71,7 +71,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
 
     protected override void Enqueue() => model.RunQueue.Enqueue(this);
 
-    protected override void ReleaseSocket(bool reset)
+    protected override void DisposeSocket(bool reset)
     {
         Socket.Close(reset, _isReceiving);
         if (_waitingThreads > 0) Monitor.PulseAll(Gate);

@@ -1,6 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models.BusyPoll;
 
@@ -11,7 +12,9 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
 
     public override ISocketProbe Probe => this;
 
-    public override nint SocketHandle => socket.SafeHandle.DangerousGetHandle();
+    public override int DescriptorForLease => (int)socket.SafeHandle.DangerousGetHandle();
+
+    protected override Socket ModelSocket => socket;
 
     public PeerState ReadPeerState() => socket.ReadPeerState(isReceiving: false);
 
@@ -53,7 +56,12 @@ internal sealed class BusyPollConnection(Listener listener, Socket socket) : Con
         return true;
     }
 
-    protected override void CloseSocket(bool reset) => socket.Close(reset, isReceiving: false);
+    protected override void CloseSocket(bool reset)
+    {
+        ApplicationSocket? shared = TakeBackSocket();
+        socket.Close(reset, isReceiving: false);
+        shared?.CloseOnPool();
+    }
 
     // Nothing needs scheduling, since the next pass comes at once.
     protected override void Enqueue() { }

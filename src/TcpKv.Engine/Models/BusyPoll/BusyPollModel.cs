@@ -37,7 +37,7 @@ internal sealed class BusyPollModel(ServerContext server) : Model(server)
             worker.Now = Server.ReadClock();
             for (int index = 0; index < Sockets.Count; index++) Accept(Sockets[index], worker);
             foreach (BusyPollConnection connection in _connections) connection.Poll(worker, buffer);
-            _connections.RemoveAll(connection => connection.State == ConnectionState.Closed);
+            _connections.RemoveAll(connection => connection.IsSocketClosed);
         }
         Server.Workers.Retire(worker);
     }

@@ -20,7 +20,8 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
     {
         lock (Gate)
         {
-            Socket.Blocking = false;
+            // An application under Kestrel may be given the socket, and expects its own calls to block.
+            if (!Listener.Options.IsTransport) Socket.Blocking = false;
             _operations = model.Rent();
             _operations.Owner = this;
             Worker worker = Server.Workers.ForCurrentThread();
@@ -77,7 +78,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
     {
         // Most replies fit the socket's buffer, and then the connection needs no operation for sending.
         // An error here comes again from the operation, which reports it.
-        sent = Math.Max(0, Socket.Send(bytes.AsSpan(), SocketFlags.None, out _));
+        sent = Socket.Blocking ? 0 : Math.Max(0, Socket.Send(bytes.AsSpan(), SocketFlags.None, out _));
         if (sent == bytes.Count) return true;
 
         SocketAsyncEventArgs send = _operations!.Send;
@@ -92,7 +93,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
         return true;
     }
 
-    protected override void ReleaseSocket(bool reset) => Socket.Close(reset, _isReceiving);
+    protected override void DisposeSocket(bool reset) => Socket.Close(reset, _isReceiving);
 
     /// <summary>Returns whether it is pending.</summary>
     private bool StartReceive(Worker worker)

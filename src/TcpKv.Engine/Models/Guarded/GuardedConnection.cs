@@ -1,6 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
+using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models.Guarded;
 
@@ -10,9 +11,11 @@ internal abstract class GuardedConnection(GuardedModel model, Listener listener,
 {
     public sealed override ISocketProbe Probe => this;
 
-    public sealed override nint SocketHandle => Socket.SafeHandle.DangerousGetHandle();
+    public sealed override int DescriptorForLease => (int)Socket.SafeHandle.DangerousGetHandle();
 
     protected Socket Socket { get; } = socket;
+
+    protected sealed override Socket ModelSocket => Socket;
 
     /// <summary>The connection is its own lock, which costs no object. Nothing outside the models can reach it.</summary>
     protected object Gate => this;
@@ -48,12 +51,14 @@ internal abstract class GuardedConnection(GuardedModel model, Listener listener,
     /// <summary>Calls <see cref="Connection.Advance"/>, and starts whatever that has made possible. The caller holds <see cref="Gate"/>.</summary>
     protected abstract void Continue(Worker worker);
 
-    protected abstract void ReleaseSocket(bool reset);
+    protected abstract void DisposeSocket(bool reset);
 
     protected sealed override void CloseSocket(bool reset)
     {
         model.Remove(this);
-        ReleaseSocket(reset);
+        ApplicationSocket? shared = TakeBackSocket();
+        DisposeSocket(reset);
+        shared?.CloseOnPool();
     }
 
     public override bool TryShutdownSend()

@@ -113,7 +113,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         if (_send == SendState.Quiet && IsWaitingOnSend) loop.MustNotBlock = true;
 
         MatchReceive();
-        if (State == ConnectionState.Closed) ReleaseOnceIdle();
+        if (IsSocketClosed) ReleaseOnceIdle();
     }
 
     public override bool Send(ArraySegment<byte> bytes, bool isLast, out int sent)
@@ -186,8 +186,10 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
         if (_isReleased || _receive != ReceiveState.Idle || _send != SendState.Idle) return;
 
         _isReleased = true;
+        LeaveLoop();
+        if (TryCloseAsApplicationSocket()) return;
+
         if (Listener.Options.ShortLived) Libc.Close(Socket);
         else loop.Ring.Close(Socket);
-        LeaveLoop();
     }
 }

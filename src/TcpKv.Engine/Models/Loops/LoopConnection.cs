@@ -5,14 +5,14 @@ using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine.Models.Loops;
 
-/// <summary>A connection on a bare descriptor, which only its loop's thread touches.</summary>
+/// <summary>A connection on a bare descriptor, which the thread that runs its loop drives.</summary>
 internal abstract class LoopConnection(Listener listener, int socket) : Connection(listener), ISocketProbe
 {
     private const int NoSlot = -1;
 
     public sealed override ISocketProbe Probe => this;
 
-    public sealed override nint SocketHandle => Socket;
+    public sealed override int DescriptorForLease => Socket;
 
     public CallQueue? Calls => Loop.Calls;
 
@@ -33,7 +33,7 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
             // Also if the start has closed it, since the model may still have to release the socket.
             Continue();
         }
-        else if (State != ConnectionState.Closed)
+        else if (!IsSocketClosed)
         {
             Continue();
         }
@@ -47,6 +47,14 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
 
     /// <summary>Calls <see cref="Connection.Advance"/>, with whatever the model must do around it.</summary>
     protected abstract void Continue();
+
+    /// <summary>False if the model must close the descriptor itself, since the application never asked for its socket.</summary>
+    protected bool TryCloseAsApplicationSocket()
+    {
+        ApplicationSocket? shared = TakeBackSocket();
+        shared?.CloseOnPool();
+        return shared is not null;
+    }
 
     /// <summary>Gives the slot up, once the kernel will name it no more.</summary>
     protected void LeaveLoop()

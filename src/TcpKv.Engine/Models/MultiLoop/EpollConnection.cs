@@ -58,7 +58,7 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
     protected override void CloseSocket(bool reset)
     {
         if (reset) LinuxSocket.ResetOnClose(Socket);
-        Libc.Close(Socket);
+        if (!TryCloseAsApplicationSocket()) Libc.Close(Socket);
         if (_isSendBlocked) EndBlockedSend();
         LeaveLoop();
     }

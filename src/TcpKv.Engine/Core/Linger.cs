@@ -1,0 +1,59 @@
+namespace TcpKv.Engine.Core;
+
+/// <summary>
+/// How long a socket stays open after its FIN, if the peer doesn't close first. A byte that arrives at a closed socket makes
+/// the kernel reset it and drop the output that it holds. Three seconds cover a client that was still sending. An HTTP/2 client
+/// sends all through a download, so under Kestrel the socket stays until the peer has had it all.
+/// </summary>
+internal static class Linger
+{
+    /// <summary>How long a peer that is owed output may take none of it.</summary>
+    public const long StallTicks = 30 * TimeSpan.TicksPerSecond;
+
+    private const long UsualTicks = 3 * TimeSpan.TicksPerSecond;
+    private const long QuietTicks = 2 * TimeSpan.TicksPerSecond;
+    private const long StallAtStopTicks = 5 * TimeSpan.TicksPerSecond;
+    private const long CheckAtStopTicks = 50 * TimeSpan.TicksPerMillisecond;
+    private const long LongestTicks = 5 * TimeSpan.TicksPerMinute;
+    private const long SmallOutputBytes = 64 << 10;
+
+    /// <summary>The FIN has just been sent.</summary>
+    public static void Begin(Connection connection, ref Deadlines deadlines)
+    {
+        deadlines.NoteActivity(connection.Now);
+        deadlines.NoteSendProgress(connection.Now);
+        deadlines.PhaseDue = connection.Now + (IsKestrelStopping(connection) ? 0 : UsualTicks);
+    }
+
+    /// <summary>The time is up. Returns whether the socket must stay longer.</summary>
+    public static bool TryExtend(Connection connection, ref Deadlines deadlines)
+    {
+        // What was written to a Unix socket is in the peer's own queue already.
+        if (!connection.Listener.Options.IsTransport || connection.Listener.IsUnixSocket) return false;
+
+        long now = connection.Now, finAt = deadlines.SendProgressAt;
+        bool isStopping = IsKestrelStopping(connection);
+        bool hasSpoken = deadlines.ActiveAt > finAt;
+        if (now - finAt >= LongestTicks || !MayBeDownloading(connection.Probe.ReadDelivery(), now - deadlines.ActiveAt, hasSpoken, isStopping))
+            return false;
+
+        deadlines.PhaseDue = now + (isStopping ? CheckAtStopTicks : QuietTicks);
+        return true;
+    }
+
+    /// <param name="delivery">What the kernel knows of the output.</param>
+    /// <param name="silentTicks">The time since the peer's last input, or since the FIN.</param>
+    /// <param name="hasSpoken">Whether the peer has sent anything since the FIN.</param>
+    /// <param name="isStopping">A stop doesn't wait long for a silent peer: if it stays silent, the kernel delivers the rest by itself.</param>
+    public static bool MayBeDownloading(Delivery? delivery, long silentTicks, bool hasSpoken, bool isStopping)
+    {
+        long stallTicks = isStopping ? StallAtStopTicks : StallTicks;
+        if (delivery is not { } known) return silentTicks < stallTicks;
+        if (known.IsOutstanding && (known.TimeSincePeerRead.Ticks < stallTicks || (hasSpoken && silentTicks < stallTicks))) return true;
+
+        // The last megabytes may have been acknowledged, and still wait in the peer's own buffer.
+        return known.AcknowledgedBytes > SmallOutputBytes && silentTicks < QuietTicks && (hasSpoken || known.TimeSincePeerRead.Ticks < StallTicks);
+    }
+
+    private static bool IsKestrelStopping(Connection connection) => connection.Listener is { Options.IsTransport: true, IsAccepting: false };
+}

@@ -10,8 +10,8 @@ public enum Dispatch
     Inline,
 
     /// <summary>
-    /// On the loop, which another thread takes over if a call blocks. Code that blocks or computes for long moves to the
-    /// thread pool. On a model other than <see cref="IoModel.MultiLoop"/> it means <see cref="ThreadPool"/>.
+    /// On the thread that received the bytes, if another thread is still free to receive, and otherwise on the thread pool.
+    /// On a model other than <see cref="IoModel.MultiLoop"/>, requests always begin on the thread pool.
     /// </summary>
     Auto,
 }

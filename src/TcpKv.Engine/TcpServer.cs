@@ -105,8 +105,8 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
                 _stopped = Task.CompletedTask;
                 throw;
             }
-            var metrics = new EngineMetrics(_context, Edge, model.Loads, CopyListeners, _meterFactory);
-            _running = new Running(model, new Watchdog(_context, model.Loads), metrics);
+            var watchdog = new Watchdog(_context, model.Loads);
+            _running = new Running(model, watchdog, new EngineMetrics(_context, Edge, model.Loads, watchdog.Utilization, CopyListeners, _meterFactory));
             _listeners.ForEach(listener => listener.Announce());
             _inheritedSockets?.ReportUnused(Edge.Log, _listeners.Select(listener => listener.Options.Name));
             if (_listeners.Count > 0) StartReport.Started(_context.Options, isTransport: false, _listeners);

@@ -3,7 +3,6 @@ using TcpKv.Engine.Edge;
 using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Models;
 using TcpKv.Engine.Models.IoUring;
-using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine;
 
@@ -42,6 +41,12 @@ public sealed class TcpServerOptions
 
     /// <summary>Where the application's code runs when the engine is Kestrel's transport. A <see cref="FrameHandler"/> ignores it.</summary>
     public Dispatch Dispatch { get; set; } = Dispatch.Auto;
+
+    /// <summary>
+    /// With <c>UseTcpKv()</c> and <see cref="Dispatch.Auto"/>: whether threads of the engine's poll the runtime's own sockets, so that
+    /// code which awaits a database or another service resumes without the thread pool. This holds for the whole process.
+    /// </summary>
+    public bool PollOutbound { get; set; } = true;
 
     /// <summary>
     /// The addresses that a port given by its number listens on, with commas between. <c>localhost</c> is both loopbacks,
@@ -112,8 +117,8 @@ public sealed class TcpServerOptions
     /// <summary>How many TLS handshakes may be under way, in place of what the memory allows.</summary>
     internal int? MaxHandshakes { get; set; }
 
-    /// <summary>Has the loops run calls that may block. Only loops on epoll can, since a ring can't change threads.</summary>
-    internal Func<ICallRunner>? CreateCallRunner { get; set; }
+    /// <summary>Whether each loop has several threads, which run the application's code.</summary>
+    internal bool SharesLoops => IsTransport && Dispatch == Dispatch.Auto;
 
     /// <summary>Whether <see cref="Backlog"/> was given, and so overrides the one in Kestrel's options.</summary>
     internal bool HasOwnBacklog { get; set; }

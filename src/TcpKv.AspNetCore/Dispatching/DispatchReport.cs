@@ -1,94 +1,67 @@
 using System.Diagnostics.Metrics;
-using System.Net;
-using Microsoft.AspNetCore.Http;
-using Microsoft.AspNetCore.Routing;
+using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Options;
+using TcpKv.AspNetCore.Transport;
+using TcpKv.Engine;
+using TcpKv.Engine.Core;
+using TcpKv.Engine.Diagnostics;
+using TcpKv.Engine.Models.MultiLoop;
 
 namespace TcpKv.AspNetCore.Dispatching;
 
-/// <summary>What an operator sees of the dispatch: two counters, and a line for whatever is moved to the pool.</summary>
-internal sealed partial class DispatchReport
+/// <summary>Settles outbound polling as the host starts, and tells the operator what is on.</summary>
+internal sealed class DispatchReport(
+    TransportSettings settings, IOptions<TcpServerOptions> given, OutboundChoice outbound, ILoggerFactory loggers, IMeterFactory meters)
+    : IHostedService, IDisposable
 {
-    private const long PeriodMs = 60_000;
-    private const int MaxLinesPerPeriod = 50;
-    private const int MaxNameLength = 200;
+    private readonly TransportLog _log = new(loggers);
+    private readonly Throttle _stuckWarnings = new(TimeProvider.System);
+    private OutboundPolling? _polling;
 
-    private static readonly KeyValuePair<string, object?> OnLoop = new("thread", "loop");
-    private static readonly KeyValuePair<string, object?> OnPool = new("thread", "pool");
+    public static KeyValuePair<string, object?> OnLoop { get; } = new("thread", "loop");
 
-    private readonly Lock _gate = new();
-    private readonly ILogger _logger;
-    private readonly Counter<long> _handOvers;
-    private readonly Counter<long> _requests;
-    private long _periodEnd;
-    private int _lines;
+    public static KeyValuePair<string, object?> OnPool { get; } = new("thread", "pool");
 
-    public DispatchReport(ILoggerFactory loggers, IMeterFactory meters)
+    // As the runtime reads it: the variable wins, and is hexadecimal.
+    private static bool PoolSpins =>
+        (Environment.GetEnvironmentVariable("DOTNET_ThreadPool_UnfairSemaphoreSpinLimit")
+            ?? AppContext.GetData("System.Threading.ThreadPool.UnfairSemaphoreSpinLimit")?.ToString()) is not ("0" or "0x0");
+
+    public Task StartAsync(CancellationToken cancellationToken)
     {
-        _logger = loggers.CreateLogger("TcpKv.AspNetCore");
-        Meter meter = meters.Create("TcpKv.Engine");
-        _handOvers = meter.CreateCounter<long>("tcpkv.dispatch.handoffs", "{handoff}", "Times that a call held a loop, and another thread took it over.");
-        _requests = meter.CreateCounter<long>("tcpkv.dispatch.requests", "{request}", "HTTP requests, by the thread that began their handler.");
-    }
+        string? whyNotPolled = outbound.Decide(given.Value);
+        if (settings.WhyOff is not null) return Task.CompletedTask;
 
-    public void CountHandOver() => _handOvers.Add(1);
-
-    public void CountRequest(bool isOnLoop) => Engine.Core.TelemetryQueue.Guard(() => _requests.Add(1, isOnLoop ? OnLoop : OnPool));
-
-    /// <param name="profile">What was moved.</param>
-    /// <param name="subject">An endpoint, or a path.</param>
-    public void MovedRequests(CallProfile profile, object subject)
-    {
-        Log(profile, () => LogMoved(NameOf(subject)));
-    }
-
-    public void MovedConnections(CallProfile profile, EndPoint port)
-    {
-        Log(profile, () => LogMoved($"A connection to {port}"));
-    }
-
-    public void MovedOpenings(CallProfile profile, EndPoint port)
-    {
-        Log(profile, () => LogMovedOpenings(port));
-    }
-
-    private static string NameOf(object subject)
-    {
-        string name = subject switch
+        if (whyNotPolled is null) Watch(_polling = OutboundPolling.Shared);
+        string requests = settings.Dispatch switch
         {
-            RouteEndpoint { RoutePattern.RawText: { } pattern, DisplayName: { } display } when !display.Contains(pattern, StringComparison.Ordinal) =>
-                $"{display} at {pattern}",
-            // A client chose it, so it is escaped as in a URL.
-            string path when path.StartsWith('/') => new PathString(path).ToUriComponent(),
-            _ => $"{subject}",
+            Dispatch.Auto => $"on up to {settings.Engine.Loops * SharedEpollLoop.ApplicationThreads} threads that poll, and then on the thread pool",
+            Dispatch.Inline => "inline",
+            _ => "on the thread pool",
         };
-        return name.Length <= MaxNameLength ? name : $"{name[..MaxNameLength]}...";
+        string polling = _polling is null ? $"off, since {whyNotPolled}" : $"on, with up to {_polling.ApplicationThreads} threads";
+        _log.On(settings.Engine.Model, requests, polling, PoolSpins ? "on" : "off");
+        return Task.CompletedTask;
     }
 
-    // A log that is stuck or broken may be the very thing that was slow, and a task keeps its failure to itself.
-    private void Log(CallProfile profile, Action write)
+    public Task StopAsync(CancellationToken cancellationToken) => Task.CompletedTask;
+
+    public void Dispose() => _polling?.Stuck -= OnStuck;
+
+    private void Watch(OutboundPolling polling)
     {
-        if (MayLog(profile)) _ = Task.Run(write);
+        polling.Stuck += OnStuck;
+        new Instruments(meters).Totals<long>(
+            "tcpkv.dispatch.completions",
+            () => [new(polling.CompletedCalls, OnLoop), new(polling.PooledCalls, OnPool)],
+            "{completion}",
+            "Completions on the process's outbound sockets, by the thread that ran them.");
     }
 
-    private bool MayLog(CallProfile profile)
+    // The caller is the one thread that still polls, so it must not wait for a log sink.
+    private void OnStuck()
     {
-        long now = Environment.TickCount64;
-        lock (_gate)
-        {
-            if (now >= _periodEnd) (_periodEnd, _lines) = (now + PeriodMs, 0);
-            if (now - profile.LoggedAt < PeriodMs || _lines == MaxLinesPerPeriod) return false;
-
-            _lines++;
-            profile.LoggedAt = now;
-            return true;
-        }
+        if (_stuckWarnings.TryPass(out _)) ThreadPool.UnsafeQueueUserWorkItem(_ => _log.OutboundStuck(_polling!.ApplicationThreads), null);
     }
-
-    [LoggerMessage(3, LogLevel.Warning, "{Code} blocks or computes for long, so it runs on the thread pool for as long as it does")]
-    private partial void LogMoved(string code);
-
-    // Every port with TLS comes to this, so it is no warning.
-    [LoggerMessage(4, LogLevel.Information, "New connections to {EndPoint} are slow to begin, as with TLS, so they begin on the thread pool")]
-    private partial void LogMovedOpenings(EndPoint endPoint);
 }

@@ -39,6 +39,9 @@ internal sealed class InputPipe(IInputSource source) : PipeReader, IValueTaskSou
 
     public bool IsReaderWaiting => _waiter.IsInUse && !_waiter.HasResult;
 
+    /// <summary>Whether the waiting read already has the code that it will resume.</summary>
+    public bool IsReaderAwaiting => _waiter.IsAwaited;
+
     public bool IsPaused => _isPaused;
 
     /// <summary>Whether <see cref="End"/> would change nothing.</summary>

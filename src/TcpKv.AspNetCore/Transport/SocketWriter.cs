@@ -3,6 +3,7 @@ using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.AspNetCore.Transport;
 
@@ -30,6 +31,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     private long _lastSendAt;
     private int _bytesWithoutYield;
     private byte _gatheringCredit;
+    private bool _wasBurst;
 
     private bool _isSendQueued;
     private bool _hasPieceInOutbox;
@@ -55,7 +57,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     }
 
     /// <summary>What follows is a reply, and no part of a burst.</summary>
-    public void NoteInput() => (_lastSendAt, _bytesWithoutYield) = (0, 0);
+    public void NoteInput() => (_lastSendAt, _bytesWithoutYield, _wasBurst) = (0, 0, false);
 
     public void OnFlushed(long unsentBytes)
     {
@@ -71,11 +73,14 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
             if (_bytesWithoutYield < MaxBytesWithoutYield) Send();
             else SendFromPool();
         }
-        else if (!_handler.Dispatcher.TryDeferSend(this))
+        else if (!TryDeferToEndOfCall())
         {
-            if (_gatheringCredit > 0 || Stopwatch.GetTimestamp() - _lastSendAt < BurstTimestamps) SendFromPool();
+            bool isBurst = _gatheringCredit > 0 || Stopwatch.GetTimestamp() - _lastSendAt < BurstTimestamps;
+
+            // A reply is often two flushes: its body, and the end of its chunks. Waking the pool costs more than the second send.
+            if (isBurst && (_wasBurst || PollingThread.Current is null)) SendFromPool();
             else Send();
-            _lastSendAt = Stopwatch.GetTimestamp();
+            (_lastSendAt, _wasBurst) = (Stopwatch.GetTimestamp(), isBurst);
         }
     }
 
@@ -131,6 +136,8 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         kept.Queue();
         kept = next;
     }
+
+    private bool TryDeferToEndOfCall() => _handler.Inline?.IsRunningOnThisThread ?? PollingThread.Current?.TryDefer(this) ?? false;
 
     // The pool's queue holds the work that will flush next, as HTTP/2's other streams, so one send behind it takes all.
     // Where that gathers nothing, the credit runs out.

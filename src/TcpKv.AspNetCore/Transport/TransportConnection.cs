@@ -4,7 +4,6 @@ using System.Net;
 using System.Net.Sockets;
 using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Connections;
-using TcpKv.AspNetCore.Dispatching;
 using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine.Interop;
 
@@ -57,8 +56,6 @@ internal sealed class TransportConnection : FeaturedConnection, IDuplexPipe
     public PipeReader Input => _handler.Input;
 
     public PipeWriter Output => _handler.Output;
-
-    public ConnectionDispatcher Dispatcher => _handler.Dispatcher;
 
     public override MemoryPool<byte> MemoryPool => _handler.Port.MemoryPool;
 

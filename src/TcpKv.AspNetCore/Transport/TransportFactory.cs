@@ -6,7 +6,6 @@ using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Logging;
-using TcpKv.AspNetCore.Dispatching;
 using TcpKv.Engine;
 using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Edge.Listening;
@@ -15,7 +14,7 @@ namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>Binds Kestrel's endpoints. They share one engine, which starts with the first and ends with the application.</summary>
 internal sealed class TransportFactory(
-    TransportSettings settings, EndpointOptions endpoints, DispatchReport report, ILoggerFactory loggers, IServiceProvider services)
+    TransportSettings settings, EndpointOptions endpoints, ILoggerFactory loggers, IServiceProvider services)
     : IConnectionListenerFactory, IConnectionListenerFactorySelector, IAsyncDisposable, IDisposable
 {
     private readonly Lock _gate = new();
@@ -68,7 +67,7 @@ internal sealed class TransportFactory(
             try
             {
                 Socket socket = SocketTransportOptions.CreateDefaultBoundListenSocket(endpoint);
-                var port = new TransportListener(_server, settings, new PortProfiles(socket.LocalEndPoint!, report), _memoryPool, loggers);
+                var port = new TransportListener(_server, settings, socket.LocalEndPoint!, _memoryPool, loggers);
                 port.Listen(new AdoptedSocket(socket, settings.Sockets.Backlog, settings.Sockets.NoDelay), options with { Name = ListenAddress.Describe(port.EndPoint) });
                 return port;
             }
@@ -83,7 +82,6 @@ internal sealed class TransportFactory(
 
     private TcpServer StartEngine()
     {
-        if (settings.Dispatch == Dispatch.Auto) settings.Engine.CreateCallRunner = () => new CallRunner(isOnLoop: true);
         // Kestrel has by then waited for its connections for as long as the host allows.
         settings.Engine.DrainTimeoutSeconds = 1;
         settings.Engine.IsTransport = true;

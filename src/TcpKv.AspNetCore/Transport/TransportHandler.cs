@@ -6,6 +6,8 @@ using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Loops;
+using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.AspNetCore.Transport;
 
@@ -31,7 +33,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         Port = port;
         Input = new InputPipe(this);
-        Dispatcher = new ConnectionDispatcher(port.Settings.Dispatch, port.Profiles);
+        Inline = port.Settings.Dispatch == Dispatch.Inline ? new InlineRunner() : null;
         _writer = new SocketWriter(this, port.Settings.Output);
     }
 
@@ -53,7 +55,8 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     public OutputPipe Output => _writer.Pipe;
 
-    public ConnectionDispatcher Dispatcher { get; }
+    /// <summary>Null unless the dispatch is <see cref="Dispatch.Inline"/>.</summary>
+    public InlineRunner? Inline { get; }
 
     public Connection Core { get; private set; } = null!;
 
@@ -61,7 +64,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     internal override bool WaitsForInput => Input.IsReaderWaiting;
 
-    internal override string BlockingCode => Dispatcher.BlockingCode;
+    internal override string BlockingCode => Inline?.BlockingCode ?? base.BlockingCode;
 
     internal override string BlockingAdvice => "await the slow work, or set TcpServer:Dispatch to Auto";
 
@@ -77,7 +80,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     public override int OnReceive(ReadOnlySpan<byte> input, ref Outbox outbox)
     {
         _writer.NoteInput();
-        Dispatcher.Resume(Input.Append(input, Core.Server.Budget.IsShort ? NoReadAhead : Port.Settings.Input), Core);
+        Resume(Input.Append(input, Core.Server.Budget.IsShort ? NoReadAhead : Port.Settings.Input));
         CatchUp(ref outbox);
         return input.Length;
     }
@@ -94,7 +97,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         if (!Input.HasEnded)
         {
             if (reason == CloseReason.PeerClosed) Port.SocketLog.ReadFin(_connection);
-            Dispatcher.Resume(Input.End(reason == CloseReason.PeerClosed ? null : ErrorFor(reason)), Core);
+            Resume(Input.End(reason == CloseReason.PeerClosed ? null : ErrorFor(reason)));
         }
         _connection.SignalClosed();
         CatchUp(ref outbox);
@@ -177,6 +180,15 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         return new ConnectionResetException(reset.Message, reset);
     }
 
+    private void Resume(Continuation application)
+    {
+        if (application.Callback is null) return;
+
+        if (Port.Settings.Dispatch == Dispatch.Auto) ((LoopConnection)Core).Threads!.Add(new Call(application.Callback, application.State));
+        else if (Inline is not null) Inline.Run(application);
+        else application.Queue();
+    }
+
     private bool TryEnd(Ending ending) => Interlocked.CompareExchange(ref _ending, ending, Ending.None) == Ending.None;
 
     private void Lose(CloseReason reason)
@@ -189,11 +201,11 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     private void CatchUp(ref Outbox outbox)
     {
-        if (Dispatcher.IsInline) _writer.Send();
+        if (Inline is not null) _writer.Send();
         if (_writer.Continue(ref outbox) is { Callback: not null } writer)
         {
-            Dispatcher.Resume(writer, Core);
-            if (Dispatcher.IsInline) _writer.Send();
+            Resume(writer);
+            if (Inline is not null) _writer.Send();
         }
         ReportInput(ref outbox);
 

@@ -4,7 +4,6 @@ using System.Runtime.CompilerServices;
 using System.Threading.Channels;
 using Microsoft.AspNetCore.Connections;
 using Microsoft.Extensions.Logging;
-using TcpKv.AspNetCore.Dispatching;
 using TcpKv.Engine;
 using TcpKv.Engine.Edge.Listening;
 
@@ -12,7 +11,7 @@ namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>One of Kestrel's endpoints, as a port of the engine.</summary>
 internal sealed class TransportListener(
-    TcpServer server, TransportSettings settings, PortProfiles profiles, MemoryPool<byte> memoryPool, ILoggerFactory loggers) : IConnectionListener
+    TcpServer server, TransportSettings settings, EndPoint endPoint, MemoryPool<byte> memoryPool, ILoggerFactory loggers) : IConnectionListener
 {
     public const string Name = "Kestrel";
 
@@ -25,11 +24,9 @@ internal sealed class TransportListener(
     private Listener _listener = null!;
     private volatile bool _isUnbound;
 
-    public EndPoint EndPoint => profiles.EndPoint;
+    public EndPoint EndPoint => endPoint;
 
     public TransportSettings Settings => settings;
-
-    public PortProfiles Profiles => profiles;
 
     public MemoryPool<byte> MemoryPool => memoryPool;
 

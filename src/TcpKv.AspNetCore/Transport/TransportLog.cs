@@ -1,5 +1,6 @@
 using System.Net;
 using Microsoft.Extensions.Logging;
+using TcpKv.Engine;
 using TcpKv.Engine.Core;
 
 namespace TcpKv.AspNetCore.Transport;
@@ -14,6 +15,12 @@ internal sealed partial class TransportLog(ILoggerFactory loggers, TelemetryQueu
 
     [LoggerMessage(2, LogLevel.Error, "A ConnectionClosed callback of connection {ConnectionId} failed")]
     public partial void ClosedCallbackFailed(string connectionId, Exception error);
+
+    [LoggerMessage(5, LogLevel.Information, "TcpKv is on, with the model {Model}. Requests run {Requests}. Outbound polling is {Polling}. The thread pool's spinning is {Spinning}")]
+    public partial void On(IoModel model, string requests, string polling, string spinning);
+
+    [LoggerMessage(6, LogLevel.Warning, "Code that resumed after outbound calls has held all {Threads} polling threads for over a second. Until one returns, completions go to the thread pool, which costs more CPU. Put await Task.Yield() before code that blocks for long")]
+    public partial void OutboundStuck(int threads);
 
     [LoggerMessage(10, LogLevel.Information, "TcpKv is off, since {Why}. Kestrel uses its own sockets")]
     public partial void Off(string why);

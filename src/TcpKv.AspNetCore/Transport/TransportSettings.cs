@@ -4,6 +4,7 @@ using TcpKv.AspNetCore.Pipes;
 using TcpKv.Engine;
 using TcpKv.Engine.Hosting;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.MultiLoop;
 
 namespace TcpKv.AspNetCore.Transport;
 
@@ -26,6 +27,7 @@ internal sealed class TransportSettings
 
         if (Engine.Dispatch == Dispatch.Auto && Engine.Model != IoModel.MultiLoop)
             Engine.Dispatch = Sockets.UnsafePreferInlineScheduling && Engine.Model != IoModel.Kestrel ? Dispatch.Inline : Dispatch.ThreadPool;
+        if (Engine.Dispatch == Dispatch.Auto) Engine.Loops ??= SharedEpollLoop.DefaultCount;
     }
 
     public TcpServerOptions Engine { get; }
@@ -38,7 +40,7 @@ internal sealed class TransportSettings
     /// <summary>Whether the application makes its own listening sockets, perhaps of a kind that the engine can't serve.</summary>
     public bool HasOwnListenSockets => Sockets.CreateBoundListenSocket != new SocketTransportOptions().CreateBoundListenSocket;
 
-    /// <summary><see cref="Dispatch.Auto"/> only where loops can be handed over.</summary>
+    /// <summary><see cref="Dispatch.Auto"/> only on <see cref="IoModel.MultiLoop"/>, whose loops several threads can share.</summary>
     public Dispatch Dispatch => Engine.Model == IoModel.Kestrel ? Dispatch.ThreadPool : Engine.Dispatch;
 
     public Thresholds Input { get; }

@@ -76,6 +76,9 @@ internal sealed class UnusedSettings(
                 _log.SettingUnused(setting.Name, $"the model is {model}, and it is for {string.Join(" or ", models)}");
         }
 
+        if (settings.Dispatch == Dispatch.Auto && settings.Engine.SpinMicroseconds > 0)
+            _log.SettingUnused(nameof(Defaults.SpinMicroseconds), "the threads of Dispatch=Auto never spin, and it is for ThreadPool or Inline");
+
         bool hasProxies = !string.IsNullOrEmpty(settings.Engine.TrustedProxies) || endpoints.Used.Any(port => !string.IsNullOrEmpty(port.Value.TrustedProxies));
         if (!hasProxies && IsGiven(new(nameof(Defaults.HandshakeTimeoutSeconds), options => options.HandshakeTimeoutSeconds)))
             _log.SettingUnused(nameof(Defaults.HandshakeTimeoutSeconds), NoProxies);

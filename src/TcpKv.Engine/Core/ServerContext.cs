@@ -69,6 +69,14 @@ internal sealed class ServerContext
         set => _phase = value;
     }
 
+    /// <summary>Set by a shared loop whenever it runs, and reset by the watchdog, which sleeps on it while the server is idle.</summary>
+    public ManualResetEventSlim HasWorked { get; } = new(initialState: false, spinCount: 0);
+
+    public void NoteWork()
+    {
+        if (!HasWorked.IsSet) HasWorked.Set();
+    }
+
     public long NextConnectionId() => Interlocked.Increment(ref _lastConnectionId);
 
     /// <summary>Ports that share a name share their counters, so ones that come and go leave nothing behind.</summary>

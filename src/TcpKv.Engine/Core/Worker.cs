@@ -19,7 +19,7 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
 
     public PendingContinuations? Continuations { get; set; } = isShared ? new() : null;
 
-    /// <summary>It changes when a loop is taken over.</summary>
+    /// <summary>On a loop with several threads, it is the one that last ran the loop.</summary>
     public Thread Thread { get; set; } = Thread.CurrentThread;
 
     /// <summary>The clock, as read at the start of this round.</summary>

@@ -11,7 +11,8 @@ internal sealed class EngineMetrics : IDisposable
     private readonly Instruments _instruments;
 
     public EngineMetrics(
-        ServerContext server, ServerEdge edge, IReadOnlyList<LoopLoad> loads, Func<IReadOnlyList<Listener>> ports, IMeterFactory? factory)
+        ServerContext server, ServerEdge edge, IReadOnlyList<LoopLoad> loads, Utilization? utilization,
+        Func<IReadOnlyList<Listener>> ports, IMeterFactory? factory)
     {
         Instruments meter = _instruments = new Instruments(factory);
         WorkerRegistry workers = server.Workers;
@@ -34,6 +35,9 @@ internal sealed class EngineMetrics : IDisposable
         meter.Totals("tcpkv.port.connections.accepted", () => ByPort(port => port.Accepted), "{connection}", "Connections that each port accepted.");
         meter.Totals("tcpkv.port.received", () => ByPort(port => port.BytesReceived), "By", "Bytes that each port received.");
         meter.Totals("tcpkv.port.sent", () => ByPort(port => port.BytesSent), "By", "Bytes that each port gave to sockets to send.");
+
+        if (utilization is not null)
+            meter.Gauges("tcpkv.dispatch.utilization", () => [new(utilization.Value)], "How near the application is to its capacity, from 0 to 1.");
 
         // Under Kestrel the engine sees bytes and no requests, and no transfer waits for a permit.
         if (server.Options.IsTransport) return;

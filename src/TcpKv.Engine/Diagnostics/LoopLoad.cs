@@ -2,7 +2,8 @@ namespace TcpKv.Engine.Diagnostics;
 
 /// <summary>One loop's feedback, for the balancer and the metrics.</summary>
 /// <param name="readBusyTicks">The CPU time of the loop's thread. The kernel keeps it anyway, so the loop pays nothing.</param>
-internal sealed class LoopLoad(Func<long> readBusyTicks)
+/// <param name="hasBacklog">For a loop with several threads: whether work is waiting for one.</param>
+internal sealed class LoopLoad(Func<long> readBusyTicks, Func<bool>? hasBacklog = null)
 {
     private const double WeightOfNewSample = 0.5;
 
@@ -16,6 +17,9 @@ internal sealed class LoopLoad(Func<long> readBusyTicks)
 
     /// <summary>A rolling average, from 0 to 1, of the time that the loop was running.</summary>
     public double Busy => _busy;
+
+    /// <summary>From 0 to 1: how likely it is that new work must wait for the loop just now.</summary>
+    public double Backlog => hasBacklog is null ? Busy : hasBacklog() ? 1 : 0;
 
     public void AddConnections(int change) => Interlocked.Add(ref _connections, change);
 

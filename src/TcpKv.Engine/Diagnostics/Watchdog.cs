@@ -16,23 +16,35 @@ internal sealed class Watchdog : IDisposable
     private const int ChecksUntilWarning = 2;
     private const int ChecksUntilUnhealthy = 20;
 
+    // By then each loop's load has faded to nothing.
+    private const int IdleChecksUntilSleep = 8;
+
     private readonly ServerContext _server;
     private readonly IReadOnlyList<LoopLoad> _loads;
     private readonly TaskCompletionSource _stopped = new();
     private readonly List<Worker> _workers = [];
     private Dictionary<Worker, (long Call, int Checks)> _inCall = [];
     private Dictionary<Worker, (long Call, int Checks)> _wasInCall = [];
+    private int _idleChecks;
     private volatile bool _isHealthy = true;
 
     public Watchdog(ServerContext server, IReadOnlyList<LoopLoad> loads)
     {
         (_server, _loads) = (server, loads);
+        Utilization = server.Options.IsTransport ? new Utilization(loads) : null;
         new Thread(Run) { Name = "TcpKv watchdog", IsBackground = true }.UnsafeStart();
     }
 
     public bool IsHealthy => _isHealthy;
 
-    public void Dispose() => _stopped.TrySetResult();
+    /// <summary>Null unless the server is Kestrel's transport.</summary>
+    public Utilization? Utilization { get; }
+
+    public void Dispose()
+    {
+        _stopped.TrySetResult();
+        _server.HasWorked.Set();
+    }
 
     private void Run()
     {
@@ -45,6 +57,8 @@ internal sealed class Watchdog : IDisposable
                 for (int loop = 0; loop < _loads.Count; loop++) _loads[loop].Sample(now);
                 _isHealthy = FindLongestCall() < ChecksUntilUnhealthy;
                 _server.Budget.Sweep();
+                Utilization?.Sample(now - before);
+                if (_server.Options.SharesLoops && SleepIfIdle()) now = _server.ReadClock();
             }
             catch (OutOfMemoryException)
             {
@@ -52,6 +66,23 @@ internal sealed class Watchdog : IDisposable
             }
             before = now;
         }
+    }
+
+    // Only shared loops say when they work, and no application code can block them meanwhile.
+    private bool SleepIfIdle()
+    {
+        bool isIdle = !_server.HasWorked.IsSet && !_server.Budget.IsShort && _loads.All(load => load.Backlog == 0);
+        _idleChecks = isIdle ? _idleChecks + 1 : 0;
+        if (_idleChecks < IdleChecksUntilSleep)
+        {
+            _server.HasWorked.Reset();
+            return false;
+        }
+
+        Utilization!.Reset();
+        if (!_stopped.Task.IsCompleted) _server.HasWorked.Wait();
+        Utilization.Reset();
+        return true;
     }
 
     private int FindLongestCall()

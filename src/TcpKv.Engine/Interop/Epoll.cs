@@ -16,7 +16,9 @@ internal enum EpollEvents : uint
     EdgeTriggered = 1u << 31,
 }
 
-/// <summary>An epoll instance, and the events of its latest wait. One thread uses it.</summary>
+internal readonly record struct EpollEvent(EpollEvents Events, int Token);
+
+/// <summary>An epoll instance. Any number of threads may wait on it.</summary>
 internal sealed unsafe partial class Epoll : IDisposable
 {
     public const int MaxEvents = 256;
@@ -28,18 +30,8 @@ internal sealed unsafe partial class Epoll : IDisposable
     private static readonly int EventBytes = RuntimeInformation.ProcessArchitecture == Architecture.X64 ? 12 : 16;
 
     private readonly int _descriptor = Errno.ThrowIfFailed(Errno.Or(epoll_create1(Libc.CloseOnExec)), "epoll_create1");
-    private readonly byte* _events = (byte*)NativeMemory.Alloc(MaxEvents, (nuint)EventBytes);
 
     public int Descriptor => _descriptor;
-
-    public (EpollEvents Events, int Token) this[int index]
-    {
-        get
-        {
-            byte* entry = _events + index * EventBytes;
-            return (*(EpollEvents*)entry, Unsafe.ReadUnaligned<int>(entry + EventBytes - sizeof(long)));
-        }
-    }
 
     public int Add(int descriptor, EpollEvents events, int token) => Control(ControlAdd, descriptor, events, token);
 
@@ -48,17 +40,20 @@ internal sealed unsafe partial class Epoll : IDisposable
     public void Remove(int descriptor) => _ = epoll_ctl(_descriptor, ControlDelete, descriptor, null);
 
     /// <summary>Returns the number of events. A signal, such as the one with which the runtime stops threads, gives none.</summary>
-    public int Wait(int timeoutMs)
+    [SkipLocalsInit]
+    public int Wait(Span<EpollEvent> events, int timeoutMs)
     {
-        int count = Errno.Or(epoll_wait(_descriptor, _events, MaxEvents, timeoutMs));
+        byte* entries = stackalloc byte[MaxEvents * 16];
+        int count = Errno.Or(epoll_wait(_descriptor, entries, Math.Min(events.Length, MaxEvents), timeoutMs));
+        for (int index = 0; index < count; index++)
+        {
+            byte* entry = entries + index * EventBytes;
+            events[index] = new EpollEvent(*(EpollEvents*)entry, Unsafe.ReadUnaligned<int>(entry + EventBytes - sizeof(long)));
+        }
         return count == Errno.Interrupted ? 0 : Errno.ThrowIfFailed(count, "epoll_wait");
     }
 
-    public void Dispose()
-    {
-        Libc.Close(_descriptor);
-        NativeMemory.Free(_events);
-    }
+    public void Dispose() => Libc.Close(_descriptor);
 
     private int Control(int operation, int descriptor, EpollEvents events, int token)
     {

@@ -54,11 +54,8 @@ internal static unsafe partial class Libc
         Errno.ThrowIfFailed(Errno.Or(timerfd_settime(timer, 0, intervalThenDelay, null)), "timerfd_settime");
     }
 
-    public static void CancelTimer(int timer)
-    {
-        long* never = stackalloc long[] { 0, 0, 0, 0 };
-        Errno.ThrowIfFailed(Errno.Or(timerfd_settime(timer, 0, never, null)), "timerfd_settime");
-    }
+    /// <summary>Unlike <see cref="Thread.Sleep(int)"/>, it leaves a <see cref="Thread.Interrupt"/> for the code that it was meant for. A signal ends it early.</summary>
+    public static void Sleep(int milliseconds) => _ = usleep(milliseconds * 1000);
 
     /// <summary>A clock of the calling thread's CPU time, which any thread may give to <see cref="ReadClockTicks"/>.</summary>
     public static int CurrentThreadCpuClock()
@@ -84,6 +81,9 @@ internal static unsafe partial class Libc
 
     [LibraryImport(Library)]
     private static partial int setrlimit(int resource, nuint* limits);
+
+    [LibraryImport(Library)]
+    private static partial int usleep(int microseconds);
 
     [LibraryImport(Library)]
     private static partial int close(int descriptor);

@@ -26,6 +26,16 @@ internal static unsafe partial class LinuxSocket
 
     public static int Accept(int listener) => Errno.Or(accept4(listener, null, null, Libc.CloseOnExec));
 
+    /// <summary>Two connected Unix sockets, which need no network and no file.</summary>
+    /// <exception cref="IOException">The system refused.</exception>
+    public static (int, int) CreatePair()
+    {
+        const int FamilyUnix = 1, Stream = 1;
+        int* pair = stackalloc int[2];
+        Errno.ThrowIfFailed(Errno.Or(socketpair(FamilyUnix, Stream | Libc.CloseOnExec, 0, pair)), "socketpair");
+        return (pair[0], pair[1]);
+    }
+
     public static int Receive(int socket, Span<byte> buffer)
     {
         fixed (byte* bytes = buffer) return Errno.Or(recv(socket, bytes, (nuint)buffer.Length, DontWait));
@@ -113,6 +123,9 @@ internal static unsafe partial class LinuxSocket
 
     [LibraryImport(Libc.Library, SetLastError = true)]
     private static partial int accept4(int listener, void* address, int* length, int flags);
+
+    [LibraryImport(Libc.Library, SetLastError = true)]
+    private static partial int socketpair(int family, int type, int protocol, int* pair);
 
     [LibraryImport(Libc.Library, SetLastError = true)]
     private static partial nint recv(int socket, byte* bytes, nuint length, int flags);

@@ -69,7 +69,8 @@ internal static class ModelSelector
     {
         try
         {
-            return new LoopModel(server, model => kind == IoModel.IoUring ? new RingLoop(model) : new EpollLoop(model));
+            return new LoopModel(server, model => kind == IoModel.IoUring ? new RingLoop(model)
+                : server.Options.SharesLoops ? new SharedEpollLoop(model) : new EpollLoop(model));
         }
         catch (IOException error)
         {

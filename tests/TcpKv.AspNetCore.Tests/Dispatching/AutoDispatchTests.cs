@@ -1,213 +1,210 @@
-using System.Diagnostics;
-using System.Diagnostics.CodeAnalysis;
+using System.Collections.Concurrent;
 using System.Globalization;
-using System.IO.Pipelines;
-using System.Text;
+using System.Net;
+using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Builder;
-using Microsoft.AspNetCore.Connections;
+using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Http;
-using TcpKv.Engine.Models.Loops.Calls;
+using TcpKv.AspNetCore.Dispatching;
+using TcpKv.AspNetCore.Pipes;
+using TcpKv.Engine.Models.MultiLoop;
 
 namespace TcpKv.AspNetCore.Tests.Dispatching;
 
-/// <summary>The default dispatch, on one loop, so that a call which holds it holds everyone.</summary>
+/// <summary>The rule of the default dispatch, on the way in and on the way out. Alone, since the outbound threads are the whole process's.</summary>
+[CollectionDefinition(nameof(AutoDispatchTests), DisableParallelization = true)]
+[Collection(nameof(AutoDispatchTests))]
 public sealed class AutoDispatchTests
 {
     private const string OneLoop = "Auto Auto 1";
 
-    private static string Where => Thread.CurrentThread.IsThreadPoolThread ? "pool" : "loop";
+    public static TheoryData<bool> BothDirections { get; } = [false, true];
 
-    [LoopFact]
-    public void A_call_that_blocks_loses_the_loop_and_what_it_flushed_leaves()
+    [LoopTheory, MemberData(nameof(BothDirections))]
+    public void However_many_calls_block_a_fixed_few_run_on_our_threads_and_the_rest_on_the_pool(bool isOutbound)
     {
         using var release = new ManualResetEventSlim();
-        using TestApp app = StartWeb(async context =>
-        {
-            if (context.Request.Path != "/block" || Where == "pool")
-            {
-                await context.ReplyAsync(Where);
-                return;
-            }
-            await context.ReplyAsync("blocking");
-            release.Wait(Wait.Limit);
-        });
-        using var counts = new DispatchCounts(app);
-        (Peer blocker, Peer bystander) = (app.Connect(), app.Connect());
+        using var calls = new ResumedCalls(new TestApp(OneLoop));
+        int ours = isOutbound ? OutboundPolling.Shared.ApplicationThreads : SharedEpollLoop.ApplicationThreads;
+        using var returned = new CountdownEvent(ours + 10);
+        string[] threadsBefore = [.. OurThreads().Keys];
 
-        Wait.Until(() => blocker.Get("/block") == "blocking", "a call on the loop");
-        Wait.Until(() => bystander.Get("/") == "loop", "the loop to serve on");
-
-        Assert.True(counts is { HandOffs: > 0, OnLoop: > 0 });
+        string[] places = [.. Enumerable.Range(0, ours + 10).Select(_ => calls.Begin(isOutbound, () => returned.Signal(release.Wait(Wait.Limit) ? 1 : 0)))];
         release.Set();
+
+        Assert.True(returned.Wait(Wait.Limit));
+        Assert.Equal([.. Enumerable.Repeat("ours", ours), .. Enumerable.Repeat("pool", 10)], places);
+        Assert.Empty(OurThreads().Keys.Except(threadsBefore));
     }
 
-    [LoopTheory]
-    [InlineData("sleep")]
-    [InlineData("compute")]
-    public void A_route_with_calls_of_a_millisecond_moves_to_the_pool_alone_and_comes_back_once_it_is_fast(string work)
-    {
-        bool isSlow = true;
-        using TestApp app = new TestApp(OneLoop).Listen().Start(web =>
-        {
-            web.Map("/fast", context => context.ReplyAsync(Where));
-            web.Map("/orders/{id}", context =>
-            {
-                if (isSlow) TakeAMillisecond(work);
-                return context.ReplyAsync(Where);
-            });
-        });
-        using var counts = new DispatchCounts(app);
-        Peer client = app.Connect();
-        int order = 0;
-
-        Wait.Until(() => client.Get($"/orders/{order++}") == "pool" && app.Log.Has("/orders/{id} blocks or computes"), "the route to move");
-        long onPool = counts.OnPool;
-        // On a busy host a call can lose its loop before it reaches the route, and then it stays on that thread.
-        int served = Enumerable.Range(0, 20).Count(_ => client.Get($"/orders/{order++}") == "pool");
-        Assert.InRange(served, 15, 20);
-        Wait.Until(() => counts.OnPool >= onPool + served, "the requests to be counted");
-        Wait.Until(() => client.Get("/fast") == "loop", "the other route on the loop");
-        Assert.Equal(1, app.Log.Count("/orders/{id} blocks"));
-
-        isSlow = false;
-        Wait.Until(() => Enumerable.Range(0, 50).Select(_ => client.Get($"/orders/{order++}")).ToList().Contains("loop"), "the route to come back");
-    }
-
-    [LoopFact]
-    public void A_log_that_is_stuck_and_then_fails_holds_up_no_loop()
-    {
-        using var release = new ManualResetEventSlim();
-        using TestApp app = StartWeb(context =>
-        {
-            if (context.Request.Path == "/slow") Thread.Sleep(20);
-            return context.ReplyAsync(Where);
-        });
-        app.Log.OnLine = line =>
-        {
-            if (line.Contains("/slow blocks", StringComparison.Ordinal) && release.Wait(Wait.Limit)) throw new IOException("The disk is full.");
-        };
-        Peer client = app.Connect();
-
-        Wait.Until(() => client.Get("/slow") == "pool" && app.Log.Has("/slow blocks"), "the path to move");
-        Wait.Until(() => client.Get("/") == "loop", "the loop to serve on");
-        release.Set();
-        Wait.Until(() => client.Get("/slow") == "pool", "the server to go on");
-    }
-
-    [LoopFact]
-    public void Without_routing_a_path_is_learnt_and_logged_as_text()
-    {
-        using TestApp app = StartWeb(context =>
-        {
-            Thread.Sleep(2);
-            return context.ReplyAsync(Where);
-        });
-        Peer client = app.Connect();
-
-        Wait.Until(() => client.Get("/a%0Ab") == "pool" && app.Log.Has("/a%0Ab blocks"), "the path to move");
-    }
-
-    [LoopFact]
-    public void A_connection_that_blocks_moves_to_the_pool_and_the_others_of_its_port_stay()
-    {
-        using TestApp app = new TestApp(OneLoop).Listen(port => port.Run(async connection =>
-        {
-            for (ReadResult read; !(read = await connection.Transport.Input.ReadAsync()).IsCompleted;)
-            {
-                if (read.Buffer.FirstSpan[0] == 's') Thread.Sleep(2);
-                connection.Transport.Input.AdvanceTo(read.Buffer.End);
-                await connection.Transport.Output.WriteAsync(Encoding.ASCII.GetBytes(Where));
-            }
-        })).Start();
-        (Peer slow, Peer fast) = (app.Connect(), app.Connect());
-
-        Wait.Until(() => Say(slow, "s") == "pool" && app.Log.Has($"A connection to {app.EndPoint} blocks"), "the connection to move");
-        Wait.Until(() => Enumerable.Range(0, 50).Select(_ => Say(fast, "f")).ToList().Contains("loop"), "the other on the loop");
-        Assert.Equal("pool", Say(slow, "s"));
-
-        static string Say(Peer client, string word)
-        {
-            client.Send(word);
-            return Encoding.ASCII.GetString(client.Receive(4));
-        }
-    }
-
-    [LoopTheory]
-    [InlineData(true, LoopMonitor.MaxExtraThreads + 1)]
-    [InlineData(false, LoopMonitor.MaxExtraThreads / 4)]
-    public void However_many_paths_block_the_threads_are_bounded_and_few_go_to_new_paths(bool wereFast, int most)
-    {
-        using var release = new ManualResetEventSlim();
-        int blockedOnLoops = 0, arrived = 0;
-        using TestApp app = StartWeb(context =>
-        {
-            if (!context.Request.QueryString.HasValue) return context.ReplyAsync(Where);
-
-            bool blocks = Where == "loop";
-            if (blocks) Interlocked.Increment(ref blockedOnLoops);
-            Interlocked.Increment(ref arrived);
-            if (blocks) release.Wait(Wait.Limit);
-            return context.ReplyAsync("done");
-        });
-        Peer[] clients = [.. Enumerable.Range(0, 2 * LoopMonitor.MaxExtraThreads).Select(_ => app.Connect())];
-        foreach ((int index, Peer client) in clients.Index())
-            Wait.Until(() => client.Get(wereFast ? $"/{index}" : "/") == "loop", "the connection on the loop");
-
-        foreach ((int index, Peer client) in clients.Index()) client.Ask($"/{index}?block");
-        Wait.Until(() => Volatile.Read(ref arrived) == clients.Length, "every request");
-
-        // On a busy host the port itself may be measured on the pool meanwhile, so fewer is no fault.
-        Assert.InRange(blockedOnLoops, 0, most);
-        release.Set();
-        Assert.All(clients, client => Assert.Equal("done", client.ReceiveText()));
-    }
-
-    [Theory, EveryTransport(Dispatches = [Engine.Dispatch.Auto])]
-    [SuppressMessage("Reliability", "CA2012", Justification = "An await would clean up by itself.")]
-    public void Ambient_state_that_a_callback_leaves_behind_reaches_no_later_call(string transport)
+    [LoopTheory, MemberData(nameof(BothDirections))]
+    public void What_a_call_leaves_on_its_thread_reaches_no_later_call(bool isOutbound)
     {
         var local = new AsyncLocal<string>();
-        using var ends = new BothEnds(transport);
-        for (int round = 0; round < 5; round++)
+        using var calls = new ResumedCalls(new TestApp(OneLoop));
+
+        // With more calls than threads, some thread has two.
+        for (int round = 0; round < Environment.ProcessorCount + 5; round++)
         {
-            var seen = new TaskCompletionSource<(string?, SynchronizationContext?, string)>();
-            var read = ends.Input.ReadAsync().GetAwaiter();
-            read.UnsafeOnCompleted(() =>
+            Assert.Equal(("ours", null, null, "-", isOutbound ? "TcpKv outbound" : "TcpKv loop", ThreadPriority.Normal, true), calls.Run(isOutbound, () =>
             {
-                ends.Input.AdvanceTo(read.GetResult().Buffer.End);
-                (string?, SynchronizationContext?, string) found = (local.Value, SynchronizationContext.Current, CultureInfo.CurrentCulture.NumberFormat.NegativeSign);
+                Thread thread = Thread.CurrentThread;
+                var found = (ResumedCalls.Where, (string?)local.Value, SynchronizationContext.Current, CultureInfo.CurrentCulture.NumberFormat.NegativeSign,
+                    thread.Name, thread.Priority, thread.IsBackground);
                 local.Value = "left";
                 CultureInfo.CurrentCulture = new CultureInfo("") { NumberFormat = { NegativeSign = "minus" } };
                 SynchronizationContext.SetSynchronizationContext(new SynchronizationContext());
-                seen.SetResult(found);
-            });
-            ends.Client.Send("x");
-            Assert.Equal((null, null, "-"), seen.Task.Done());
+                (thread.Name, thread.Priority, thread.IsBackground) = ("renamed", ThreadPriority.Lowest, false);
+                return found;
+            }));
         }
     }
 
-    [Theory]
-    [InlineData(Contenders.EventLoop)]
-    [InlineData(Contenders.ThreadPerConnection)]
-    public void On_a_model_whose_loop_cannot_be_handed_over_it_means_the_pool(string model)
+    [LoopTheory, MemberData(nameof(BothDirections))]
+    public void An_unhandled_exception_reaches_the_applications_handler_and_costs_no_thread(bool isOutbound) =>
+        Assert.Equal("ours", ChildScenarios.Run(nameof(ChildScenarios.ThrowUnhandled), $"{isOutbound}"));
+
+    [LoopTheory, MemberData(nameof(BothDirections))]
+    public void The_stack_is_as_deep_as_the_pools(bool isOutbound)
     {
-        using TestApp app = new TestApp(model).Listen().Start(web => web.Run(context => context.ReplyAsync(Where)));
+        using var calls = new ResumedCalls(new TestApp(OneLoop));
+        int ofPool = Task.Run(FreeStackKibibytes).Done();
+        (string where, int kibibytes) = calls.Run(isOutbound, () => (ResumedCalls.Where, FreeStackKibibytes()));
+
+        Assert.Equal("ours", where);
+        Assert.InRange(kibibytes, ofPool - 64, ofPool + 64);
+    }
+
+    [LoopFact]
+    public void Flushes_leave_though_their_call_then_blocks()
+    {
+        using var release = new ManualResetEventSlim();
+        using var calls = new ResumedCalls(new TestApp(OneLoop));
+        Peer client = calls.OnInput(connection =>
+        {
+            foreach (string line in (string[])["one", "two", ResumedCalls.Where])
+                connection.Transport.Output.WriteAsync(System.Text.Encoding.ASCII.GetBytes($"{line}\n")).Done();
+            release.Wait();
+        });
+
+        Assert.Equal(["one", "two", "ours"], [client.ReceiveLine(), client.ReceiveLine(), client.ReceiveLine()]);
+        release.Set();
+    }
+
+    [LoopFact]
+    public void A_synchronous_read_of_the_body_sends_100_Continue_and_is_counted_as_the_loops()
+    {
+        var inputs = new ConcurrentQueue<InputPipe>();
+        var app = new TestApp(OneLoop);
+        app.Builder.WebHost.ConfigureKestrel(kestrel => kestrel.AllowSynchronousIO = true);
+        app.Listen(port => port.Use(next => connection =>
+        {
+            inputs.Enqueue((InputPipe)connection.Transport.Input);
+            return next(connection);
+        }));
+        using (app.Start(web => web.Run(context => context.ReplyAsync($"{ResumedCalls.Where} {new StreamReader(context.Request.Body).ReadToEnd()}"))))
+        {
+            using var metrics = new AppMetrics(app);
+            Peer client = app.Connect();
+            Wait.Until(() => inputs.TryPeek(out InputPipe? input) && input.IsReaderAwaiting, "Kestrel to wait for a request");
+
+            client.Send("POST / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n");
+            Assert.Equal(["HTTP/1.1 100 Continue", ""], [client.ReceiveLine(), client.ReceiveLine()]);
+            client.Send("body");
+
+            Assert.Equal("ours body", client.ReceiveText());
+            Assert.Equal((1, 0), (metrics["tcpkv.dispatch.requests loop"], metrics["tcpkv.dispatch.requests pool"]));
+        }
+    }
+
+    [Theory, EveryTransport(Dispatches = [Engine.Dispatch.Auto])]
+    public void Route_values_that_are_set_before_routing_are_kept(string transport)
+    {
+        using TestApp app = new TestApp(transport).Listen().Start(web =>
+        {
+            web.Use((context, next) =>
+            {
+                context.Request.RouteValues["tenant"] = "north";
+                return next(context);
+            });
+            web.UseRouting();
+            web.Map("/orders", context => context.ReplyAsync($"{context.Request.RouteValues["tenant"]}"));
+        });
         Peer client = app.Connect();
 
-        Assert.All(Enumerable.Range(0, 20), _ => Assert.Equal("pool", client.Get("/")));
-        Assert.True(app.Log.Has(model));
+        Assert.Equal(["north", "north"], [client.Get("/orders"), client.Get("/orders")]);
     }
 
-    private static TestApp StartWeb(RequestDelegate serve) => new TestApp(OneLoop).Listen().Start(web => web.Run(serve));
-
-    private static void TakeAMillisecond(string work)
+    [LoopFact]
+    public void Calls_that_hold_a_loops_threads_bring_a_warning_and_the_gauge_near_one_until_they_return()
     {
-        if (work == "sleep")
+        using var release = new ManualResetEventSlim();
+        using var calls = new ResumedCalls(new TestApp(OneLoop));
+        using var metrics = new AppMetrics(calls.App);
+        for (int count = 0; count < SharedEpollLoop.ApplicationThreads; count++) calls.Begin(isOutbound: false, () => release.Wait());
+
+        Wait.Until(() => metrics["tcpkv.dispatch.utilization"] > 0.8, "the gauge to rise");
+        Assert.Equal("pool", calls.Run(isOutbound: false, () => ResumedCalls.Where));
+        Wait.Until(() => calls.App.Log.Has("have held a loop's threads"), "the warning");
+
+        release.Set();
+        Wait.Until(() => metrics["tcpkv.dispatch.utilization"] < 0.4, "the gauge to fall");
+    }
+
+    [LoopFact]
+    public void Each_endpoint_has_its_own_series_and_no_instrument_counts_requests_that_it_cannot_see()
+    {
+        IPEndPoint second = new(IPAddress.Loopback, FreePort.Find());
+        using TestApp app = new TestApp("Auto").Listen().Listen(endPoint: second).Start(web => web.Run(context => context.ReplyAsync("hello")));
+        using var metrics = new AppMetrics(app);
+        foreach (IPEndPoint endPoint in (IPEndPoint[])[app.EndPoint, second, second]) app.Connect(endPoint).Get("/");
+
+        Assert.Equal((1, 2), (metrics[$"tcpkv.port.connections.open {app.EndPoint}"], metrics[$"tcpkv.port.connections.open {second}"]));
+        Assert.Contains("tcpkv.dispatch.completions loop", metrics.Series);
+        Assert.DoesNotContain(metrics.Series.Keys, name => name.Split(' ')[0] is "tcpkv.requests" or "tcpkv.port.requests" or "tcpkv.buffers.waiting");
+    }
+
+    [LoopFact]
+    public void An_idle_server_wakes_none_of_its_threads()
+    {
+        string[] others = [.. OurThreads().Where(thread => !thread.Value.Contains("outbound")).Select(thread => thread.Key)];
+        using TestApp app = new TestApp("Auto Auto 2").Listen().Start(web => web.Run(context => context.ReplyAsync("hello")));
+        Peer[] clients = [app.Connect(), app.Connect()];
+        for (int round = 0; round < 200; round++) Assert.All(clients, client => Assert.Equal("hello", client.Get("/")));
+
+        // The loops' six, the outbound ones, the watchdog and the log's.
+        Assert.InRange(WakeUps().Length, 6 + 4 + 2, int.MaxValue);
+        Wait.Until(() =>
         {
-            Thread.Sleep(1);
-            return;
+            string[] before = WakeUps();
+            return clients[0].IsSilentFor(TimeSpan.FromMilliseconds(600)) && before.SequenceEqual(WakeUps());
+        }, "a while in which none of them wakes");
+
+        string[] WakeUps() => [.. OurThreads().ExceptBy(others, thread => thread.Key).Select(thread => thread.Value)];
+    }
+
+    private static int FreeStackKibibytes()
+    {
+        Span<byte> frame = stackalloc byte[16 << 10];
+        return RuntimeHelpers.TryEnsureSufficientExecutionStack() ? FreeStackKibibytes() + (frame.Length >> 10) + frame[0] : 0;
+    }
+
+    /// <summary>For each thread of the engine's, its name and the kernel's count of its sleeps.</summary>
+    private static Dictionary<string, string> OurThreads() => Directory.GetDirectories("/proc/self/task").Order()
+        .Select(thread => (Id: thread, Status: StatusOf(thread)))
+        .Where(thread => thread.Status is [var name, ..] && name.Contains("TcpKv ", StringComparison.Ordinal))
+        .ToDictionary(thread => thread.Id, thread => thread.Status[0] + thread.Status.Single(line => line.StartsWith("voluntary_ctxt", StringComparison.Ordinal)));
+
+    // Any thread may end while it is read.
+    private static string[] StatusOf(string thread)
+    {
+        try
+        {
+            return File.ReadAllLines($"{thread}/status");
         }
-        var thread = new Engine.Interop.ThreadUsage();
-        for (long end = thread.CpuTicks + TimeSpan.TicksPerMillisecond; thread.CpuTicks < end;) Stopwatch.GetTimestamp();
+        catch (IOException)
+        {
+            return [];
+        }
     }
 }

@@ -9,6 +9,8 @@ internal sealed class LogLines : ILoggerProvider, ILogger
 
     public IEnumerable<string> Errors => _lines.Where(line => line.Level >= LogLevel.Error).Select(line => line.Text);
 
+    public IEnumerable<string> Lines => _lines.Select(line => line.Text);
+
     public Action<string>? OnLine { get; set; }
 
     public bool Has(string text) => Count(text) > 0;

@@ -1,6 +1,6 @@
 namespace TcpKv.AspNetCore.Tests.Support;
 
-/// <summary>A test of loops that change hands. It skips on a system that has none.</summary>
+/// <summary>A test of the engine's own loops. It skips on a system that has none.</summary>
 internal sealed class LoopFactAttribute : FactAttribute
 {
     public LoopFactAttribute() => Skip = Contenders.WhyNot(Contenders.MultiLoop);

@@ -300,7 +300,7 @@ public sealed class BudgetTests
     [Fact]
     public void What_many_threads_add_is_counted_to_the_byte()
     {
-        var budget = new BufferBudget(maxBufferMb: 8, availableBytes: 1L << 30);
+        var budget = new BufferBudget(new() { MaxBufferMb = 8 }, availableBytes: 1L << 30);
         Parallel.For(0, 10_000, _ => budget.Add(1000));
         Assert.Equal((10_000_000, true), (budget.ExactlyUsed, budget.IsShort));
         Assert.InRange(budget.Used, 10_000_000 - Megabyte, 10_000_000);

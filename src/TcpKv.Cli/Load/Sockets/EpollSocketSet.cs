@@ -15,6 +15,7 @@ internal sealed partial class EpollSocketSet : SocketSet
 
     private readonly int[] _sockets;
     private readonly Epoll _epoll = new();
+    private readonly EpollEvent[] _events = new EpollEvent[Epoll.MaxEvents];
     private readonly Readiness[] _ready = new Readiness[Epoll.MaxEvents];
     private Thread? _preciseThread;
     private bool _isDisposed;
@@ -70,10 +71,10 @@ internal sealed partial class EpollSocketSet : SocketSet
         if (milliseconds == 0 && nanoseconds > 0 && !WaitPrecisely(nanoseconds))
             return [];
 
-        int count = _epoll.Wait(milliseconds);
+        int count = _epoll.Wait(_events, milliseconds);
         for (int index = 0; index < count; index++)
         {
-            (EpollEvents events, int slot) = _epoll[index];
+            (EpollEvents events, int slot) = _events[index];
             _ready[index] = new Readiness(slot, CanRead: (events & ~EpollEvents.Out) != 0, CanWrite: (events & EpollEvents.Out) != 0);
         }
         return _ready.AsSpan(0, count);

@@ -34,6 +34,11 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
             LogHandlerBlocks(handler.BlockingCode, thread, atLeast.TotalMilliseconds, handler.BlockingAdvice, skipped);
     }
 
+    public void LoopThreadsStuck()
+    {
+        if (_blockedHandlers.TryPass(out long skipped)) LogLoopThreadsStuck(skipped);
+    }
+
     public void BufferHolderClosed(long maxBufferMb)
     {
         if (_bufferHolders.TryPass(out long skipped)) LogBufferHolderClosed(maxBufferMb, skipped);
@@ -71,6 +76,9 @@ internal sealed partial class EngineLog(ILogger logger, TimeProvider time)
 
     [LoggerMessage(11, LogLevel.Warning, "{Handler} has blocked the thread '{Thread}' for over {Milliseconds} ms, and other connections wait for it; {Advice} ({Skipped} more since the last such message)")]
     private partial void LogHandlerBlocks(string handler, string? thread, double milliseconds, string advice, long skipped);
+
+    [LoggerMessage(14, LogLevel.Warning, "Requests have held a loop's threads for over a second. Until one returns, that loop's requests go to the thread pool, which costs more CPU ({Skipped} more since the last such message)")]
+    private partial void LogLoopThreadsStuck(long skipped);
 
     [LoggerMessage(12, LogLevel.Warning, "MaxBufferMb ({MaxBufferMb}) is used up: a connection that held buffers was reset ({Skipped} more since the last such message)")]
     private partial void LogBufferHolderClosed(long maxBufferMb, long skipped);

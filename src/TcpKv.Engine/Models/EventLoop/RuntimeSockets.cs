@@ -1,6 +1,7 @@
 using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
+using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.Engine.Models.EventLoop;
 
@@ -42,7 +43,7 @@ internal static class RuntimeSockets
         var isInline = new TaskCompletionSource<bool>();
         using var receive = new SocketAsyncEventArgs();
         receive.SetBuffer(new byte[1]);
-        receive.Completed += (_, _) => isInline.SetResult(!Thread.CurrentThread.IsThreadPoolThread);
+        receive.Completed += (_, _) => isInline.SetResult(!Thread.CurrentThread.IsThreadPoolThread && PollingThread.Current is null);
         socket.ReceiveAsync(receive);
         socket.Send([0]);
         return isInline.Task.Wait(TimeSpan.FromSeconds(5)) && isInline.Task.Result;

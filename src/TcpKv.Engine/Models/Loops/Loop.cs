@@ -1,11 +1,10 @@
 using System.Collections.Concurrent;
-using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Interop;
-using TcpKv.Engine.Models.Loops.Calls;
+using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -26,9 +25,6 @@ internal abstract class Loop : IDisposable
     private readonly TaskCompletionSource _ended = new();
     private readonly long _spinTicks;
 
-    // Null while application code runs, since the loop may change hands then.
-    private Thread? _owner = Thread.CurrentThread;
-    private int _cpuClock = Libc.CurrentThreadCpuClock();
     private long _spinUntil;
     private long _resumeAcceptingAt = ServerContext.Never;
     private bool _isStopping;
@@ -38,16 +34,16 @@ internal abstract class Loop : IDisposable
         (_model, Server) = (model, model.Server);
         Worker = Server.Workers.Add(new BufferPool(Server.Budget.PoolBytes(model.LoopCount + 1), pins: true), isShared: true);
         _spinTicks = Server.Options.SpinMicroseconds * TimeSpan.TicksPerMicrosecond;
-        Load = new LoopLoad(() => Libc.ReadClockTicks(_cpuClock));
-        Calls = model.Monitor is { } monitor ? new CallQueue(monitor, TakeOver) : null;
+        int cpuClock = Libc.CurrentThreadCpuClock();
+        Load = new LoopLoad(() => Libc.ReadClockTicks(cpuClock));
     }
 
     public Worker Worker { get; }
 
-    public LoopLoad Load { get; }
+    public LoopLoad Load { get; protected init; }
 
-    /// <summary>Null unless the loop runs an application that may block.</summary>
-    public CallQueue? Calls { get; }
+    /// <summary>Null for a loop that has one thread of its own.</summary>
+    public PollingThreads? Threads { get; protected init; }
 
     public Task Ended => _ended.Task;
 
@@ -64,18 +60,18 @@ internal abstract class Loop : IDisposable
 
     protected bool IsOnlyLoop => _model.LoopCount == 1;
 
-    private bool HasWork => _scheduled.Count > 0 || Calls is { IsEmpty: false };
+    /// <summary>The thread that is running the loop, if any.</summary>
+    protected Thread? Owner { get; set; } = Thread.CurrentThread;
 
-    /// <summary>Returns once the loop has stopped and is disposed, or another thread has taken it over.</summary>
+    protected bool HasWork => _scheduled.Count > 0;
+
+    protected bool IsOver => _isStopping && Connections.Count == 0 && !HasWork;
+
+    /// <summary>Runs the loop on the calling thread. Returns once it has stopped and is disposed.</summary>
     public void Run()
     {
-        while (!_isStopping || Connections.Count > 0 || HasWork)
-        {
-            RunOnce();
-            if (Calls is { IsEmpty: false } && !TryRunCalls(Calls)) return;
-        }
-        Dispose();
-        _ended.SetResult();
+        while (!IsOver) RunOnce();
+        End();
     }
 
     public void Post(Action command)
@@ -87,7 +83,7 @@ internal abstract class Loop : IDisposable
     /// <summary>Returns what the caller must wake, unless that is the loop itself.</summary>
     public LoopSignals? Enqueue(LoopConnection connection)
     {
-        if (Thread.CurrentThread == _owner)
+        if (Thread.CurrentThread == Owner)
         {
             _scheduled.Enqueue(connection);
             return null;
@@ -121,7 +117,6 @@ internal abstract class Loop : IDisposable
 
     public virtual void Dispose()
     {
-        Calls?.Dispose();
         Signals.Dispose();
         Server.Workers.Retire(Worker);
     }
@@ -136,6 +131,32 @@ internal abstract class Loop : IDisposable
 
     /// <summary>Only makes the object, so any loop may call it.</summary>
     protected abstract LoopConnection CreateConnection(Listener listener, int socket);
+
+    /// <summary>Does what is due besides the sockets' events: other threads' requests, deadlines, and scheduled runs.</summary>
+    protected void FinishRound()
+    {
+        if (Signals.TakeWake()) CollectFromOutside();
+        if (_leavingPorts.Count > 0) ReleaseIdlePorts();
+
+        long now = Worker.Now;
+        while (Deadlines.TakeDue(now) is { } due) due.Schedule();
+        if (now >= _resumeAcceptingAt) SetAcceptPause(ServerContext.Never);
+
+        // What these schedule waits for the next round, after the sockets have been polled.
+        for (int count = _scheduled.Count; count > 0; count--)
+        {
+            LoopConnection connection = _scheduled.Dequeue();
+            connection.BeginScheduledRun();
+            connection.Run();
+        }
+        Signals.WakeBy(Math.Min(Deadlines.NextDue, _resumeAcceptingAt), now, Server);
+    }
+
+    protected void End()
+    {
+        Dispose();
+        _ended.SetResult();
+    }
 
     /// <summary>Accepts one connection without waiting. Returns whether there was one.</summary>
     protected bool TryAccept(Port port)
@@ -204,50 +225,8 @@ internal abstract class Loop : IDisposable
     private void RunOnce()
     {
         bool hadEvents = Poll(mayBlock: !HasWork && Worker.Now >= _spinUntil);
-        if (Signals.TakeWake()) CollectFromOutside();
-        if (_leavingPorts.Count > 0) ReleaseIdlePorts();
-
-        long now = Worker.Now;
-        while (Deadlines.TakeDue(now) is { } due) due.Schedule();
-        if (now >= _resumeAcceptingAt) SetAcceptPause(ServerContext.Never);
-
-        // What these schedule waits for the next round, after the sockets have been polled.
-        for (int count = _scheduled.Count; count > 0; count--)
-        {
-            LoopConnection connection = _scheduled.Dequeue();
-            connection.BeginScheduledRun();
-            connection.Run();
-        }
-        Signals.WakeBy(Math.Min(Deadlines.NextDue, _resumeAcceptingAt), now, Server);
+        FinishRound();
         if (hadEvents && _spinTicks > 0) _spinUntil = Server.ReadClock() + _spinTicks;
-    }
-
-    private bool TryRunCalls(CallQueue calls)
-    {
-        _owner = null;
-        Signals.StayAwake();
-        if (!calls.TryRunAll()) return false;
-
-        ResumeOwning();
-        return true;
-    }
-
-    private void TakeOver()
-    {
-        Worker.Thread = Thread.CurrentThread;
-        _cpuClock = Libc.CurrentThreadCpuClock();
-        ResumeOwning();
-        Run();
-    }
-
-    private void ResumeOwning()
-    {
-        if (_owner is not null) throw new UnreachableException("Two threads own one loop.");
-
-        _owner = Thread.CurrentThread;
-        Signals.TakeWake();
-        CollectFromOutside();
-        if (_leavingPorts.Count > 0) ReleaseIdlePorts();
     }
 
     private void ReleaseIdlePorts()

@@ -1,7 +1,7 @@
 using System.Net;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Interop;
-using TcpKv.Engine.Models.Loops.Calls;
+using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -14,7 +14,7 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
 
     public sealed override int DescriptorForLease => Socket;
 
-    public CallQueue? Calls => Loop.Calls;
+    public PollingThreads? Threads => Loop.Threads;
 
     protected abstract Loop Loop { get; }
 

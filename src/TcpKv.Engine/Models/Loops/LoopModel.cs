@@ -2,7 +2,6 @@ using TcpKv.Engine.Core;
 using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Edge.Listening;
 using TcpKv.Engine.Interop;
-using TcpKv.Engine.Models.Loops.Calls;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -18,10 +17,9 @@ internal sealed class LoopModel : Model
     public LoopModel(ServerContext server, Func<LoopModel, Loop> createLoop) : base(server)
     {
         LoopCount = server.Options.Loops ?? Environment.ProcessorCount;
-        Monitor = server.Options.CreateCallRunner is { } createRunner ? new LoopMonitor(createRunner) : null;
         try
         {
-            for (int index = 0; index < LoopCount; index++) _loops.Add(StartLoop(index, createLoop));
+            for (int index = 0; index < LoopCount; index++) _loops.Add(server.Options.SharesLoops ? createLoop(this) : StartLoop(index, createLoop));
         }
         catch
         {
@@ -33,8 +31,6 @@ internal sealed class LoopModel : Model
     }
 
     public int LoopCount { get; }
-
-    public LoopMonitor? Monitor { get; }
 
     public override IReadOnlyList<LoopLoad> Loads { get; }
 
@@ -53,7 +49,6 @@ internal sealed class LoopModel : Model
         _loops.ForEach(loop => loop.Post(loop.Stop));
         // A loop that a handler has stuck is left behind; it is a background thread.
         _loops.ForEach(loop => loop.Ended.Wait(JoinTimeout));
-        Monitor?.Dispose();
     }
 
     protected override void StartAccepting(ListenSocket port)

@@ -1,5 +1,6 @@
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Interop;
+using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.Engine.Models.Loops;
 
@@ -18,19 +19,31 @@ internal sealed class LoopSignals : IWakeable, IDisposable
 
     public int TimerDescriptor { get; } = Libc.CreateTimer();
 
+    /// <summary>The loop's threads, if it has several.</summary>
+    public PollingThreads? Threads { get; set; }
+
+    public bool IsWakePending => Volatile.Read(ref _isWakePending) != 0;
+
     /// <summary>Any thread may call it, even after the loop has ended.</summary>
     public void Wake()
     {
         if (Interlocked.Exchange(ref _isWakePending, 1) != 0) return;
 
+        // A thread of the loop's own comes back to it after its call, and in a batch the thread on the timer covers for one that doesn't.
+        if (Threads is not { IsBatching: true } || PollingThread.Current?.Set != Threads) Signal();
+    }
+
+    /// <summary>Wakes a thread that waits on the loop, whether or not a wake is pending.</summary>
+    public void Signal()
+    {
         lock (_gate)
         {
             if (!_isDisposed) Libc.Signal(WakeDescriptor);
         }
     }
 
-    /// <summary>Spares wakers their system call until <see cref="TakeWake"/>, after which the loop must check for their work.</summary>
-    public void StayAwake() => Volatile.Write(ref _isWakePending, 1);
+    /// <summary>Makes a wake pending with no system call. The caller must see to it that a round follows.</summary>
+    public void NoteWorkLeft() => Interlocked.Exchange(ref _isWakePending, 1);
 
     /// <summary>Whether <see cref="Wake"/> was called since the last time this was.</summary>
     public bool TakeWake() => Volatile.Read(ref _isWakePending) != 0 && Interlocked.Exchange(ref _isWakePending, 0) != 0;

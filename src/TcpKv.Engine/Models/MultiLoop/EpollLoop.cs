@@ -4,10 +4,12 @@ using TcpKv.Engine.Models.Loops;
 namespace TcpKv.Engine.Models.MultiLoop;
 
 /// <summary>A loop on epoll. A connection's token is its slot; a port's is the complement of its index.</summary>
-internal sealed class EpollLoop : Loop
+internal class EpollLoop : Loop
 {
     private const int SignalToken = int.MinValue;
     private const int MaxAcceptsPerRound = 64;
+
+    private readonly EpollEvent[] _events = new EpollEvent[Epoll.MaxEvents];
 
     public EpollLoop(LoopModel model) : base(model)
     {
@@ -28,15 +30,19 @@ internal sealed class EpollLoop : Loop
 
     protected override bool Poll(bool mayBlock)
     {
-        int count = Epoll.Wait(mayBlock ? Timeout.Infinite : 0);
-        Worker.Now = Server.ReadClock();
-        for (int index = 0; index < count; index++)
-        {
-            (EpollEvents events, int token) = Epoll[index];
-            if (token >= 0) ((EpollConnection?)Connections[token])?.OnEvents(events);
-            else if (token != SignalToken) Accept(Ports[~token], Math.Min(count, MaxAcceptsPerRound));
-        }
+        int count = Epoll.Wait(_events, mayBlock ? Timeout.Infinite : 0);
+        HandleEvents(_events.AsSpan(0, count));
         return count > 0;
+    }
+
+    protected void HandleEvents(ReadOnlySpan<EpollEvent> happened)
+    {
+        Worker.Now = Server.ReadClock();
+        foreach ((EpollEvents events, int token) in happened)
+        {
+            if (token >= 0) ((EpollConnection?)Connections[token])?.OnEvents(events);
+            else if (token != SignalToken) Accept(Ports[~token], Math.Min(happened.Length, MaxAcceptsPerRound));
+        }
     }
 
     protected override void WatchPorts()
@@ -61,6 +67,7 @@ internal sealed class EpollLoop : Loop
     // So a quiet loop takes one per round, and a busy one takes more, to keep up with its other work.
     private void Accept(Port port, int budget)
     {
-        while (budget > 0 && TryAccept(port)) budget--;
+        // Another of the loop's threads may have released the port since this event was taken.
+        while (budget > 0 && port.State == AcceptState.Standing && TryAccept(port)) budget--;
     }
 }

@@ -172,8 +172,8 @@ public sealed class AutoDispatchTests
         Peer[] clients = [app.Connect(), app.Connect()];
         for (int round = 0; round < 200; round++) Assert.All(clients, client => Assert.Equal("hello", client.Get("/")));
 
-        // The loops' six, the outbound ones, the watchdog and the log's.
-        Assert.InRange(WakeUps().Length, 6 + 4 + 2, int.MaxValue);
+        // Those of both loops, the outbound ones, the watchdog and the log's.
+        Assert.InRange(WakeUps().Length, (2 * (SharedEpollLoop.ApplicationThreads + 1)) + 4 + 2, int.MaxValue);
         Wait.Until(() =>
         {
             string[] before = WakeUps();

@@ -11,9 +11,6 @@ namespace TcpKv.Engine.Models.MultiLoop;
 /// </summary>
 internal sealed class SharedEpollLoop : EpollLoop, IEventSource
 {
-    /// <summary>With only one, each request that came during another would go to the pool.</summary>
-    public const int ApplicationThreads = 2;
-
     private readonly Lock _gate = new();
 
     public SharedEpollLoop(LoopModel model) : base(model)
@@ -24,6 +21,9 @@ internal sealed class SharedEpollLoop : EpollLoop, IEventSource
         Owner = null;
         threads.Start();
     }
+
+    /// <summary>With one, each request that came during another would go to the pool. On one core, a second would only interrupt the first.</summary>
+    public static int ApplicationThreads { get; } = Math.Min(2, Environment.ProcessorCount);
 
     /// <summary>As many loops as give each core one thread that may run the application.</summary>
     public static int DefaultCount => (Environment.ProcessorCount + ApplicationThreads - 1) / ApplicationThreads;

@@ -6,30 +6,45 @@ using System.Text;
 namespace TcpKv.Hook;
 
 /// <summary>Keeps counters in a file, from which the tool learns when an app is warm and how much of its work avoided the thread pool.</summary>
-internal static class CounterExport
+internal sealed class CounterExport
 {
+    private readonly StringBuilder _lines = new();
+    private long _requestsOnLoop;
+    private long _requestsOnPool;
+
     /// <summary>Does nothing unless the tool started this process.</summary>
     public static void Start()
     {
+        if (Environment.GetEnvironmentVariable(HookContract.FolderVariable) is not { } folder)
+            return;
+
         // A timer would wake the thread pool, whose cost is what the tool measures.
-        if (Environment.GetEnvironmentVariable(HookContract.FolderVariable) is { } folder)
-            new Thread(() => KeepWriting(Path.Combine(folder, HookContract.CountersFile + Environment.ProcessId))) { Name = "TcpKv counters", IsBackground = true }.Start();
+        string path = Path.Combine(folder, HookContract.CountersFile + Environment.ProcessId);
+        new Thread(() => new CounterExport().KeepWriting(path)) { Name = "TcpKv counters", IsBackground = true }.Start();
     }
 
-    private static void KeepWriting(string path)
+    private static void ListenIfWanted(Instrument instrument, MeterListener listener)
     {
-        var lines = new StringBuilder();
+        if (instrument.Name is HookContract.RequestsCounter or HookContract.CompletionsCounter)
+            listener.EnableMeasurementEvents(instrument);
+    }
+
+    private void KeepWriting(string path)
+    {
         using var listener = new MeterListener { InstrumentPublished = ListenIfWanted };
-        listener.SetMeasurementEventCallback<long>((instrument, total, tags, _) => Add(instrument.Name, tags.ToArray().FirstOrDefault(tag => tag.Key == "thread").Value, total));
+        listener.SetMeasurementEventCallback<long>(OnMeasured);
         listener.Start();
-        for (; ; lines.Clear())
+        while (true)
         {
             Thread.Sleep(HookContract.CountersInterval);
+            _lines.Clear();
+            AddLine(HookContract.CompilationCounter, "any", (long)JitInfo.GetCompilationTime().TotalMilliseconds);
+            AddLine(HookContract.RequestsCounter, "loop", Interlocked.Read(ref _requestsOnLoop));
+            AddLine(HookContract.RequestsCounter, "pool", Interlocked.Read(ref _requestsOnPool));
             try
             {
-                Add(HookContract.CompilationCounter, "any", (long)JitInfo.GetCompilationTime().TotalMilliseconds);
                 listener.RecordObservableInstruments();
-                File.WriteAllText(path + ".tmp", lines.ToString());
+                File.WriteAllText(path + ".tmp", _lines.ToString());
                 File.Move(path + ".tmp", path, overwrite: true);
             }
             catch (Exception error) when (error is IOException or UnauthorizedAccessException or AggregateException)
@@ -37,14 +52,19 @@ internal static class CounterExport
                 // The tool is reading the file or has ended, or the host is stopping. None of those may end the app.
             }
         }
-
-        void Add(string counter, object? thread, long total) => lines.Append(CultureInfo.InvariantCulture, $"{counter} {thread} {total}\n");
     }
 
-    private static void ListenIfWanted(Instrument instrument, MeterListener listener)
+    /// <summary>An observable counter gives its total, on this type's thread. The counter of requests gives each one, on the request's thread.</summary>
+    private void OnMeasured(Instrument instrument, long value, ReadOnlySpan<KeyValuePair<string, object?>> tags, object? state)
     {
-        // Before release 1.3 the counter wasn't observable, and listening to it would add to the cost of each request.
-        if (instrument is { IsObservable: true, Name: HookContract.RequestsCounter or HookContract.CompletionsCounter })
-            listener.EnableMeasurementEvents(instrument);
+        if (tags is not [{ Key: "thread", Value: string thread }])
+            return;
+
+        if (instrument.IsObservable)
+            AddLine(instrument.Name, thread, value);
+        else if (instrument.Name == HookContract.RequestsCounter)
+            Interlocked.Add(ref thread == "loop" ? ref _requestsOnLoop : ref _requestsOnPool, value);
     }
+
+    private void AddLine(string counter, string thread, long total) => _lines.Append(CultureInfo.InvariantCulture, $"{counter} {thread} {total}\n");
 }

@@ -15,7 +15,7 @@ internal static class Hops
             return null;
 
         double? outbound = ShareOnLoop(completions);
-        string polling = completions is null ? "Outbound polling was off, so any reply from a database or another service took that hop. The app's log says why."
+        string polling = completions is null ? "Outbound polling was off, so any reply from a database or another service took that hop. From TcpKv 1.3 on, the app's log says why."
             : outbound is null ? "Outbound polling was on, but the app waited for no outbound socket."
             : $"Outbound polling was on, and {Percent(outbound.Value)} of the outbound completions ran without one.";
         string meaning = isChosen ? ""

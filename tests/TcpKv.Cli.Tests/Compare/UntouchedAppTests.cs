@@ -40,7 +40,14 @@ public sealed class UntouchedAppTests : AppComparison
     }
 
     [Fact]
-    public Task A_YARP_proxy_is_measured() => CompareAsync(ExitCodes.Success, Frameworks, [.. InService, "--Url", "/proxy"]);
+    public async Task A_YARP_proxy_is_measured_and_its_calls_are_counted_by_thread()
+    {
+        await CompareAsync(ExitCodes.Success, Frameworks, [.. InService, "--Url", "/proxy"], rounds: 3);
+
+        Entry row = Scenarios.Single().Entries.Single();
+        if (OperatingSystem.IsLinux())
+            Assert.All([row.Dispatch!.Requests, row.Dispatch.Completions!], counts => Assert.NotEqual(0, counts.Loop + counts.Pool));
+    }
 
     [SkippableFact]
     public void It_ends_when_the_tool_is_killed()

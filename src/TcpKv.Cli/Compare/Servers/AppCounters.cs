@@ -11,7 +11,6 @@ internal sealed class AppCounters(string text)
 
     public TimeSpan CompilationTime => TimeSpan.FromMilliseconds(Total(HookContract.CompilationCounter, "any"));
 
-    /// <summary>Null for an app on a TcpKv before 1.3.</summary>
     public DispatchCounts? Dispatch => CountsOf(HookContract.RequestsCounter) is { } requests ? new(requests, CountsOf(HookContract.CompletionsCounter)) : null;
 
     private ThreadCounts? CountsOf(string counter) => _lines.Contains(counter) ? new(Total(counter, "loop"), Total(counter, "pool")) : null;

@@ -8,6 +8,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
 {
     private const double ServiceShareOfPeak = 0.2;
     private const double PeakSeconds = 40, ServiceSeconds = 50;
+    private const double SecondsBetweenSlices = 0.07;
 
     /// <summary>A stand-in for the peak of the tool's own servers, to plan with before it is measured.</summary>
     private const double TypicalPeak = 50_000;
@@ -114,9 +115,14 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
             };
         }
 
+        int contenders = Math.Max(1, run.WorkloadContenders().Count);
         double sliceSeconds = Math.Clamp(100 / rate, 0.5, 5) / (run.Settings.Quick ? 2 : 1);
+
+        // Where the user has limited the time, shorter slices leave room for the rounds that a verdict needs, and for a few to spare.
+        if (run.Settings.MaxSeconds is { } limit)
+            sliceSeconds = Math.Clamp((limit / (Evidence.LeastRounds + 2) / contenders) - SecondsBetweenSlices, 0.1, sliceSeconds);
         double seconds = run.Settings.MaxSeconds ?? (ServiceSeconds * Math.Max(1, run.Apps.Count) / (run.Settings.Quick ? 4 : 1));
-        var schedule = new Schedule(Math.Max(Evidence.LeastRounds, (int)(seconds / (sliceSeconds + 0.07) / Math.Max(1, run.WorkloadContenders().Count))), sliceSeconds);
+        var schedule = new Schedule(Math.Max(Evidence.LeastRounds, (int)(seconds / (sliceSeconds + SecondsBetweenSlices) / contenders)), sliceSeconds);
         yield return ScenarioOf("In service", workload with { Rate = rate }, run, run.ScheduleOf(schedule, quick: schedule)) with
         {
             Headline = true,

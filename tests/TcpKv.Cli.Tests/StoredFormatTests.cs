@@ -8,7 +8,7 @@ namespace TcpKv.Cli.Tests;
 /// <summary>The fixtures are files that the tool of each release wrote.</summary>
 public sealed class StoredFormatTests
 {
-    [Theory, InlineData("results-1.0.json"), InlineData("results-1.1.json")]
+    [Theory, InlineData("results-1.0.json"), InlineData("results-1.1.json"), InlineData("results-1.2.json")]
     public async Task Results_are_redrawn_and_saved_with_nothing_lost(string fixture)
     {
         using var folder = new TempFolder();

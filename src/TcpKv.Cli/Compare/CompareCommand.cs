@@ -93,7 +93,7 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         TimeSpan time = _progress.Elapsed + TimeSpan.FromSeconds(run.Suites.Sum(suite => suite.Estimate(run).TotalSeconds));
         string length = run.Suites is [CommandSuite command]
             ? $"runs your load command up to {Wording.Count(command.MostRuns(run), "time")}"
-            : $"takes up to about {Wording.Duration(time)}";
+            : $"takes up to about {Wording.Duration(time.TotalSeconds < 90 ? time : TimeSpan.FromMinutes(Math.Ceiling(time.TotalMinutes)))}";
         _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which {length}. Ctrl+C keeps the finished rounds.");
         _terminal.WriteLine($"{run.Results.Machine[RunResults.ProcessorFact]}; {run.Cores}.");
         RunConditions.ReviewMachine(run);

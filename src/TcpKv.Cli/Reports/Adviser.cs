@@ -33,13 +33,13 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
         foreach (Entry entry in safe.Where(entry => IsWorthwhile(entry, baseline)).DistinctBy(SizeOf).OrderBy(SizeOf))
             choice = IsWorthwhile(entry, choice) ? entry : choice;
 
-        if (choice == baseline && Doubt(cheapestFirst) is { } doubt)
+        if (Doubt(choice, cheapestFirst) is { } doubt)
             return Advice.NoVerdict($"{doubt} {MeasureLonger}");
 
         string?[] sentences =
         [
-            .. choice == baseline ? NoChange(safe) : Choose(choice, safe),
-            .. ruledOut.Select(entry => $"{entry.Name} is cheaper than {baseline.Name} but ruled out: {DrawbackOf(entry)!.Text}."),
+            .. choice == baseline ? NoChange(safe) : Choose(choice, safe, cheapestFirst),
+            .. ruledOut.Select(DescribeRuledOut),
             changes.Exists(entry => entry.Unavailable is not null) ? "The rows marked n/a could not be run, and are not part of this verdict." : null,
             .. cheapestFirst.Select(entry => Hops.Describe(entry, isChosen: entry == choice)).OfType<string>().Take(1),
         ];
@@ -61,14 +61,19 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
     private string Range(Entry entry, Entry other) =>
         $"{entry.Name} is between {Factor(Ratio(entry, other).Low)} and {Factor(Ratio(entry, other).High)} times as cheap as {other.Name}";
 
-    /// <summary>Why the lack of a choice doesn't show that no change pays, or null if it does.</summary>
-    private string? Doubt(List<Entry> cheapestFirst)
+    private string DescribeRuledOut(Entry entry) => $"{entry.Name} is cheaper than {baseline.Name} but ruled out: {DrawbackOf(entry)!.Text}."
+        + (DrawbackOf(entry)!.IsCertain ? "" : " That may have been chance, which another run would show.");
+
+    /// <summary>Why the choice may owe more to chance than to the figures, or null if it doesn't.</summary>
+    private string? Doubt(Entry choice, List<Entry> cheapestFirst)
     {
         foreach (Entry entry in cheapestFirst.Where(entry => DrawbackOf(entry) is not { IsCertain: true }))
         {
-            if (IsWorthwhile(entry, baseline))
-                return $"{entry.Name} is cheaper than {baseline.Name}, but {DrawbackOf(entry)!.Text}, and this run can't tell whether the change was the cause.";
-            if (IsUnsettled(entry, baseline))
+            // One stall of the machine must not make a change look needless, nor a larger change look needed.
+            bool wouldBeChosen = choice == baseline || (SizeOf(entry) < SizeOf(choice) && !IsWorthwhile(choice, entry));
+            if (wouldBeChosen && IsWorthwhile(entry, baseline) && DrawbackOf(entry) is { } drawback)
+                return $"{entry.Name} is cheaper than {baseline.Name}, but {drawback.Text}, and this run can't tell whether the change was the cause.";
+            if (choice == baseline && IsUnsettled(entry, baseline))
                 return $"The figures are too noisy: {Range(entry, baseline)}.";
         }
         return null;
@@ -83,14 +88,14 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
         yield return baseline.Change.Steps == "" ? null : $"To run the app as {baseline.Name} does, {baseline.Change.Steps}.";
     }
 
-    private IEnumerable<string?> Choose(Entry choice, List<Entry> safe)
+    private IEnumerable<string?> Choose(Entry choice, List<Entry> safe, List<Entry> cheapestFirst)
     {
         Estimate ratio = Ratio(choice, baseline);
         string load = baseline.Estimate(Metrics.Rate) is { } rate ? $"requests took on {baseline.Name} at {Number(Math.Round(rate.Median))} req/s" : $"load took on {baseline.Name}";
         string cores = baseline.Estimate(Metrics.Cores) is { Median: var used } ? $": {Number(used * Saved(ratio.Median))} of the {Number(used)} cores that the {load}" : "";
         yield return $"Choose {choice.Name}: {choice.Change!.Steps}.";
         yield return $"That saves {Percent(Saved(ratio.Median))} of the {_ranking.Metric.Label} ({Interval(ratio)}){cores}.";
-        yield return choice.Kind == ContenderKind.Model && baseline.Kind == ContenderKind.Kestrel ? AgainstBestKestrel(choice, safe) : null;
+        yield return choice.Kind == ContenderKind.Model && baseline.Kind == ContenderKind.Kestrel ? AgainstBestKestrel(choice, cheapestFirst) : null;
 
         Entry? unsettled = safe.Find(entry => SizeOf(entry) > SizeOf(choice) && IsUnsettled(entry, choice));
         yield return unsettled is null ? null : $"This run can't tell whether a larger change pays too: {Range(unsettled, choice)}. {MeasureLonger}";
@@ -98,9 +103,9 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
     }
 
     /// <summary>Much of a saving over plain Kestrel can be had from Kestrel with a setting, so that is always said.</summary>
-    private string? AgainstBestKestrel(Entry choice, List<Entry> safe)
+    private string? AgainstBestKestrel(Entry choice, List<Entry> cheapestFirst)
     {
-        if (safe.Find(entry => entry.Kind == ContenderKind.Kestrel) is not { } tuned)
+        if (cheapestFirst.Find(entry => entry.Kind == ContenderKind.Kestrel) is not { } tuned)
             return changes.Exists(entry => entry.Kind == ContenderKind.Kestrel) ? null : "Kestrel with no spinning wasn't measured, and it may get much of that saving.";
 
         Estimate ratio = Ratio(choice, tuned);

@@ -151,6 +151,12 @@ public sealed class AdviceTests
         Assert.Contains("TcpKv is cheaper than Kestrel but ruled out: its p99 latency was 250,", advice);
     }
 
+    [Theory]
+    [InlineData(48, "^No verdict: Kestrel, no spinning is cheaper than Kestrel, but its p99")]
+    [InlineData(25, "^Choose TcpKv.* Against Kestrel at its best safe setting .Kestrel, no spinning., it saves 50%")]
+    public void A_stall_in_the_row_of_a_smaller_change_does_not_hand_the_verdict_to_a_larger_one(double cost, string expected) =>
+        Assert.Matches(expected, Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50) with { Pooled = Pool(stalled: 750) }, Costing(Field.Defaults, cost)));
+
     [Theory, InlineData(0, 1, true), InlineData(240, 250, false), InlineData(240, 400, true)]
     public void More_errors_than_chance_explains_rule_a_contender_out(int theirs, int ours, bool isRuledOut) => Assert.Equal(
         isRuledOut,

@@ -73,7 +73,7 @@ internal sealed class BufferBudget
 
     /// <summary>
     /// Eight seconds. A peer's kernel takes more only once its application has read a good part of the receive buffer,
-    /// so a slow reader is silent for seconds on end.
+    /// about 64 to 128 KiB, so a slow reader is silent for seconds on end.
     /// </summary>
     public int ChecksUntilReaderStalls { get; set; } = 40;
 

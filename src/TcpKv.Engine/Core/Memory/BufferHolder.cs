@@ -18,6 +18,7 @@ internal enum Awaiting : byte
 /// </summary>
 internal sealed class BufferHolder(BufferBudget budget, Connection connection, long baseline)
 {
+    // While handlers keep their frames beyond the limit, one more frame is let in at each check.
     public const long CheckTicks = 200 * TimeSpan.TicksPerMillisecond;
 
     // Two seconds. They are counted in checks, not in time, so that a pause of the server isn't held against the peer.

@@ -13,7 +13,7 @@ internal sealed class PermitQueue(BufferBudget budget)
     public const int SweepsUntilSlow = 8;
 
     // A peer that moves can't be closed, so each of these may come to hold a whole frame beyond the limit.
-    // There are fewer as the ceiling comes near.
+    // There are fewer as the ceiling comes near. If all of them and one more are slow, the others wait until one ends.
     private const int MostSlowToPass = 8;
 
     private readonly Lock _gate = new();

@@ -12,7 +12,7 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options,
 {
     private readonly SocketTuning _tuning = new(options, unsentBytes);
     private readonly TlsHandshake? _tls = options.Tls is { } tls ? new TlsHandshake(tls, server.Host) : null;
-    private volatile int _fruitlessAttempts;
+    private volatile int _attemptsWithoutReply;
     private long _lastAttemptTimestamp;
 
     public bool HasEverReplied { get; private set; }
@@ -32,7 +32,7 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options,
     /// <exception cref="TcpKvConnectionException">The attempt failed.</exception>
     public async Task<Stream> ConnectAsync(CancellationToken cancellationToken)
     {
-        TimeSpan pause = BackOff(_fruitlessAttempts) - Stopwatch.GetElapsedTime(_lastAttemptTimestamp);
+        TimeSpan pause = BackOff(_attemptsWithoutReply) - Stopwatch.GetElapsedTime(_lastAttemptTimestamp);
         if (pause > TimeSpan.Zero)
             await Task.Delay(pause, cancellationToken).ConfigureAwait(false);
 
@@ -56,7 +56,7 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options,
         finally
         {
             _lastAttemptTimestamp = Stopwatch.GetTimestamp();
-            _fruitlessAttempts++;
+            _attemptsWithoutReply++;
         }
     }
 
@@ -64,7 +64,7 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options,
     /// Ends the back-off; call it when the server has replied. A connection alone proves nothing, because a full
     /// server accepts it and closes it at once.
     /// </summary>
-    public void ResetBackOff() => (_fruitlessAttempts, HasEverReplied) = (0, true);
+    public void ResetBackOff() => (_attemptsWithoutReply, HasEverReplied) = (0, true);
 
     /// <summary>The pause after so many attempts in a row, shortened at random so that clients don't return in step.</summary>
     internal TimeSpan BackOff(int attempts)

@@ -75,8 +75,8 @@ internal static class Dialer
                     continue;
 
                 attempts.Remove(attempt);
-                bool wasLastHope = attempts.Count == 0 && untried.Count == 0;
-                if (attempt.Exception is null || wasLastHope)
+                bool wasLastAttempt = attempts.Count == 0 && untried.Count == 0;
+                if (attempt.Exception is null || wasLastAttempt)
                     return await attempt.ConfigureAwait(false);
             }
         }

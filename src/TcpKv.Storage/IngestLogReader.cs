@@ -48,7 +48,7 @@ public sealed class IngestLogReader : IDisposable
         new(Follow(path, skipsRotated: true, onGap), default);
 
     /// <summary>
-    /// Reads one file once through, for example as it is unpacked. It gives every sound message, also those of a last
+    /// Reads one file once through, for example as it is unpacked. It gives every valid message, also those of a last
     /// commit that is unfinished, and flushes nothing.
     /// </summary>
     /// <param name="stream">The file, from its start. It is left open.</param>

@@ -37,7 +37,7 @@ public sealed class LogGap
     internal static LogGap Damage(string file, long offset, long bytes) => new(
         LogGapKind.Damaged, $"{file} is damaged at offset {offset}, for {bytes} bytes. The messages there are left out.");
 
-    internal static LogGap UnsoundFile(string file) => new(
+    internal static LogGap InvalidFile(string file) => new(
         LogGapKind.Damaged, $"{file} is named like a rotated log, but has no header that can be read. It is left out.");
 
     internal static LogGap TornTail(string file, long offset, long bytes) => new(

@@ -14,7 +14,7 @@ internal static class IngestLogTarget
         byte[] message = new byte[IngestFrame.HeaderBytes + 2], record = new byte[LogRecord.HeaderSize + message.Length];
         IngestFrame.FormatMessage(message, 1, "hi"u8);
         LogRecord.Write(record, LogRecord.EncodeSender(null), DateTime.UnixEpoch, message);
-        LogRecord.Sign(record, FileId);
+        LogRecord.WriteChecksums(record, FileId);
         return [[.. new LogHeader(FileId, 0).ToBytes(), .. record, .. record, .. record]];
     }
 
@@ -27,7 +27,7 @@ internal static class IngestLogTarget
         {
             uint length = BinaryPrimitives.ReadUInt32LittleEndian(rest[(start + LogRecord.Marker.Length)..]);
             if (length <= rest.Length - start - LogRecord.HeaderSize)
-                LogRecord.Sign(rest[start..], FileId);
+                LogRecord.WriteChecksums(rest[start..], FileId);
         }
 
         ReadToEnd(log);

@@ -26,7 +26,7 @@ internal sealed class Call : TaskCompletionSource<byte[]?>
     public int ValueLength { get; }
 
     /// <summary>Whether the outcome is decided. The reply may still be on its way, and then goes to nobody.</summary>
-    public bool IsSettled { get; private set; }
+    public bool IsCompleted { get; private set; }
 
     public LinkedListNode<Call> Node { get; }
 
@@ -35,12 +35,12 @@ internal sealed class Call : TaskCompletionSource<byte[]?>
     public CancellationTokenRegistration Cancellation { get; set; }
 
     /// <summary>Returns true, once, to whoever gets to decide the outcome.</summary>
-    public bool TrySettle()
+    public bool TryMarkCompleted()
     {
-        if (IsSettled)
+        if (IsCompleted)
             return false;
 
-        (IsSettled, Value) = (true, default);
+        (IsCompleted, Value) = (true, default);
         Cancellation.Unregister();
         return true;
     }

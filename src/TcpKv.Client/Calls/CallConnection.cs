@@ -113,7 +113,7 @@ internal sealed class CallConnection
 
     private async Task WriteAsync(Stream stream)
     {
-        // Lets the read loop start even if there is no end of requests.
+        // This lets the read loop start even if the write loop always has more requests to send.
         await Task.Yield();
         var writer = PipeWriter.Create(stream, new StreamPipeWriterOptions(leaveOpen: true));
         do

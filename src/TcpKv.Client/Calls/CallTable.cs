@@ -8,7 +8,7 @@ namespace TcpKv.Client.Calls;
 /// </summary>
 internal sealed class CallTable(ServerAddress server, KeyValueClientOptions options)
 {
-    /// <summary>How long, at the least, the reply to an abandoned call may stay out before the connection counts as dead.</summary>
+    /// <summary>The shortest time that we wait for the reply to an abandoned call, before the connection counts as dead.</summary>
     public static readonly TimeSpan MinGrace = TimeSpan.FromSeconds(5);
 
     private readonly long _createdAt = options.Time.GetTimestamp();
@@ -19,7 +19,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
 
     /// <summary>
     /// Calls with a good reply. The read loop, which alone uses this list, completes them once it has left the lock,
-    /// because their callers come straight back for it.
+    /// because their callers take the lock again at once for their next calls.
     /// </summary>
     public List<(Call Call, byte[]? Value)> Answered { get; } = [];
 
@@ -34,7 +34,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
 
     public void Answer(Call call, byte[]? value)
     {
-        if (call.TrySettle())
+        if (call.TryMarkCompleted())
             Answered.Add((call, value));
 
         Forget(call);
@@ -43,7 +43,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
     public void Refuse(Call call, ReadOnlySpan<byte> utf8Reason)
     {
         Forget(call);
-        if (call.TrySettle())
+        if (call.TryMarkCompleted())
             call.SetException(new TcpKvServerException(server, $"{server} refused the request: {Printable(utf8Reason)}"));
     }
 
@@ -60,7 +60,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
             call.SetCanceled(token);
     }
 
-    /// <summary>Removes a settled call for which no reply is due.</summary>
+    /// <summary>Removes a completed call for which no reply is due.</summary>
     public static void Forget(Call call) => call.Node.List?.Remove(call.Node);
 
     /// <summary>Times out the calls that are due. Returns false if the server is so far behind that it must be gone.</summary>
@@ -92,7 +92,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
 
     private bool TryAbandon(Call call)
     {
-        if (!call.TrySettle())
+        if (!call.TryMarkCompleted())
             return false;
 
         Forget(call);

@@ -108,7 +108,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
     private int ContinueUpload(Span<byte> destination, uint id, Call call)
     {
         _uploadedBytes.Remove(id, out int offset);
-        if (call.IsSettled)
+        if (call.IsCompleted)
             return CoTcpFrame.FormatPart(destination, id, WithdrawCode, default);
 
         int count = Math.Min(call.ValueLength - offset, CoTcpFrame.MaxSentPayloadBytes);
@@ -137,19 +137,19 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
         if (parts is null && part.HasMore)
             _downloads.Add(part.Id, parts = new ReplyParts(code));
 
-        if (!call.IsSettled && (parts?.Length ?? 0) + part.Payload.Length > MaxReplyBytes(code))
+        if (!call.IsCompleted && (parts?.Length ?? 0) + part.Payload.Length > MaxReplyBytes(code))
         {
             string message = $"The reply from {calls.Server} is longer than the client's MaxValueBytes, {options.MaxValueBytes}.";
             calls.Abandon(call, new TcpKvProtocolException(calls.Server, message));
         }
 
-        if (call.IsSettled)
+        if (call.IsCompleted)
             parts?.Discard();
         else
             parts?.Append(part.Payload);
 
         if (!part.HasMore)
-            Deliver(part.Id, call, code, call.IsSettled ? [] : parts?.Join() ?? part.Payload.ToArray());
+            Deliver(part.Id, call, code, call.IsCompleted ? [] : parts?.Join() ?? part.Payload.ToArray());
     }
 
     // A small limit on values must not hide the reason for a refusal.

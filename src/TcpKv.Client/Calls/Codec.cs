@@ -17,7 +17,7 @@ internal abstract class Codec
 
     public abstract string ProtocolName { get; }
 
-    /// <summary>The most bytes that <see cref="ReadReplies"/> may need in one piece.</summary>
+    /// <summary>The most bytes that <see cref="ReadReplies"/> may need in one contiguous span.</summary>
     public abstract int MaxFrameBytes { get; }
 
     public virtual bool HasRequests => _unsent.Count > 0;
@@ -36,7 +36,7 @@ internal abstract class Codec
 
     protected static bool TryTakeWanted(Queue<Call> queue, [NotNullWhen(true)] out Call? call)
     {
-        while (queue.TryDequeue(out call) && call.IsSettled)
+        while (queue.TryDequeue(out call) && call.IsCompleted)
             CallTable.Forget(call);
 
         return call is not null;

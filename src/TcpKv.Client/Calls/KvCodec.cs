@@ -2,7 +2,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Client.Calls;
 
-/// <summary>KV answers in order, so an abandoned call stays in the queue and takes its own reply with it.</summary>
+/// <summary>KV answers in order, so an abandoned call is kept in the queue until its reply comes, and that reply is dropped.</summary>
 internal sealed class KvCodec(CallTable calls) : Codec
 {
     private readonly Queue<Call> _sent = new();

@@ -2,7 +2,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Client;
 
-/// <summary>Where callers and the <see cref="IngestPump"/> meet: the window, its lock, and the waits on both sides.</summary>
+/// <summary>The state that callers share with the <see cref="IngestPump"/>: the window, its lock, and the signals that each side waits for.</summary>
 internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions options)
 {
     private readonly Lock _lock = new();
@@ -13,19 +13,19 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
     private TaskCompletionSource? _nextAck;
     private TaskCompletionSource? _nextMessage;
     private Exception? _end;
-    private volatile string? _trouble;
+    private volatile string? _lastError;
 
-    public Tally Counts
+    public MessageCounts Counts
     {
         get
         {
             lock (_lock)
-                return new Tally(_window.Acknowledged, _window.Added - _window.Settled);
+                return new MessageCounts(_window.Acknowledged, _window.Added - _window.Removed);
         }
     }
 
     /// <summary>Why the last connection failed, if nothing has been acknowledged since. A time-out quotes it.</summary>
-    public string? Trouble { get => _trouble; set => _trouble = value; }
+    public string? LastError { get => _lastError; set => _lastError = value; }
 
     /// <summary>A window with any room takes a message of any size, so small messages can't starve a large one.</summary>
     public bool TryAdd(ulong id, ReadOnlySpan<byte> payload)
@@ -54,7 +54,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         }
         catch (TimeoutException)
         {
-            throw new TcpKvTimeoutException(server, $"{server} has acknowledged nothing for {options.AckTimeout.TotalMilliseconds:0} ms. {Trouble}".TrimEnd());
+            throw new TcpKvTimeoutException(server, $"{server} has acknowledged nothing for {options.AckTimeout.TotalMilliseconds:0} ms. {LastError}".TrimEnd());
         }
     }
 
@@ -65,7 +65,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         lock (_lock)
             added = _window.Added;
 
-        return WaitAsync(window => window.Settled >= added, cancellationToken);
+        return WaitAsync(window => window.Removed >= added, cancellationToken);
     }
 
     /// <summary>Drains, then throws for the refusals since the last flush, even those that a send has thrown for.</summary>
@@ -87,11 +87,11 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         lock (_lock)
         {
             TcpKvServerException? refusal = _refused.ReportAfter(_refused.Reported);
-            long count = _window.Added - _window.Settled;
+            long count = _window.Added - _window.Removed;
             if (count == 0)
                 return refusal;
 
-            string cause = $"{(_end is TcpKvException ? _end.Message : Trouble)} {refusal?.Message}".Trim();
+            string cause = $"{(_end is TcpKvException ? _end.Message : LastError)} {refusal?.Message}".Trim();
             string text = $"{count} {(count == 1 ? "message was" : "messages were")} not acknowledged by {server}, and may be lost. {cause}".TrimEnd();
             return _end is TcpKvProtocolException ? new TcpKvProtocolException(server, text) : new TcpKvTimeoutException(server, text);
         }
@@ -158,7 +158,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
             }
 
             ackClock.CancelAfter(_window.HasSent ? options.AckTimeout : Timeout.InfiniteTimeSpan);
-            Trouble = null;
+            LastError = null;
             Signal(ref _nextAck);
         }
     }
@@ -182,15 +182,16 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         signal = null;
     }
 
-    // A refusal also holds for the messages as large that were waiting then. Later ones may meet a raised limit.
+    // A refusal also applies to messages at least as large that were already waiting. Later messages are tried, because
+    // the server's limit may have been raised.
     private void DropRefusedSizes()
     {
-        while (_window.Settled < _lastRefusal.Added && _window.Oldest.Length >= _lastRefusal.FrameBytes)
+        while (_window.Removed < _lastRefusal.Added && _window.Oldest.Length >= _lastRefusal.FrameBytes)
         {
             IngestFrame.ParseMessage(_window.Oldest, out ulong id, out ReadOnlySpan<byte> payload);
             _refused.Add(id, payload.Length);
             _window.DropOldest();
-            Trouble = null;
+            LastError = null;
             Signal(ref _nextAck);
         }
     }
@@ -213,5 +214,5 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
             throw _end;
     }
 
-    public readonly record struct Tally(long Acknowledged, long Unacknowledged);
+    public readonly record struct MessageCounts(long Acknowledged, long Unacknowledged);
 }

@@ -22,7 +22,7 @@ public sealed class IngestClient : IAsyncDisposable
         _pumping = new IngestPump(server, _options, _backlog).RunAsync(_stop.Token);
     }
 
-    /// <summary>How many messages the server has acknowledged. They are the oldest, but for any that it refused.</summary>
+    /// <summary>How many messages the server has acknowledged. They are the oldest messages, apart from any that it refused.</summary>
     public long Acknowledged => _backlog.Counts.Acknowledged;
 
     /// <summary>How many messages were taken and are neither acknowledged nor refused yet.</summary>

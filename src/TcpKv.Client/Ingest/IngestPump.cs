@@ -30,7 +30,7 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
                 stop.ThrowIfCancellationRequested();
                 await backlog.WaitForUnsentAsync(stop).ConfigureAwait(false);
                 long acknowledged = backlog.Counts.Acknowledged;
-                (Ending ending, backlog.Trouble) = await UseOneConnectionAsync(probes, stop).ConfigureAwait(false);
+                (Ending ending, backlog.LastError) = await UseOneConnectionAsync(probes, stop).ConfigureAwait(false);
                 if (ending == Ending.Refused)
                 {
                     _connector.ResetBackOff();
@@ -54,7 +54,7 @@ internal sealed class IngestPump(ServerAddress server, IngestClientOptions optio
         }
     }
 
-    private async Task<(Ending Ending, string? Trouble)> UseOneConnectionAsync(bool probes, CancellationToken stop)
+    private async Task<(Ending Ending, string? LastError)> UseOneConnectionAsync(bool probes, CancellationToken stop)
     {
         try
         {

@@ -18,7 +18,7 @@ internal sealed class IngestWindow
     public long Acknowledged { get; private set; }
 
     /// <summary>How many have left the window, acknowledged or dropped. They are always the oldest.</summary>
-    public long Settled { get; private set; }
+    public long Removed { get; private set; }
 
     /// <summary>The oldest message's frame. The window must not be empty.</summary>
     public ReadOnlySpan<byte> Oldest => _bytes.AsSpan(_start, IngestFrame.ParseMessage(_bytes.AsSpan(_start, Bytes), out _, out _));
@@ -82,7 +82,7 @@ internal sealed class IngestWindow
 
     private void Remove(long count, int bytes)
     {
-        Settled += count;
+        Removed += count;
         Bytes -= bytes;
         _start = Bytes == 0 ? 0 : _start + bytes;
     }

@@ -21,7 +21,7 @@ internal sealed class RefusedMessages(ServerAddress server)
         Count++;
     }
 
-    /// <summary>The error for all but the first so many, or null if there are no others.</summary>
+    /// <summary>Returns the error for the refusals after the first <paramref name="known"/> ones, or null if there are none.</summary>
     public TcpKvServerException? ReportAfter(long known)
     {
         long count = Count - known;

@@ -25,12 +25,12 @@ internal sealed class SizeProbe
     public bool WantsAnotherRound => _doublings > 0 || _refusals > 0;
 
     // On a link with an unsteady delay, a long outage offers many chances for closes to fall just right.
-    // The proof grows with the number of chances, and so keeps all of them together as unlikely as the first.
+    // So each doubling of the number of series asks for one more refusal, which keeps a false result as unlikely as at first.
     private long RefusalsNeeded => Paces + long.Log2(_seriesBegun);
 
     public void EndSeries() => (_doublings, _refusals) = (0, 0);
 
-    /// <summary>Plays one round on a new connection. If that stays open, the whole header has been sent on it.</summary>
+    /// <summary>Runs one round on a new connection. If that stays open, the whole header has been sent on it.</summary>
     /// <param name="stream">The connection.</param>
     /// <param name="header">The header of the message in doubt.</param>
     /// <param name="reading">Ends when the connection does, and succeeds if that was in order.</param>
@@ -48,7 +48,7 @@ internal sealed class SizeProbe
         TimeSpan step = FirstStep * (1 << (doublings + (refusals % Paces)));
         for (int at = 0; at < header.Length; at++)
         {
-            // A peer that closes after a silence gets as long a one before the last byte as after it.
+            // The pause before the last byte is as long as the wait after it, so a peer that closes when idle does so too early to count.
             TimeSpan pause = at == header.Length - 1 ? StepsToAnswer * step : step;
             if (at > 0 && await EndsWithinAsync(reading, pause, stop).ConfigureAwait(false))
                 return false;

@@ -21,7 +21,7 @@ internal sealed class AdminConnectionLimit(IConnectionListenerFactory sockets) :
     private readonly Lock _gate = new();
     private readonly List<OpenConnection> _open = [];
 
-    /// <summary>Middleware: connections that are being answered go last.</summary>
+    /// <summary>Middleware that makes a connection the last to be closed while its request is being answered.</summary>
     public static async Task HoldDuringRequestAsync(HttpContext context, RequestDelegate next)
     {
         OpenConnection admitted = context.Features.GetRequiredFeature<OpenConnection>();

@@ -7,8 +7,8 @@ using TcpKv.Wire;
 namespace TcpKv.Services.CoTcp;
 
 /// <summary>
-/// One CoTCP connection. A request takes effect as its last part arrives. One of a single part, whose reply is a single
-/// part and not delayed, goes from the input to the outbox with no allocation; only the others need state.
+/// One CoTCP connection. A request takes effect as its last part arrives. If the request and its reply are each a single
+/// part, and the reply isn't delayed, the handler allocates nothing. Only the other requests need state.
 /// </summary>
 internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisposable
 {
@@ -17,7 +17,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
 
     private UnfinishedMessages? _unfinished;
     private ReplyScheduler? _scheduler;
-    private ReadTally _reads;
+    private ReadCounts _reads;
     private bool _hasClosed;
 
     private KeyValueStore Store => settings.Store;
@@ -150,7 +150,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         }
     }
 
-    /// <summary>Why a message that starts so and has reached this length can't be served, however it goes on; empty if it can.</summary>
+    /// <summary>Judges a message by its start and its length so far. Returns why it must be refused, or an empty span if it may be served.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     private ReadOnlySpan<byte> FindFault(byte code, ReadOnlySpan<byte> start, int length)
     {
@@ -167,7 +167,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         };
     }
 
-    /// <summary>False, with nothing done, for a read of a large value that may wait and must, since memory is short.</summary>
+    /// <summary>Carries out a request. If it reads a large value while memory is short, and it may wait, this does nothing and returns false.</summary>
     private bool TryExecute(uint id, byte code, ReadOnlySpan<byte> payload, ulong hash, bool mayWait, ref Outbox outbox)
     {
         bool isDone = true;

@@ -3,7 +3,10 @@ using TcpKv.Wire;
 
 namespace TcpKv.Services.CoTcp;
 
-/// <summary>A connection's requests whose last part has yet to come. A refused one stays, without its bytes, so that its other parts are known.</summary>
+/// <summary>
+/// A connection's requests whose last part has yet to come. A refused request is kept, without its bytes, so that its
+/// remaining parts can be recognized and dropped.
+/// </summary>
 internal sealed class UnfinishedMessages : IDisposable
 {
     private readonly Dictionary<uint, Message> _messages = [];

@@ -29,8 +29,8 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
     /// <summary>Notes that a device was seen just now. Returns false if it is new and the table is full.</summary>
     public bool TryRecord(ReadOnlySpan<byte> id)
     {
-        var sighting = new Sighting(time.GetUtcNow().UtcTicks, time.GetTimestamp());
-        ReadOnlySpan<byte> value = MemoryMarshal.AsBytes(new ReadOnlySpan<Sighting>(in sighting));
+        var last = new LastHeartbeat(time.GetUtcNow().UtcTicks, time.GetTimestamp());
+        ReadOnlySpan<byte> value = MemoryMarshal.AsBytes(new ReadOnlySpan<LastHeartbeat>(in last));
         ulong hash = _store.Hash(id);
         return _store.TryWriteInPlace(hash, id, value) || TryAdd(hash, id, value);
     }
@@ -39,10 +39,10 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
 
     public Device? Find(ReadOnlySpan<byte> id)
     {
-        Sighting sighting = default;
-        return _store.Read(id, MemoryMarshal.AsBytes(new Span<Sighting>(ref sighting))) == KeyValueStore.Missing
+        LastHeartbeat last = default;
+        return _store.Read(id, MemoryMarshal.AsBytes(new Span<LastHeartbeat>(ref last))) == KeyValueStore.Missing
             ? null
-            : Describe(id, sighting, time.GetTimestamp());
+            : Describe(id, last, time.GetTimestamp());
     }
 
     /// <summary>Returns whether the device was known.</summary>
@@ -68,7 +68,7 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
             position = _store.Scan(from, batch);
             all += batch.Count;
             for (int i = 0; i < batch.Count; i++)
-                online += IsOnline(SightingAt(batch, i), now) ? 1 : 0;
+                online += IsOnline(LastHeartbeatAt(batch, i), now) ? 1 : 0;
         }
 
         return (online, all - online);
@@ -103,7 +103,7 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
         return new DevicePage([.. found.Take(limit).Select(match => match.Device)], found.Count > limit ? found[limit].Hash : null);
     }
 
-    private static Sighting SightingAt(EntryBatch batch, int index) => MemoryMarshal.Read<Sighting>(batch.ValueAt(index));
+    private static LastHeartbeat LastHeartbeatAt(EntryBatch batch, int index) => MemoryMarshal.Read<LastHeartbeat>(batch.ValueAt(index));
 
     private bool TryAdd(ulong hash, ReadOnlySpan<byte> id, ReadOnlySpan<byte> value)
     {
@@ -124,17 +124,17 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
         long now = time.GetTimestamp();
         for (int i = 0; i < batch.Count; i++)
         {
-            Sighting sighting = SightingAt(batch, i);
-            if (online is null || IsOnline(sighting, now) == online)
-                found.Add((_store.Hash(batch.KeyAt(i)), Describe(batch.KeyAt(i), sighting, now)));
+            LastHeartbeat last = LastHeartbeatAt(batch, i);
+            if (online is null || IsOnline(last, now) == online)
+                found.Add((_store.Hash(batch.KeyAt(i)), Describe(batch.KeyAt(i), last, now)));
         }
     }
 
-    private Device Describe(ReadOnlySpan<byte> id, Sighting sighting, long now) =>
-        new(Encoding.ASCII.GetString(id), new DateTime(sighting.UtcTicks, DateTimeKind.Utc), IsOnline(sighting, now));
+    private Device Describe(ReadOnlySpan<byte> id, LastHeartbeat last, long now) =>
+        new(Encoding.ASCII.GetString(id), new DateTime(last.UtcTicks, DateTimeKind.Utc), IsOnline(last, now));
 
-    private bool IsOnline(Sighting sighting, long now) => time.GetElapsedTime(sighting.Timestamp, now) < offlineAfter;
+    private bool IsOnline(LastHeartbeat last, long now) => time.GetElapsedTime(last.Timestamp, now) < offlineAfter;
 
     /// <summary>The wall clock is only for showing. The status follows the monotonic one, which nobody can set.</summary>
-    private readonly record struct Sighting(long UtcTicks, long Timestamp);
+    private readonly record struct LastHeartbeat(long UtcTicks, long Timestamp);
 }

@@ -28,7 +28,7 @@ internal sealed class HeartbeatHandler(HeartbeatContext context) : FrameHandler
         }
     }
 
-    // A guess at the usual spelling, since a wrong one costs only the cache misses that it would have saved.
+    // This looks only for the header's usual spelling. Missing the header just means that nothing is prefetched.
     public override void Prefetch(ReadOnlySpan<byte> input, int pass)
     {
         ReadOnlySpan<byte> name = "Device-Id: "u8;

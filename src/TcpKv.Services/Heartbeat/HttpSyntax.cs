@@ -17,7 +17,7 @@ internal static class HttpSyntax
 
     public static bool IsToken(byte letter) => TokenBytes.Contains(letter);
 
-    /// <summary>Spaces to spare, which sketches that print a line in pieces often leave, are passed over.</summary>
+    /// <summary>Ignores extra spaces, which Arduino firmware often leaves when it prints a line in several calls.</summary>
     public static bool TrySplitRequestLine(ReadOnlySpan<byte> line, out ReadOnlySpan<byte> method, out ReadOnlySpan<byte> version)
     {
         line = Trim(line);

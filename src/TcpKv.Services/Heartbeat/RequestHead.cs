@@ -31,7 +31,7 @@ internal struct RequestHead
 
     public readonly bool HasBody => IsChunked || SizedBodyBytes > 0;
 
-    /// <summary>False too if a proxy on the way might disagree about where the request ends.</summary>
+    /// <summary>Whether HTTP's rules keep the connection open, and no proxy on the way could disagree about where the request ends.</summary>
     public readonly bool AllowsKeepAlive => !_asksToClose && (IsHttp10 ? _asksToKeepAlive && !IsChunked : !(IsChunked && _contentLength.HasValue));
 
     public Refusal? ReadRequestLine(ReadOnlySpan<byte> line)

@@ -11,7 +11,7 @@ internal struct RequestParser(int maxHeadBytes, BearerToken? token = null)
 {
     private const int MaxChunkLineBytes = 1024;
 
-    /// <summary>Up to two line ends before a request are taken for the last one's litter, and start no time-out.</summary>
+    /// <summary>Up to two line ends before a request count as left over from the previous request, and start no time-out.</summary>
     private const int StrayBytes = 4;
 
     private RequestHead _head;
@@ -41,7 +41,7 @@ internal struct RequestParser(int maxHeadBytes, BearerToken? token = null)
 
     public Refusal? Refusal { readonly get; private set; }
 
-    /// <summary>A proxy on the way may then disagree about where the request ends.</summary>
+    /// <summary>Whether a line among the chunks ended without CR. A proxy on the way may then disagree about where the request ends.</summary>
     public bool HasBareLfAmongChunks { readonly get; private set; }
 
     public readonly bool IsInRequestLine => _stage == Stage.RequestLine;

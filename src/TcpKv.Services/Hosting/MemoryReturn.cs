@@ -4,7 +4,7 @@ using TcpKv.Engine;
 namespace TcpKv.Services.Hosting;
 
 /// <summary>
-/// Gives memory back to the system after a crowd has gone. Its buffers are garbage by then, but a server that allocates
+/// Gives memory back to the system after a burst of load. The burst's buffers are garbage by then, but a server that allocates
 /// nothing never collects. Only the owner of a process may stop it for that, so the engine doesn't.
 /// </summary>
 /// <param name="takePeak">The most that buffers held since the last call.</param>

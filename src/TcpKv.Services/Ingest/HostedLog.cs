@@ -18,7 +18,7 @@ internal sealed partial class HostedLog : IHealthCheck, IDisposable
 
     public HostedLog(IngestLogOptions options, IMeterFactory meters, IHostApplicationLifetime lifetime, ILogger<IngestLog> logger)
     {
-        // Each would end the process, during a long recovery too. The first is logrotate's notice; the second comes with
+        // Either signal would end the process, even during a long recovery. SIGHUP is logrotate's notice, and SIGXFSZ comes with
         // a write that fails anyway.
         _signals = OperatingSystem.IsWindows() ? [] : [Survive(PosixSignal.SIGHUP), Survive(FileSizeLimitExceeded)];
 

@@ -36,7 +36,7 @@ internal abstract class IngestHandler(IngestSettings settings) : FrameHandler
             Received = new StreamPosition(Received.Count + run.Count, run.LastId);
             outbox.CountRequests(run.Count);
             Accept(input[..run.Bytes], ref outbox);
-            Settle(ref outbox);
+            SendDueAck(ref outbox);
         }
 
         if (run.IsNextTooLarge)
@@ -48,13 +48,13 @@ internal abstract class IngestHandler(IngestSettings settings) : FrameHandler
     public sealed override void OnTimer(ref Outbox outbox)
     {
         (_isTimerSet, _isAckDue) = (false, true);
-        Settle(ref outbox);
+        SendDueAck(ref outbox);
     }
 
     public sealed override void OnFinish(ref Outbox outbox)
     {
         _isFinishing = true;
-        Settle(ref outbox);
+        SendDueAck(ref outbox);
     }
 
     /// <summary>Takes a run of whole messages, which ends at <see cref="Received"/>.</summary>
@@ -70,7 +70,7 @@ internal abstract class IngestHandler(IngestSettings settings) : FrameHandler
     protected void AcknowledgeOne(ulong id, ref Outbox outbox) => Acknowledge(id, 1, ref outbox);
 
     /// <summary>Sends the acknowledgement that is due, if any, and keeps the timer running while messages await one.</summary>
-    protected void Settle(ref Outbox outbox)
+    protected void SendDueAck(ref Outbox outbox)
     {
         long ready = _safe.Count - _acknowledged;
         bool isLast = _isFinishing && _safe == Received;

@@ -41,7 +41,7 @@ internal sealed class LoggingHandler(IngestSettings settings, CommitQueue queue)
             outbox.ResumeInput();
         }
 
-        Settle(ref outbox);
+        SendDueAck(ref outbox);
     }
 
     public override void OnClose(CloseInfo info)

@@ -21,7 +21,7 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
         if (request.FrameBytes < input.Length)
             return AnswerBatch(input, ref outbox);
 
-        ReadTally reads = default;
+        ReadCounts reads = default;
         Span<byte> reply = outbox.GetSpan(KvFrame.MaxReplyBytes);
         outbox.Advance(Answer(store.Hash(request.Key), request.IsWrite, request.Key, request.Value, reply, ref reads));
         reads.MoveTo(store.Counters);
@@ -86,7 +86,7 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
         Span<byte> room = outbox.GetSpan(KvFrame.MaxReplyBytes);
         int written = 0;
         int start = 0;
-        ReadTally reads = default;
+        ReadCounts reads = default;
         foreach (ref readonly Pending request in batch)
         {
             if (room.Length - written < KvFrame.MaxReplyBytes)
@@ -108,7 +108,7 @@ internal sealed class KvHandler(KeyValueStore store) : FrameHandler
 
     /// <summary>Carries out a request, formats its reply, and returns the reply's size.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    private int Answer(ulong hash, bool isWrite, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, Span<byte> reply, ref ReadTally reads)
+    private int Answer(ulong hash, bool isWrite, ReadOnlySpan<byte> key, ReadOnlySpan<byte> value, Span<byte> reply, ref ReadCounts reads)
     {
         if (isWrite)
             return store.TryWrite(hash, key, value) ? KvFrame.FormatResponse(reply, value) : KvFrame.FormatError(reply, KeyValueStore.FullMessage);

@@ -7,7 +7,7 @@ namespace TcpKv.Services.Options;
 /// <param name="Bytes">What the runtime reports, which follows a container's limit, or what a resource limit leaves.</param>
 /// <param name="IsResourceLimit">Whether it comes from <c>ulimit -d</c> or <c>-v</c>, which count what is mapped, used or not.</param>
 /// <remarks>
-/// The shares come to three quarters at most, with the threads' seven eighths. The rest is for connections, and for
+/// The shares come to three quarters at most, or to seven eighths with the threads' share. The rest is for connections, and for
 /// garbage that hasn't been collected yet.
 /// </remarks>
 internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit = false)

@@ -1,7 +1,7 @@
 namespace TcpKv.Services.Options;
 
 /// <summary>Reads <c>--Name value</c> and <c>--Name=value</c>.</summary>
-/// <remarks>The platform's own provider passes over stray words and a last option with no value, so a slip would go unseen.</remarks>
+/// <remarks>The platform's own provider passes over stray words and a last option with no value, so a typing mistake would go unseen.</remarks>
 internal static class CommandLine
 {
     private const string Origin = "on the command line";

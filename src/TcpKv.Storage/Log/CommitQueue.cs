@@ -4,8 +4,9 @@ namespace TcpKv.Storage.Log;
 
 /// <summary>
 /// Carries messages from the connections to the log's thread. Connections fill one batch while the thread writes the
-/// other. A run that finds no room waits in line, and its sender stops reading, so memory is bounded by the two
-/// batches and one run per connection. The lock is never held across a call to the disk.
+/// other. A run is the whole messages of one receive. One that finds no room is queued, and its
+/// sender stops reading, so memory is bounded by the two batches and one run per connection.
+/// The lock is never held across a call to the disk.
 /// </summary>
 /// <param name="batchBytes">The size of each batch.</param>
 /// <param name="signalWork">Called when an empty batch gets its first record.</param>
@@ -28,17 +29,17 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
         }
     }
 
-    /// <summary>Drops a run that is still in line, so that senders who come and go can't make the line grow.</summary>
+    /// <summary>Drops the sender's waiting run, so that senders who come and go can't make the queue grow.</summary>
     public void Leave(LogSender sender)
     {
         lock (_lock)
         {
             _senders.Remove(sender);
-            LeaveLine(sender);
+            RemoveWaitingRun(sender);
         }
     }
 
-    /// <summary>Takes a run of whole messages. After false, the sender appends no more while its status is waiting.</summary>
+    /// <summary>Takes a run of whole messages. If it returns false, the sender must not append again while its status says that it is waiting.</summary>
     public bool Append(LogSender sender, ReadOnlySpan<byte> messages, StreamPosition end)
     {
         DateTime now = DateTime.UtcNow;
@@ -50,7 +51,7 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
                 return false;
             }
 
-            // Nobody passes the line, even with a run that would fit: small senders would starve a large one.
+            // No run overtakes the waiting ones, even if it would fit, because small runs would then starve a large one.
             if (_waiting.Count > 0 || !_filling.HasRoomFor(messages.Length))
             {
                 var copy = new ArraySegment<byte>(ArrayPool<byte>.Shared.Rent(messages.Length), 0, messages.Length);
@@ -79,7 +80,7 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
         }
     }
 
-    /// <summary>Log thread: takes what has gathered, if anything, and lets the line into the other batch.</summary>
+    /// <summary>Log thread: takes what has gathered, if anything, and moves waiting runs into the other batch.</summary>
     public CommitBatch? TakeBatch()
     {
         lock (_lock)
@@ -94,7 +95,7 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
             while (_waiting.First?.Value is { } run && _filling.HasRoomFor(run.Messages.Count))
             {
                 Add(run.Sender, run.Messages, run.End, run.ReceivedAt);
-                LeaveLine(run.Sender);
+                RemoveWaitingRun(run.Sender);
                 _admitted.Add(run.Sender);
             }
         }
@@ -125,7 +126,7 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
             _hasFailed = true;
             _filling.Clear();
             senders = [.. _senders];
-            senders.ForEach(LeaveLine);
+            senders.ForEach(RemoveWaitingRun);
         }
 
         Wake(senders);
@@ -144,7 +145,7 @@ internal sealed class CommitQueue(int batchBytes, Action signalWork)
         sender.Queued = end;
     }
 
-    private void LeaveLine(LogSender sender)
+    private void RemoveWaitingRun(LogSender sender)
     {
         if (sender.Waiting is { } node)
         {

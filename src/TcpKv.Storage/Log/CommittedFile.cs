@@ -1,26 +1,26 @@
 namespace TcpKv.Storage.Log;
 
 /// <summary>
-/// Reads one file of a log that may be growing, but only as far as its commits are whole and flushed. A scout reads
+/// Reads one file of a log that may be growing, but only as far as its commits are whole and flushed. A second reader runs
 /// ahead to find their ends, so that no commit has to be held in memory.
 /// </summary>
 internal sealed class CommittedFile : IDisposable
 {
-    // So that the second reading finds the bytes still cached.
-    private const int ScoutAheadBytes = 1 << 20;
+    // The look-ahead is short, so that the bytes are still cached when they are read the second time.
+    private const int LookAheadBytes = 1 << 20;
 
     private readonly FileStream _stream;
-    private readonly LogReader _scout;
-    private readonly RetryThrottle _scouting = new();
+    private readonly LogReader _lookAhead;
+    private readonly RetryThrottle _lookAheadThrottle = new();
     private long _committedEnd = LogHeader.Size;
     private long _flushedEnd;
-    private long _scoutedLength;
+    private long _searchedLength;
     private LogPosition _lastRecord;
 
     private CommittedFile(FileStream stream, LogFileInfo info)
     {
         _stream = stream;
-        _scout = new LogReader(stream);
+        _lookAhead = new LogReader(stream);
         Reader = new LogReader(stream);
         Info = info;
     }
@@ -36,7 +36,7 @@ internal sealed class CommittedFile : IDisposable
     /// <summary>The bytes after the last part that <see cref="Read"/> may give.</summary>
     public long UncommittedBytes => Length - _committedEnd;
 
-    /// <summary>Set once a later file has begun. Nothing will then end this one's last commit, so its sound records count.</summary>
+    /// <summary>Set once a later file has begun. Nothing will then end this one's last commit, so its valid records count.</summary>
     public bool IsFinal { get; set; }
 
     /// <summary>False once another program has emptied, shortened or rewritten what has been read.</summary>
@@ -64,7 +64,7 @@ internal sealed class CommittedFile : IDisposable
         }
     }
 
-    /// <summary>Reads the record that a position is in. If the file doesn't hold that record, it stays at its start.</summary>
+    /// <summary>Reads the record that a position is in. If the file doesn't hold that record, the reader is left at the file's start.</summary>
     public bool TrySeek(LogPosition position)
     {
         if (position.Offset >= Length)
@@ -82,7 +82,7 @@ internal sealed class CommittedFile : IDisposable
         return true;
     }
 
-    /// <summary>The tail is the end of the commits so far. It is also the answer once the file is not intact.</summary>
+    /// <summary>Reads the next part. It returns <see cref="LogPart.Tail"/> at the end of the whole commits, and once the file is not intact.</summary>
     public LogPart Read()
     {
         if (Reader.End >= _committedEnd && !TryFindCommits())
@@ -116,17 +116,17 @@ internal sealed class CommittedFile : IDisposable
     {
         // A crash can leave megabytes of an unfinished commit, which every poll would otherwise read again.
         long length = Length;
-        if ((length == _scoutedLength && !IsFinal && !_scouting.MayTry) || !IsIntact)
+        if ((length == _searchedLength && !IsFinal && !_lookAheadThrottle.MayTry) || !IsIntact)
             return false;
 
         long start = Reader.End;
-        long end = ScoutFrom(start);
+        long end = FindCommittedEnd(start);
         if (end == start)
         {
             // A restart cuts the tail off and writes other bytes in its place, which that flush didn't cover.
             _flushedEnd = Math.Min(_flushedEnd, start);
-            _scoutedLength = length;
-            _scouting.NoteFailure();
+            _searchedLength = length;
+            _lookAheadThrottle.NoteFailure();
             return false;
         }
 
@@ -137,23 +137,23 @@ internal sealed class CommittedFile : IDisposable
             _flushedEnd = lengthBeforeFlush;
         }
 
-        _scouting.NoteSuccess();
+        _lookAheadThrottle.NoteSuccess();
         _committedEnd = end;
         Reader.MoveTo(start);
         return true;
     }
 
-    private long ScoutFrom(long start)
+    private long FindCommittedEnd(long start)
     {
         long end = start;
-        _scout.MoveTo(start);
-        for (LogPart part; end - start < ScoutAheadBytes && (part = _scout.Read()) != LogPart.Tail;)
+        _lookAhead.MoveTo(start);
+        for (LogPart part; end - start < LookAheadBytes && (part = _lookAhead.Read()) != LogPart.Tail;)
         {
             // The server will cut this off when it starts, so a position in it would be lost.
-            if (part == LogPart.Damage && !IsFinal && TornCommit.StartsAt(_stream, _scout.Offset))
+            if (part == LogPart.Damage && !IsFinal && TornCommit.StartsAt(_stream, _lookAhead.Offset))
                 break;
-            if (IsFinal || part == LogPart.Damage || _scout.Record.EndsCommit)
-                end = _scout.End;
+            if (IsFinal || part == LogPart.Damage || _lookAhead.Record.EndsCommit)
+                end = _lookAhead.End;
         }
 
         return end;

@@ -80,13 +80,13 @@ internal static partial class Disk
         ThrowIfFailed(error == Einval ? 0 : error, "flushing its folder");
     }
 
-    /// <summary>Whether an open file has lost its name, so that it ends with its handle. Null where the system doesn't say.</summary>
+    /// <summary>Whether an open file has lost its name, so that it will be lost when its handle closes. Null where the system doesn't say.</summary>
     public static bool? IsDeleted(SafeFileHandle file) => OperatingSystem.IsLinux()
         ? new FileInfo($"/proc/self/fd/{file.DangerousGetHandle()}").LinkTarget?.EndsWith(" (deleted)", StringComparison.Ordinal)
         : null;
 
-    /// <summary>Whether an exception is the file system's refusal, and no fault of ours.</summary>
-    public static bool IsRefusal(Exception error) => error is IOException or UnauthorizedAccessException;
+    /// <summary>Whether an exception comes from the file system, and not from a bug of ours.</summary>
+    public static bool IsFileSystemError(Exception error) => error is IOException or UnauthorizedAccessException;
 
     /// <summary>A hint that sets the disk to work on a range now. Any failure shows in <see cref="Flush"/>.</summary>
     public static void StartWriteOut(SafeFileHandle file, long offset, long length)

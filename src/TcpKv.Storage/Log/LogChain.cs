@@ -9,7 +9,7 @@ namespace TcpKv.Storage.Log;
 internal sealed partial class LogChain
 {
     private readonly List<LogFileInfo> _files = [];
-    private readonly List<string> _unsoundPaths = [];
+    private readonly List<string> _invalidPaths = [];
     private readonly Dictionary<long, int> _indexes = [];
     private readonly string _path;
 
@@ -22,7 +22,7 @@ internal sealed partial class LogChain
     public LogFileInfo? Current { get; private set; }
 
     /// <summary>Files that are named like rotated ones, but have no header that this version can read.</summary>
-    public IReadOnlyList<string> UnsoundPaths => _unsoundPaths;
+    public IReadOnlyList<string> InvalidPaths => _invalidPaths;
 
     /// <summary>Whether a rotated file says that it came after the current one.</summary>
     public bool IsCurrentOutdated => _files.Any(file => file.PreviousId == Current?.Id && IsNamedAsRotated(file.Path));
@@ -70,10 +70,10 @@ internal sealed partial class LogChain
             if ((mustBeRead ? LogFileInfo.Read(path) : LogFileInfo.ReadOrNull(path)) is { } file)
                 candidates.Add(file);
             else if (mustBeRead && LogFile.LengthAt(path) >= LogHeader.Size)
-                _unsoundPaths.Add(path);
+                _invalidPaths.Add(path);
         }
 
-        // If so, the first sight of it is out of date, and must not be put after the files that followed it.
+        // If the current file was rotated during the listing, our first reading of it is stale, and must not be put after its successors.
         if (Current is not null && LogFileInfo.ReadOrNull(_path)?.Id != Current.Id)
         {
             candidates.Remove(Current);

@@ -4,7 +4,7 @@ namespace TcpKv.Storage.Log;
 
 /// <summary>
 /// One log file, open for appending. Used by one thread at a time. <see cref="Open"/> and <see cref="Check"/> write
-/// nothing and take every descriptor that is needed, so that a server can stay with its old file when they fail.
+/// nothing and take every descriptor that is needed, so that a server can keep its old file when they fail.
 /// </summary>
 internal sealed class LogFile : IDisposable
 {
@@ -97,7 +97,7 @@ internal sealed class LogFile : IDisposable
 
     /// <summary>
     /// Whether the path seems to name this file. Just after a commit the answer is sure, since a copy doesn't grow
-    /// with its original. Before one, a copy passes.
+    /// with its original. Before a commit, a copy is mistaken for this file.
     /// </summary>
     public bool IsAt(string path) => LengthAt(path) == ActualLength;
 
@@ -165,10 +165,10 @@ internal sealed class LogFile : IDisposable
     public void Start(LogFindings found, long previousFileId)
     {
         Header = found.Header ?? LogHeader.After(previousFileId);
-        Length = found.SoundBytes;
+        Length = found.ValidBytes;
         CutTo(Length);
 
-        // Or a second power cut could store the next write but not the cut, which would then pass for damage.
+        // Without this flush, a second power cut could keep the next write but lose the truncation, and that would look like damage.
         if (found.TornBytes > 0)
             _flush(_handle);
 
@@ -179,7 +179,7 @@ internal sealed class LogFile : IDisposable
         }
         else if (found.OpenCommitBytes > 0)
         {
-            // Ended, not cut: the records may have been acknowledged, with only the commit's end damaged since.
+            // The commit is completed and not cut off, because its records may have been acknowledged before its end was damaged.
             Span<byte> end = stackalloc byte[LogRecord.HeaderSize];
             LogRecord.WriteCommitEnd(end, DateTime.UtcNow, found.OpenCommitBytes);
             Write(end);
@@ -190,7 +190,7 @@ internal sealed class LogFile : IDisposable
     }
 
     /// <summary>
-    /// Signs and appends records, and returns once they are on the disk. Returns false if another program has changed
+    /// Fills in the records' checksums, appends them, and returns once they are on the disk. Returns false if another program has changed
     /// the file in place, as logrotate's copytruncate does. It must then be started again.
     /// </summary>
     public bool TryCommit(Span<byte> records)
@@ -234,23 +234,23 @@ internal sealed class LogFile : IDisposable
 
     private void Write(Span<byte> records)
     {
-        for (int written = 0, signed = 0; written < records.Length; written = signed)
+        for (int written = 0, checksummed = 0; written < records.Length; written = checksummed)
         {
-            while (signed < records.Length && signed - written < WriteChunkBytes)
+            while (checksummed < records.Length && checksummed - written < WriteChunkBytes)
             {
-                signed += LogRecord.Sign(records[signed..], Header.FileId);
+                checksummed += LogRecord.WriteChecksums(records[checksummed..], Header.FileId);
             }
 
-            RandomAccess.Write(_handle, records[written..signed], Length + written);
-            if (signed < records.Length)
+            RandomAccess.Write(_handle, records[written..checksummed], Length + written);
+            if (checksummed < records.Length)
             {
-                Disk.StartWriteOut(_handle, Length + written, signed - written);
+                Disk.StartWriteOut(_handle, Length + written, checksummed - written);
             }
         }
     }
 
     // Left alone, the log would take ever more of the page cache, and new pages cost far more than ones just freed.
-    // The newest whole slice stays, for a reader that follows.
+    // The newest whole slice is kept in the cache, for a reader that is following the log.
     private void DropOldSlices(long oldLength, long newLength)
     {
         for (long slice = Math.Max(0, (oldLength / CacheSliceBytes) - 1); slice < (newLength / CacheSliceBytes) - 1; slice++)
@@ -270,7 +270,7 @@ internal sealed class LogFile : IDisposable
                 CutTo(Length);
             }
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             // The failure that brought us here is the one to report.
         }

@@ -11,7 +11,7 @@ internal sealed record LogFileInfo(string Path, LogHeader Header, long Length, D
 
     public long PreviousId => Header.PreviousFileId;
 
-    /// <summary>Null if the file has no sound header.</summary>
+    /// <summary>Null if the file has no valid header.</summary>
     public static LogFileInfo? Of(FileStream file)
     {
         if (!file.CanSeek || LogHeader.Of(file) is not { } header)
@@ -25,7 +25,7 @@ internal sealed record LogFileInfo(string Path, LogHeader Header, long Length, D
         return new LogFileInfo(file.Name, header, file.Length, begunAt);
     }
 
-    /// <summary>Null if the path names no file, or one with no sound header.</summary>
+    /// <summary>Null if the path names no file, or one with no valid header.</summary>
     /// <exception cref="IOException">There is a file, but it can't be read.</exception>
     public static LogFileInfo? Read(string path)
     {
@@ -41,7 +41,7 @@ internal sealed record LogFileInfo(string Path, LogHeader Header, long Length, D
         {
             return Read(path);
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             return null;
         }

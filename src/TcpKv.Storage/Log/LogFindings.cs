@@ -1,6 +1,6 @@
 namespace TcpKv.Storage.Log;
 
-/// <summary>What follows the sound records at the start of a file.</summary>
+/// <summary>What follows the valid records at the start of a file.</summary>
 internal enum TailKind
 {
     /// <summary>Nothing, or a write that was cut short.</summary>
@@ -15,12 +15,12 @@ internal enum TailKind
 
 /// <summary>The state of a file that is to be appended to. The default stands for one whose bytes are all to be dropped.</summary>
 /// <param name="Header">Null for a log that has not begun.</param>
-/// <param name="SoundBytes">Where the sound records at the start end.</param>
+/// <param name="ValidBytes">Where the valid records at the start end.</param>
 /// <param name="TornBytes">The size of what follows that.</param>
-/// <param name="OpenCommitBytes">The size of the sound records that no commit's end follows.</param>
+/// <param name="OpenCommitBytes">The size of the valid records after the end of the last whole commit.</param>
 /// <param name="Tail">What the torn bytes are.</param>
 internal readonly record struct LogFindings(
-    LogHeader? Header, long SoundBytes, long TornBytes, int OpenCommitBytes, TailKind Tail)
+    LogHeader? Header, long ValidBytes, long TornBytes, int OpenCommitBytes, TailKind Tail)
 {
     /// <summary>Reads the file from end to end.</summary>
     /// <exception cref="InvalidDataException">It is foreign, newer or damaged.</exception>

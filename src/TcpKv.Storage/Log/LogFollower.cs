@@ -63,9 +63,9 @@ internal sealed class LogFollower(string path, bool skipsRotated, Action<LogGap>
         Replace(file);
         if (id == 0 && !skipsRotated)
         {
-            // Later ones show as a broken link, but no link leads to the oldest.
-            foreach (string unsound in _chain!.UnsoundPaths)
-                onGap(LogGap.UnsoundFile(unsound));
+            // A later file that is invalid shows as a broken link. No link leads to the oldest files, so they are reported here.
+            foreach (string invalid in _chain!.InvalidPaths)
+                onGap(LogGap.InvalidFile(invalid));
         }
 
         if (file.Info.Id == id)

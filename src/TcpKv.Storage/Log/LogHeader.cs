@@ -39,7 +39,7 @@ internal readonly record struct LogHeader(long FileId, long PreviousFileId)
         return bytes.Length < Size ? null : ParseOrNull(bytes) ?? throw new InvalidDataException("its header, at offset 0, is damaged");
     }
 
-    /// <summary>The header that an open file has now, or null if it has no sound one.</summary>
+    /// <summary>The header that an open file has now, or null if it has no valid one.</summary>
     public static LogHeader? Of(FileStream file)
     {
         Span<byte> bytes = stackalloc byte[Size];

@@ -3,10 +3,10 @@ namespace TcpKv.Storage.Log;
 /// <summary>What <see cref="LogReader.Read"/> came to.</summary>
 internal enum LogPart
 {
-    /// <summary>A sound record.</summary>
+    /// <summary>A valid record.</summary>
     Record,
 
-    /// <summary>Bytes that are no sound record, although more of the log follows them.</summary>
+    /// <summary>Bytes that are no valid record, although more of the log follows them.</summary>
     Damage,
 
     /// <summary>The end. Any bytes in it are a write that was cut short, or is still under way.</summary>
@@ -62,7 +62,7 @@ internal sealed class LogReader
             return part;
         }
 
-        // A record that the server finished while we searched past it looks like damage. Real damage stays.
+        // A record that the server finished while we searched past it looks like damage. So we read it again: real damage will still be there.
         MoveTo(Offset);
         return ReadOnce();
     }
@@ -85,7 +85,7 @@ internal sealed class LogReader
 
         Fill(LogRecord.HeaderSize);
         int size = LogRecord.SizeOf(Window, fileId);
-        if (size > 0 && Fill(size) && new LogRecord(Window[..size]).HasSoundBody)
+        if (size > 0 && Fill(size) && new LogRecord(Window[..size]).HasValidBody)
         {
             Skip(size);
             return LogPart.Record;

@@ -52,7 +52,7 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
     }
 
     /// <summary>Whether the messages match their checksum and are whole.</summary>
-    public bool HasSoundBody =>
+    public bool HasValidBody =>
         BinaryPrimitives.ReadUInt64LittleEndian(_bytes[BodyChecksumAt..]) == XxHash3.HashToUInt64(Messages)
         && IngestFrame.Scan(Messages, int.MaxValue).Bytes == Messages.Length;
 
@@ -89,7 +89,7 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
     }
 
     /// <summary>Fills in the checksums of the record that the bytes start with, and returns its size.</summary>
-    public static int Sign(Span<byte> records, long fileId)
+    public static int WriteChecksums(Span<byte> records, long fileId)
     {
         int length = BinaryPrimitives.ReadInt32LittleEndian(records[LengthAt..]);
         BinaryPrimitives.WriteUInt64LittleEndian(records[BodyChecksumAt..], XxHash3.HashToUInt64(records.Slice(HeaderSize, length)));
@@ -97,7 +97,7 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
         return HeaderSize + length;
     }
 
-    /// <summary>The size of the record that the bytes start with, or 0 unless they start with a sound header.</summary>
+    /// <summary>The size of the record that the bytes start with, or 0 unless they start with a valid header.</summary>
     public static int SizeOf(ReadOnlySpan<byte> bytes, long fileId)
     {
         if (bytes.Length < HeaderSize || BinaryPrimitives.ReadUInt32LittleEndian(bytes[HeaderChecksumAt..]) != HeaderChecksum(bytes, fileId))
@@ -109,7 +109,7 @@ internal readonly ref struct LogRecord(ReadOnlySpan<byte> bytes)
         return size <= Array.MaxLength ? (int)size : 0;
     }
 
-    // The seed keeps a piece of some other log, sent as a payload or left on the disk, from passing as a record.
+    // The seed keeps a part of another log, sent as a payload or left on the disk, from passing as a record.
     private static uint HeaderChecksum(ReadOnlySpan<byte> header, long fileId) =>
         (uint)XxHash3.HashToUInt64(header[..HeaderChecksumAt], fileId);
 }

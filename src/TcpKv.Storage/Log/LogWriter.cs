@@ -67,7 +67,7 @@ internal sealed class LogWriter : IDisposable
             RestartInPlace();
         }
 
-        // Only now, when the file has grown, does a copy in its place show.
+        // A copy that has replaced the file can be told from it only now, since the file has grown and the copy hasn't.
         bool isDeleted = _file.IsDeleted == true;
         if (HasLeftPath())
             FollowPath();
@@ -80,14 +80,14 @@ internal sealed class LogWriter : IDisposable
     {
         for (long startedAt = Stopwatch.GetTimestamp(), tries = 0; HasLeftPath(); tries++)
         {
-            bool canStay = !_hasDisplaced && !(_file.IsDeleted ?? HoldsSomething());
-            if (canStay && !_following.MayTry)
+            bool canKeepFile = !_hasDisplaced && !(_file.IsDeleted ?? HoldsSomething());
+            if (canKeepFile && !_following.MayTry)
                 return;
 
             if (TryMoveToPath() is not { } cause)
                 break;
 
-            if (canStay)
+            if (canKeepFile)
             {
                 if (_following.NoteFailure())
                     _logger.CannotFollow(Path, cause);
@@ -95,7 +95,7 @@ internal sealed class LogWriter : IDisposable
                 return;
             }
 
-            // Our file ends with its handle, so nothing in it may be acknowledged until the path has taken it over.
+            // Our file has no name, and is lost when its handle closes. Nothing in it may be acknowledged until it has been copied to the path.
             if (Stopwatch.GetElapsedTime(startedAt) >= _options.PathTimeout)
                 throw new IOException($"it was removed or replaced, and can't be opened: {cause}");
             if (tries == 0)
@@ -124,7 +124,7 @@ internal sealed class LogWriter : IDisposable
         {
             rotation = RenameAndOpenNext();
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             if (_rotating.NoteFailure())
                 _logger.CannotRotate(Path, error.Message);
@@ -170,7 +170,7 @@ internal sealed class LogWriter : IDisposable
         {
             return !_file.IsAt(Path);
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             return false;
         }
@@ -184,7 +184,7 @@ internal sealed class LogWriter : IDisposable
             using FileStream named = LogReader.OpenFile(Path);
             return Disk.IsDeleted(named.SafeFileHandle) == true;
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             return false;
         }
@@ -196,7 +196,7 @@ internal sealed class LogWriter : IDisposable
         {
             return LogFile.LengthAt(Path) > 0;
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             return false;
         }
@@ -229,7 +229,7 @@ internal sealed class LogWriter : IDisposable
 
             found = next.Check(CancellationToken.None);
         }
-        catch (Exception error) when (Disk.IsRefusal(error) || error is InvalidDataException)
+        catch (Exception error) when (Disk.IsFileSystemError(error) || error is InvalidDataException)
         {
             next?.Dispose();
             return error.Message;
@@ -282,7 +282,7 @@ internal sealed class LogWriter : IDisposable
             next.Lock();
             return (next, rotated);
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             next?.Dispose();
             if (!HoldsSomething())
@@ -308,9 +308,9 @@ internal sealed class LogWriter : IDisposable
         string? aside = found.Tail == TailKind.Unfinished ? null : KeepTailAside(found);
         _file.Start(found, previousFileId);
         if (aside is not null)
-            _logger.KeptTailAside(Path, found.TornBytes, found.SoundBytes, aside);
+            _logger.KeptTailAside(Path, found.TornBytes, found.ValidBytes, aside);
         else if (found.TornBytes > 0)
-            _logger.CutTail(Path, found.TornBytes, found.SoundBytes);
+            _logger.CutTail(Path, found.TornBytes, found.ValidBytes);
     }
 
     // A disk that has lost or garbled the end of an acknowledged commit leaves the same picture as a power cut.
@@ -320,10 +320,10 @@ internal sealed class LogWriter : IDisposable
         string aside = $"{_file.Path}-torn-{RotatedFiles.Stamp(DateTime.UtcNow)}";
         try
         {
-            _file.CopyTail(found.SoundBytes, aside);
+            _file.CopyTail(found.ValidBytes, aside);
             return aside;
         }
-        catch (Exception error) when (Disk.IsRefusal(error) && found.Tail == TailKind.Unreadable)
+        catch (Exception error) when (Disk.IsFileSystemError(error) && found.Tail == TailKind.Unreadable)
         {
             // A full disk must not stop the start for bytes that no reader can use.
             return null;

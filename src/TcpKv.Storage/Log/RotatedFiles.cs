@@ -70,7 +70,7 @@ internal sealed class RotatedFiles(long keepBytes, ILogger logger)
         {
             deletion();
         }
-        catch (Exception error) when (Disk.IsRefusal(error))
+        catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             logger.CannotDelete(error.Message);
         }

@@ -1,6 +1,6 @@
 namespace TcpKv.Storage.Log;
 
-/// <summary>Every sound record of one file, once through, whether or not its commit is whole.</summary>
+/// <summary>Every valid record of one file, once through, whether or not its commit is whole.</summary>
 internal sealed class StreamSource(Stream stream, string name, Action<LogGap> onGap) : IRecordSource
 {
     private readonly LogReader _reader = new(stream);

@@ -40,7 +40,7 @@ internal static partial class WriterLock
         {
             throw InUse();
         }
-        catch (Exception error) when (Disk.IsRefusal(error) && (OperatingSystem.IsLinux() || OperatingSystem.IsWindows()))
+        catch (Exception error) when (Disk.IsFileSystemError(error) && (OperatingSystem.IsLinux() || OperatingSystem.IsWindows()))
         {
             return null;
         }

@@ -27,7 +27,7 @@ internal sealed unsafe class CellHeap(PagePool pool)
 
     private readonly Top[] _tops = new Top[Classes.Length];
 
-    /// <summary>The most that a heap holds beyond what its cells are charged: the top page of each class.</summary>
+    /// <summary>The most that a heap holds beyond the cost of its cells: the top page of each class.</summary>
     public static int SlackBytes => Classes.Length * PagePool.PageBytes;
 
     public static int ClassOf(int cellBytes) => ClassByUnits[(cellBytes + Alignment - 1) / Alignment];
@@ -35,7 +35,7 @@ internal sealed unsafe class CellHeap(PagePool pool)
     /// <summary>A cell's share of its page.</summary>
     public static int CostOf(int cellBytes) => Classes[ClassOf(cellBytes)].CostBytes;
 
-    /// <summary>Adds a cell that starts with the key. Its cost must have been charged.</summary>
+    /// <summary>Adds a cell that starts with the key. Its cost must have been reserved.</summary>
     public byte* Push(int sizeClass, ReadOnlySpan<byte> key)
     {
         SizeClass size = Classes[sizeClass];
@@ -64,7 +64,7 @@ internal sealed unsafe class CellHeap(PagePool pool)
         return top.Page + ((top.Count - 1) * size.CellBytes);
     }
 
-    /// <summary>Frees a cell by moving the top one into it. Refund its cost afterwards.</summary>
+    /// <summary>Frees a cell by moving the top one into it. Release its cost afterwards.</summary>
     public void Remove(int sizeClass, byte* cell)
     {
         SizeClass size = Classes[sizeClass];

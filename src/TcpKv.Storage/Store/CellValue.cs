@@ -27,7 +27,7 @@ internal readonly unsafe struct CellValue(byte* start, int valueBytes)
 
     public byte* End => start + SizeOf(valueBytes);
 
-    /// <summary>When the entry was last used, by the <see cref="UseClock"/>. Only an evicting store's cells have room for it.</summary>
+    /// <summary>When the entry was last used, by the <see cref="LruClock"/>. Only an evicting store's cells have room for it.</summary>
     public uint Stamp
     {
         get => Unsafe.ReadUnaligned<uint>(End);

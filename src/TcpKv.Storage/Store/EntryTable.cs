@@ -4,17 +4,17 @@ using System.Runtime.CompilerServices;
 namespace TcpKv.Storage.Store;
 
 /// <summary>
-/// A shard's entries. It keeps their index, their cells and their charge to the budget in step. The caller holds
-/// <see cref="Lock"/>, but for <see cref="SegmentOf"/> and <see cref="Find"/>, and passes its version.
+/// A shard's entries. It keeps their index, their cells and their use of the budget in step. The caller must hold
+/// <see cref="Lock"/> and pass its version, except for <see cref="SegmentOf"/> and <see cref="Find"/>.
 /// </summary>
 /// <remarks>A struct, so that a read reaches the index with no load in between.</remarks>
 /// <param name="budget">The store's memory.</param>
 /// <param name="hasher">The store's hash.</param>
 /// <param name="clock">The time by which entries expire.</param>
-/// <param name="uses">The time with which entries are stamped, or null if the store doesn't evict.</param>
+/// <param name="lruClock">The time with which entries are stamped, or null if the store doesn't evict.</param>
 /// <param name="counters">Where expired and evicted entries are counted.</param>
 internal unsafe struct EntryTable(
-    MemoryBudget budget, KeyHasher hasher, StoreClock clock, UseClock? uses, StoreCounters counters)
+    MemoryBudget budget, KeyHasher hasher, StoreClock clock, LruClock? lruClock, StoreCounters counters)
 {
     public SequenceLock Lock;
 
@@ -27,7 +27,7 @@ internal unsafe struct EntryTable(
 
     public bool HasHadExpiry => Volatile.Read(ref _hasHadExpiry);
 
-    public int StampBytes { get; } = uses is null ? 0 : UseClock.StampBytes;
+    public int StampBytes { get; } = lruClock is null ? 0 : LruClock.StampBytes;
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public Segment SegmentOf(ulong hash) => _index.SegmentOf(hash);
@@ -53,24 +53,24 @@ internal unsafe struct EntryTable(
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public readonly void Stamp(Slot slot)
     {
-        if (uses is null)
+        if (lruClock is null)
             return;
 
         CellValue value = slot.Value;
-        value.Stamp = uses.Now;
+        value.Stamp = lruClock.Now;
     }
 
-    /// <summary>The chain, if there is one yet, has been charged. It stays the caller's if the write is refused.</summary>
-    /// <remarks>Inlined, it would use up its caller's inlining budget, and its own small steps would stay calls.</remarks>
+    /// <summary>If the caller passes a chain, it has reserved the chain's cost, and it still owns the chain if the write is refused.</summary>
+    /// <remarks>If this were inlined, it would use up its caller's inlining budget, and the small methods that it calls wouldn't be inlined.</remarks>
     [MethodImpl(MethodImplOptions.NoInlining)]
     public bool TryWrite(ulong hash, scoped in NewEntry entry, PageChain chain, long version, out long growthBytes)
     {
         Slot* address = FindUnexpired(hash, entry.Key, version, out Slot old, out _);
         long costBytes = entry.CostBytes;
         long replacedBytes = address == null ? 0 : CostOf(old);
-        long unpaidBytes = chain.Exists ? costBytes - entry.ChainCostBytes : costBytes;
+        long unreservedBytes = chain.Exists ? costBytes - entry.ChainCostBytes : costBytes;
         growthBytes = costBytes - replacedBytes;
-        if (address == null ? !TryAdmit(hash, unpaidBytes) : !TryExchange(old, replacedBytes, unpaidBytes, version))
+        if (address == null ? !TryReserveForNewKey(hash, unreservedBytes) : !TryFreeForOverwrite(old, replacedBytes, unreservedBytes, version))
             return false;
 
         if (entry.NeedsChain && !chain.Exists)
@@ -80,7 +80,7 @@ internal unsafe struct EntryTable(
         if (slot.HasExpiry)
             _hasHadExpiry = true;
         Stamp(slot);
-        uses?.NoteWritten(costBytes);
+        lruClock?.NoteWritten(costBytes);
 
         Segment segment = _index.SegmentOf(hash);
         if (address == null)
@@ -117,11 +117,11 @@ internal unsafe struct EntryTable(
         foreach (int index in indexes)
         {
             Slot slot = *segment.SlotAt(index);
-            Cache.Prefetch(slot.Cell + slot.KnownBytes);
+            CpuCache.Prefetch(slot.Cell + slot.KnownBytes);
         }
 
         // Read inside the lock, so that no stamp is later than this and passes for a very old one.
-        uint useTime = uses!.Now;
+        uint useTime = lruClock!.Now;
         long now = clock.Now;
         for (int i = 0; i < indexes.Length; i++)
         {
@@ -156,7 +156,7 @@ internal unsafe struct EntryTable(
         {
             Slot slot = *segment.SlotAt(index);
             if (slot.HasExpiry)
-                Cache.Prefetch(slot.Header);
+                CpuCache.Prefetch(slot.Header);
         }
 
         // Each slot is read only when it is due, since a removal moves another entry's cell.
@@ -175,7 +175,7 @@ internal unsafe struct EntryTable(
         _index.Shrink(hash);
     }
 
-    // They leave the budget with their entry: a client that stalls must not be able to stop others' writes.
+    // Pages that readers hold leave the budget with their entry, so that a client that stalls can't block others' writes.
     private static long BytesHeldByReaders(Slot slot) =>
         slot.Value is { IsChained: true, Chain: { HasReaders: true } chain } ? chain.CostBytes : 0;
 
@@ -198,31 +198,31 @@ internal unsafe struct EntryTable(
         return null;
     }
 
-    private bool TryAdmit(ulong hash, long costBytes)
+    private bool TryReserveForNewKey(ulong hash, long costBytes)
     {
-        if (!budget.TryCharge(costBytes))
+        if (!budget.TryReserve(costBytes))
             return false;
         if (_index.TryMakeRoom(hash))
             return true;
 
-        budget.Refund(costBytes);
+        budget.Release(costBytes);
         return false;
     }
 
     /// <summary>Frees an entry, and keeps as much of its room as its successor needs. Only growth can be refused.</summary>
-    private bool TryExchange(Slot old, long oldBytes, long newBytes, long version)
+    private bool TryFreeForOverwrite(Slot old, long oldBytes, long newBytes, long version)
     {
         long detachedBytes = BytesHeldByReaders(old);
         long missingBytes = newBytes - (oldBytes - detachedBytes);
-        bool isPaid = detachedBytes > 0
-            ? budget.TryChargeAndDetach(Math.Max(missingBytes, 0), detachedBytes)
-            : missingBytes <= 0 || budget.TryCharge(missingBytes);
-        if (!isPaid)
+        bool isReserved = detachedBytes > 0
+            ? budget.TryReserveAndDetach(Math.Max(missingBytes, 0), detachedBytes)
+            : missingBytes <= 0 || budget.TryReserve(missingBytes);
+        if (!isReserved)
             return false;
 
         Free(old, isDetached: detachedBytes > 0, version);
         if (missingBytes < 0)
-            budget.Refund(-missingBytes);
+            budget.Release(-missingBytes);
         return true;
     }
 
@@ -245,7 +245,7 @@ internal unsafe struct EntryTable(
             budget.Detach(detachedBytes);
 
         Free(slot, isDetached: detachedBytes > 0, version);
-        budget.Refund(costBytes - detachedBytes);
+        budget.Release(costBytes - detachedBytes);
         _count--;
         Debug.Assert(_count >= 0, "More entries were removed than were added.");
     }

@@ -5,15 +5,15 @@ namespace TcpKv.Storage.Store;
 /// <summary>An entry that was seen in a sample: by its position in the index, since its cell may move.</summary>
 /// <param name="Position">A hash that leads to its segment.</param>
 /// <param name="SlotIndex">Its slot in the segment.</param>
-/// <param name="Stamp">Whatever has this stamp in that slot later is as good a victim.</param>
-/// <param name="Age">Ticks of the <see cref="UseClock"/> since its last use. An expired entry is the oldest.</param>
+/// <param name="Stamp">Its time of last use. Any entry that has this stamp in that slot later is just as old, and may be evicted instead.</param>
+/// <param name="Age">Ticks of the <see cref="LruClock"/> since its last use. An expired entry is the oldest.</param>
 internal readonly record struct Candidate(ulong Position, int SlotIndex, uint Stamp, uint Age);
 
 /// <summary>
 /// Makes room in a full store by approximate LRU: it samples entries at a random position in the index, and drops the
 /// oldest few. It holds one shard's lock at a time, for one sample or one entry. Any thread may call any method.
 /// </summary>
-internal sealed class Evictor(Shard[] shards, MemoryBudget budget, UseClock uses)
+internal sealed class Evictor(Shard[] shards, MemoryBudget budget, LruClock lruClock)
 {
     private const int SampleSize = 64;
     private const int CandidatesPerVictim = 8;
@@ -34,10 +34,11 @@ internal sealed class Evictor(Shard[] shards, MemoryBudget budget, UseClock uses
         Span<Candidate> buffer = stackalloc Candidate[SampleSize];
         scoped Span<Candidate> victims = [];
 
-        // Room that lies with other cores goes before any key. Asking them at every eviction would slow them all.
-        if (_recalledAt != uses.Now)
+        // Other cores' unused leases are taken back before any key is evicted. Doing so at every eviction would slow
+        // all the cores, so it happens once for each tick of the clock.
+        if (_recalledAt != lruClock.Now)
         {
-            _recalledAt = uses.Now;
+            _recalledAt = lruClock.Now;
             budget.RecallLeases();
         }
 
@@ -46,7 +47,7 @@ internal sealed class Evictor(Shard[] shards, MemoryBudget budget, UseClock uses
         long heldBytes = 0;
         while (heldBytes < wantedBytes)
         {
-            if (budget.TryCharge(PagePool.PageBytes))
+            if (budget.TryReserve(PagePool.PageBytes))
             {
                 heldBytes += PagePool.PageBytes;
                 continue;
@@ -61,7 +62,7 @@ internal sealed class Evictor(Shard[] shards, MemoryBudget budget, UseClock uses
             victims = victims[1..];
         }
 
-        budget.Refund(heldBytes);
+        budget.Release(heldBytes);
         if (heldBytes >= wantedBytes)
             return true;
 

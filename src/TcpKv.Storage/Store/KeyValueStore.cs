@@ -32,7 +32,7 @@ internal sealed class KeyValueStore
     private readonly KeyHasher _hasher;
     private readonly MemoryBudget _budget;
     private readonly StoreClock _clock;
-    private readonly UseClock? _uses;
+    private readonly LruClock? _lruClock;
     private readonly Evictor? _evictor;
 
     /// <param name="maxBytes">The bound on memory, bookkeeping included; at least 1 MiB. None of it is touched up front.</param>
@@ -51,9 +51,9 @@ internal sealed class KeyValueStore
         _hasher = new KeyHasher(shardCount);
         _budget = new MemoryBudget(limitBytes, slackBytes, stripeCount, recallsBeforeRefusing: eviction == Eviction.None);
         _clock = new StoreClock(time ?? TimeProvider.System);
-        _uses = eviction == Eviction.Lru ? new UseClock(limitBytes) : null;
-        _shards = [.. Enumerable.Range(0, shardCount).Select(_ => new Shard(_budget, _hasher, _clock, _uses, Counters))];
-        _evictor = _uses is null ? null : new Evictor(_shards, _budget, _uses);
+        _lruClock = eviction == Eviction.Lru ? new LruClock(limitBytes) : null;
+        _shards = [.. Enumerable.Range(0, shardCount).Select(_ => new Shard(_budget, _hasher, _clock, _lruClock, Counters))];
+        _evictor = _lruClock is null ? null : new Evictor(_shards, _budget, _lruClock);
     }
 
     /// <summary>What to tell a client whose write was refused, in UTF-8.</summary>
@@ -67,7 +67,7 @@ internal sealed class KeyValueStore
     public long CapacityBytes => _budget.LimitBytes;
 
     /// <summary>What the entries and their index take now.</summary>
-    public long UsedBytes => _budget.ChargedBytes;
+    public long UsedBytes => _budget.ReservedBytes;
 
     /// <summary>Large values that have left the store while a <see cref="ValueReader"/> holds them. They come on top of the bound.</summary>
     public long DetachedBytes => _budget.DetachedBytes;
@@ -75,7 +75,7 @@ internal sealed class KeyValueStore
     /// <summary>The memory that the store has taken from the system.</summary>
     public long ResidentBytes => _budget.Pages.ResidentBytes;
 
-    /// <summary>The store counts all but hits and misses, which its callers add with a <see cref="ReadTally"/>.</summary>
+    /// <summary>The store counts all but hits and misses, which its callers add with a <see cref="ReadCounts"/>.</summary>
     public StoreCounters Counters { get; } = new();
 
     /// <summary>This includes expired keys that have yet to be reclaimed.</summary>
@@ -92,7 +92,7 @@ internal sealed class KeyValueStore
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public void PrefetchEntry(ulong hash) => ShardOf(hash).PrefetchEntry(hash);
 
-    /// <summary>Pass 0 or 1 over a batch that keeps no hashes.</summary>
+    /// <summary>Does the first (0) or second (1) prefetching pass, for a caller that doesn't keep the keys' hashes between passes.</summary>
     public void Prefetch(ReadOnlySpan<byte> key, int pass)
     {
         if (pass == 0)
@@ -118,7 +118,7 @@ internal sealed class KeyValueStore
         return ShardOf(hash).Open(hash, key);
     }
 
-    /// <summary>Stores a value of any size for good. If there is no room to be had, leaves the key as it is and returns false.</summary>
+    /// <summary>Stores a value of any size, with no expiry. If there is no room to be had, leaves the key as it is and returns false.</summary>
     public bool TryWrite(ReadOnlySpan<byte> key, ReadOnlySpan<byte> value) => TryWrite(Hash(key), key, value);
 
     /// <inheritdoc cref="TryWrite(ReadOnlySpan{byte}, ReadOnlySpan{byte})"/>
@@ -190,7 +190,7 @@ internal sealed class KeyValueStore
     /// </summary>
     public void EndPeriod()
     {
-        _uses?.Tick();
+        _lruClock?.Tick();
         _budget.Pages.FindIdlePages();
     }
 

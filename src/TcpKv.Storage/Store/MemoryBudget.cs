@@ -3,16 +3,17 @@ using System.Diagnostics;
 namespace TcpKv.Storage.Store;
 
 /// <summary>
-/// The bound on the store's memory. Each core leases room in large pieces and charges its own lease, so that writers
+/// The bound on the store's memory. Each core leases room in large blocks and reserves from its own lease, so that writers
 /// share no counter. The leases never add up to more than the limit. Any thread may call any method.
 /// </summary>
-/// <remarks>Callers charge before they take a page from <see cref="Pages"/>, and return it before they refund.</remarks>
+/// <remarks>Callers reserve room before they take a page from <see cref="Pages"/>, and return the page before they release the room.</remarks>
 internal sealed class MemoryBudget
 {
     private const int LeaseBytes = 256 << 10;
     private const int StripeLength = 128 / sizeof(long);
 
-    // What each core has left, a stripe apart. The first stripe stays empty, since the array's length is beside it.
+    // What is left of each core's lease, spaced so that no two share a cache line. The first stripe is unused, because
+    // every core reads the array's length, which lies beside it.
     private readonly long[] _leases;
     private readonly int _stripeCount;
     private readonly bool _recallsBeforeRefusing;
@@ -22,8 +23,8 @@ internal sealed class MemoryBudget
     private long _unleasedBytes;
     private long _detachedBytes;
 
-    /// <param name="limitBytes">The most that can be charged.</param>
-    /// <param name="slackBytes">The most that callers hold beyond their charges, in pages that are partly filled.</param>
+    /// <param name="limitBytes">The most that can be reserved.</param>
+    /// <param name="slackBytes">The most that callers hold beyond what they have reserved, in pages that are partly filled.</param>
     /// <param name="stripeCount">How many leases the cores share: a power of two.</param>
     /// <param name="recallsBeforeRefusing">
     /// False for a store that evicts, where being full is the usual state. Its owner calls <see cref="RecallLeases"/>.
@@ -42,7 +43,7 @@ internal sealed class MemoryBudget
 
     public long LimitBytes { get; }
 
-    public long ChargedBytes
+    public long ReservedBytes
     {
         get
         {
@@ -56,10 +57,10 @@ internal sealed class MemoryBudget
 
     private ref long OwnLease => ref _leases[(1 + (Thread.GetCurrentProcessorId() & (_stripeCount - 1))) * StripeLength];
 
-    /// <summary>Charges <paramref name="bytes"/>, unless that would pass the limit.</summary>
-    public bool TryCharge(long bytes)
+    /// <summary>Reserves <paramref name="bytes"/>, unless that would pass the limit.</summary>
+    public bool TryReserve(long bytes)
     {
-        Debug.Assert(bytes > 0, "A charge takes room.");
+        Debug.Assert(bytes > 0, "A reservation takes room.");
         ref long lease = ref OwnLease;
         long left;
         while ((left = Volatile.Read(ref lease)) >= bytes)
@@ -68,14 +69,14 @@ internal sealed class MemoryBudget
                 return true;
         }
 
-        // A full store refuses all the time, so a refusal only reads.
+        // A full store refuses all the time, so a refusal must not write to shared memory or take the lock.
         long version = _lock.BeginRead();
         long freeBytes = Volatile.Read(ref _unleasedBytes) + (_recallsBeforeRefusing ? SumOfLeases() : left);
-        return (freeBytes >= bytes || !_lock.IsUnchanged(version)) && TryChargeAndDetach(bytes, detachedBytes: 0);
+        return (freeBytes >= bytes || !_lock.IsUnchanged(version)) && TryReserveAndDetach(bytes, detachedBytes: 0);
     }
 
-    /// <summary>Does a <see cref="Detach"/> and a charge, which may use its room, or else neither.</summary>
-    public bool TryChargeAndDetach(long bytes, long detachedBytes)
+    /// <summary>Detaches some bytes and reserves others, which may use the detached room. It does both or neither.</summary>
+    public bool TryReserveAndDetach(long bytes, long detachedBytes)
     {
         using SequenceLock.Scope held = _lock.EnterScope();
         ref long lease = ref OwnLease;
@@ -87,10 +88,10 @@ internal sealed class MemoryBudget
         if (spareBytes < 0)
             return false;
 
-        // The pieces shrink as the room runs out, or the cores would keep recalling the last one from each other.
+        // The leases shrink as the room runs out, or the cores would keep recalling the last one from each other.
         long leasedBytes = Math.Min(LeaseBytes, spareBytes / _stripeCount);
         long unleasedBytes = spareBytes - leasedBytes;
-        if (!Pages.TryReserve(LimitBytes - unleasedBytes + DetachedBytes + detachedBytes))
+        if (!Pages.TryEnsureCapacity(LimitBytes - unleasedBytes + DetachedBytes + detachedBytes))
             return false;
 
         _unleasedBytes = unleasedBytes;
@@ -99,9 +100,9 @@ internal sealed class MemoryBudget
         return true;
     }
 
-    public void Refund(long bytes)
+    public void Release(long bytes)
     {
-        Debug.Assert(bytes >= 0, "A refund gives room.");
+        Debug.Assert(bytes >= 0, "A release gives room.");
         ref long lease = ref OwnLease;
         if (Interlocked.Add(ref lease, bytes) <= 2 * LeaseBytes)
             return;
@@ -114,20 +115,20 @@ internal sealed class MemoryBudget
     }
 
     /// <summary>
-    /// Refunds pages that can't be returned yet. Whoever holds them must bound them, and end with <see cref="RefundDetached"/>.
+    /// Releases the room of pages that can't be returned yet. Whoever holds those pages must bound their number, and end with <see cref="ReleaseDetached"/>.
     /// </summary>
     public void Detach(long bytes)
     {
-        // Not to a lease: the room may be used again only once other pages have been reserved for it.
+        // The room doesn't go to a lease, because it may be used again only once other pages have been mapped for it.
         using SequenceLock.Scope held = _lock.EnterScope();
         Interlocked.Add(ref _detachedBytes, bytes);
         Unlease(bytes);
     }
 
-    public void RefundDetached(long bytes)
+    public void ReleaseDetached(long bytes)
     {
         long leftBytes = Interlocked.Add(ref _detachedBytes, -bytes);
-        Debug.Assert(leftBytes >= 0, "More was refunded than was detached.");
+        Debug.Assert(leftBytes >= 0, "More was released than was detached.");
     }
 
     /// <summary>Takes back what every core has left, so that any of them can use it.</summary>
@@ -146,7 +147,7 @@ internal sealed class MemoryBudget
     private void Unlease(long bytes)
     {
         _unleasedBytes += bytes;
-        Debug.Assert(bytes >= 0 && _unleasedBytes <= LimitBytes, "More was refunded than was charged.");
+        Debug.Assert(bytes >= 0 && _unleasedBytes <= LimitBytes, "More was released than was reserved.");
     }
 
     private long SumOfLeases()

@@ -34,7 +34,7 @@ internal readonly unsafe ref struct NewEntry
 
     public long CostBytes => CellHeap.CostOf(_cellBytes) + ChainCostBytes;
 
-    /// <summary>Fills a new cell, all but its stamp. The cost must have been charged.</summary>
+    /// <summary>Fills a new cell, all but its stamp. The cost must have been reserved.</summary>
     /// <param name="cells">Where the cell goes.</param>
     /// <param name="chain">The value's pages, if it <see cref="NeedsChain"/>.</param>
     /// <param name="clock">Read only if the entry expires.</param>

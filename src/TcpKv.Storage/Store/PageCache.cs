@@ -6,7 +6,7 @@ internal sealed unsafe class PageCache
     /// <summary>How many pages come from the shared list at once. A cache holds up to twice as many.</summary>
     public const int BatchPages = 32;
 
-    // Not linked through the pages: one that was never used must stay untouched.
+    // The list isn't linked through the pages, because writing a link would make an unused page resident.
     private readonly Stack<nint> _pages = new(2 * BatchPages);
     private SequenceLock _lock;
 

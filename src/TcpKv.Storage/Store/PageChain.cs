@@ -14,10 +14,10 @@ internal readonly unsafe struct PageChain
 
     private readonly Header* _first;
 
-    /// <summary>Copies a value into pages whose cost has been charged. The one reference is the store's.</summary>
+    /// <summary>Copies a value into pages whose cost has been reserved. The one reference is the store's.</summary>
     public PageChain(PagePool pool, ReadOnlySpan<byte> value)
     {
-        Debug.Assert(!value.IsEmpty, "An empty value is charged for no page.");
+        Debug.Assert(!value.IsEmpty, "No page is reserved for an empty value.");
         byte* page = pool.Take();
         _first = (Header*)page;
         _first->References = 1;
@@ -38,7 +38,7 @@ internal readonly unsafe struct PageChain
 
     public long CostBytes => CostOf(Length);
 
-    /// <summary>Under the shard's lock, false stays false.</summary>
+    /// <summary>Whether a reader holds a reference. No reader can add one while the caller holds the shard's lock.</summary>
     public bool HasReaders => Volatile.Read(ref _first->References) > 1;
 
     public static long CostOf(int valueBytes) => (valueBytes + PayloadBytes - 1L) / PayloadBytes * PagePool.PageBytes;
@@ -60,10 +60,10 @@ internal readonly unsafe struct PageChain
 
         long costBytes = CostBytes;
         Free(budget.Pages);
-        budget.RefundDetached(costBytes);
+        budget.ReleaseDetached(costBytes);
     }
 
-    /// <summary>Returns the pages of a chain that no reader holds. Refund its cost afterwards.</summary>
+    /// <summary>Returns the pages of a chain that no reader holds. Release its cost afterwards.</summary>
     public void Free(PagePool pool)
     {
         Debug.Assert(!HasReaders, "A reader would see the pages' next use.");
@@ -100,7 +100,7 @@ internal readonly unsafe struct PageChain
         }
     }
 
-    // Every page starts with its link, so that the pool can take a chain back as it is. The rest is the first page's.
+    // Every page starts with its link, so that the pool can take a chain back as it is. Only the first page uses the other fields.
     [StructLayout(LayoutKind.Explicit, Size = HeaderBytes)]
     private struct Header
     {

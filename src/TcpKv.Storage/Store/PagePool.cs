@@ -8,12 +8,12 @@ namespace TcpKv.Storage.Store;
 /// <see cref="PageCache"/> of its own. Any thread may call any method.
 /// </summary>
 /// <remarks>
-/// <see cref="MemoryBudget"/> reserves pages for all that it lets callers charge, so <see cref="Take"/> can't fail.
+/// <see cref="MemoryBudget"/> makes sure of pages for all that it lets callers reserve, so <see cref="Take"/> can't fail.
 /// Pages stay mapped for as long as the pool is reachable, which lets a lock-free reader read one that was
 /// just freed. That is why a finalizer releases them, and not a Dispose that could race with a reader.
 /// </remarks>
 /// <param name="limitBytes">The budget's limit.</param>
-/// <param name="slackBytes">The most that callers hold beyond their charges, in pages that are partly filled.</param>
+/// <param name="slackBytes">The most that callers hold beyond what they have reserved, in pages that are partly filled.</param>
 /// <param name="stripeCount">How many caches the cores share: a power of two.</param>
 internal sealed unsafe class PagePool(long limitBytes, long slackBytes, int stripeCount)
 {
@@ -27,7 +27,7 @@ internal sealed unsafe class PagePool(long limitBytes, long slackBytes, int stri
     private readonly Lock _lock = new();
     private readonly List<(nint Start, int Bytes)> _regions = [];
     private readonly Stack<nint> _released = [];
-    private long _reservedBytes;
+    private long _capacityBytes;
     private long _mappedBytes;
     private long _residentBytes;
     private byte* _firstFree;
@@ -48,7 +48,7 @@ internal sealed unsafe class PagePool(long limitBytes, long slackBytes, int stri
 
     private PageCache OwnCache => _caches[Thread.GetCurrentProcessorId() & (_caches.Length - 1)];
 
-    private bool MayGrow => _residentBytes + PageBytes <= _reservedBytes;
+    private bool MayGrow => _residentBytes + PageBytes <= _capacityBytes;
 
     /// <summary>The link from a page to the next in a list: its first word.</summary>
     public static ref byte* NextOf(byte* page)
@@ -59,11 +59,11 @@ internal sealed unsafe class PagePool(long limitBytes, long slackBytes, int stri
 
     public static bool IsPage(byte* address) => address != null && (nuint)address % PageBytes == 0;
 
-    /// <summary>Sees to it that pages can be taken for charges of this many bytes in all. It touches none.</summary>
-    public bool TryReserve(long bytes)
+    /// <summary>Maps enough pages for reservations of this many bytes in all. It doesn't touch them.</summary>
+    public bool TryEnsureCapacity(long bytes)
     {
         bytes += slackBytes;
-        if (bytes <= Volatile.Read(ref _reservedBytes))
+        if (bytes <= Volatile.Read(ref _capacityBytes))
             return true;
 
         lock (_lock)
@@ -79,7 +79,7 @@ internal sealed unsafe class PagePool(long limitBytes, long slackBytes, int stri
                 return false;
             }
 
-            Volatile.Write(ref _reservedBytes, Math.Max(_reservedBytes, bytes));
+            Volatile.Write(ref _capacityBytes, Math.Max(_capacityBytes, bytes));
             return true;
         }
     }

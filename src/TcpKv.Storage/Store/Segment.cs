@@ -7,7 +7,7 @@ namespace TcpKv.Storage.Store;
 /// <summary>A page of the index: an open-addressed table of buckets, for the keys whose hashes share a prefix.</summary>
 internal readonly unsafe struct Segment
 {
-    /// <summary>The page's last line holds the segment's own figures, which no look-up needs.</summary>
+    /// <summary>The page's last cache line holds the segment's count, depth and next expiry, which no look-up needs.</summary>
     public const int BucketCount = (PagePool.PageBytes / 64) - 1;
     public const int SlotCount = BucketCount * Bucket.SlotCount;
 

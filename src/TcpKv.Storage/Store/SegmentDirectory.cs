@@ -23,7 +23,7 @@ internal unsafe struct SegmentDirectory
 
     public SegmentDirectory(MemoryBudget budget, KeyHasher hasher)
     {
-        if (!budget.TryCharge(PagePool.PageBytes))
+        if (!budget.TryReserve(PagePool.PageBytes))
             throw new InsufficientMemoryException("There is no memory for the store's index.");
 
         _budget = budget;
@@ -42,7 +42,7 @@ internal unsafe struct SegmentDirectory
     public bool TryMakeRoom(ulong hash)
     {
         Segment segment = SegmentOf(hash);
-        if (segment.Count >= SplitAtCount && segment.Depth < KeyHasher.PathBits && _budget.TryCharge(PagePool.PageBytes))
+        if (segment.Count >= SplitAtCount && segment.Depth < KeyHasher.PathBits && _budget.TryReserve(PagePool.PageBytes))
             Split(hash, segment);
 
         return SegmentOf(hash).Count < MaxCount;
@@ -93,7 +93,7 @@ internal unsafe struct SegmentDirectory
         Assign(hash, segment);
         AddAll(sibling.CopySlots(stackalloc Slot[Segment.SlotCount]));
         _budget.Pages.Return(sibling.Page);
-        _budget.Refund(PagePool.PageBytes);
+        _budget.Release(PagePool.PageBytes);
     }
 
     private void Double()
@@ -118,7 +118,7 @@ internal unsafe struct SegmentDirectory
     private void AddAll(Span<Slot> slots)
     {
         foreach (Slot slot in slots)
-            Cache.Prefetch(slot.Cell);
+            CpuCache.Prefetch(slot.Cell);
 
         foreach (Slot slot in slots)
         {

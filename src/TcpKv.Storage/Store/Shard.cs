@@ -8,38 +8,38 @@ namespace TcpKv.Storage.Store;
 /// its <see cref="EntryTable"/> carries out. Any thread may call any method.
 /// </summary>
 /// <inheritdoc cref="EntryTable" path="/param"/>
-internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreClock clock, UseClock? uses, StoreCounters counters)
+internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreClock clock, LruClock? lruClock, StoreCounters counters)
 {
     // Enough to outlast a few small writes. A reader that still fails takes the lock, so writers can't starve it.
     private const int LockFreeAttempts = 4;
 
-    private EntryTable _entries = new(budget, hasher, clock, uses, counters);
+    private EntryTable _entries = new(budget, hasher, clock, lruClock, counters);
 
     public long Count => _entries.Count;
 
     private ref SequenceLock Lock => ref _entries.Lock;
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    public void PrefetchSlot(ulong hash) => Cache.Prefetch(_entries.SegmentOf(hash).HomeOf(hash));
+    public void PrefetchSlot(ulong hash) => CpuCache.Prefetch(_entries.SegmentOf(hash).HomeOf(hash));
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public void PrefetchEntry(ulong hash)
     {
-        long version = Cache.ToleratesAnyAddress ? 0 : Lock.BeginRead();
+        long version = CpuCache.ToleratesAnyAddress ? 0 : Lock.BeginRead();
         Bucket* bucket = _entries.SegmentOf(hash).HomeOf(hash);
         uint matches = bucket->Match(Bucket.TagOf(hash));
         if (matches == 0)
         {
             // If the key exists, it most likely overflowed into the next bucket.
-            Cache.Prefetch(bucket + 1);
+            CpuCache.Prefetch(bucket + 1);
             return;
         }
 
         Slot slot = Slot.Load(Bucket.SlotsOf(bucket) + BitOperations.TrailingZeroCount(matches));
-        if (Cache.ToleratesAnyAddress || Lock.IsUnchanged(version))
+        if (CpuCache.ToleratesAnyAddress || Lock.IsUnchanged(version))
         {
-            Cache.Prefetch(slot.Cell);
-            Cache.Prefetch(slot.Cell + Math.Max(slot.KnownBytes + _entries.StampBytes - 1, 0));
+            CpuCache.Prefetch(slot.Cell);
+            CpuCache.Prefetch(slot.Cell + Math.Max(slot.KnownBytes + _entries.StampBytes - 1, 0));
         }
     }
 
@@ -56,7 +56,7 @@ internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreC
                     return ReadNotPlain(hash, key, slot, version, destination);
 
                 // Only a holder of the lock may write to a cell, so a read that is due to stamp it takes the lock.
-                if (uses is not null && slot.PlainStamp != uses.Now)
+                if (lruClock is not null && slot.PlainStamp != lruClock.Now)
                     break;
                 length = CopyIfItFits(slot.PlainValue, destination);
             }
@@ -108,7 +108,7 @@ internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreC
     {
         // A large value is copied before the lock is taken, unless only the old value's pages have room for it.
         PageChain chain = default;
-        if (entry.NeedsChain && budget.TryCharge(entry.ChainCostBytes))
+        if (entry.NeedsChain && budget.TryReserve(entry.ChainCostBytes))
             chain = new PageChain(budget.Pages, entry.Value);
 
         using SequenceLock.Scope held = Lock.EnterScope();
@@ -118,7 +118,7 @@ internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreC
         if (chain.Exists)
         {
             chain.Free(budget.Pages);
-            budget.Refund(entry.ChainCostBytes);
+            budget.Release(entry.ChainCostBytes);
         }
 
         return false;
@@ -208,7 +208,7 @@ internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreC
             || value.IsChained
             || slot.Header->IsSliding
             || slot.HasExpiredBy(clock.Now)
-            || (uses is not null && value.Stamp != uses.Now);
+            || (lruClock is not null && value.Stamp != lruClock.Now);
         if (!needsLock)
         {
             int length = CopyIfItFits(value.Bytes, destination);
@@ -262,7 +262,7 @@ internal sealed unsafe class Shard(MemoryBudget budget, KeyHasher hasher, StoreC
             return false;
 
         foreach (Slot slot in slots)
-            Cache.Prefetch(slot.Cell);
+            CpuCache.Prefetch(slot.Cell);
 
         batch.Clear();
         foreach (Slot slot in slots)

@@ -41,7 +41,7 @@ internal readonly unsafe struct Slot
 
     public bool HasExpiry => ValueBytes == Expiring;
 
-    /// <summary>How much of the cell is surely in use, by the slot alone.</summary>
+    /// <summary>How many bytes of the cell are certainly in use, judging by the slot without reading the cell.</summary>
     public int KnownBytes => KeyBytes + (IsPlain ? ValueBytes : sizeof(PageChain));
 
     public ReadOnlySpan<byte> Key => new(Cell, KeyBytes);

@@ -30,7 +30,7 @@ internal static class Logs
             Array.ForEach(runs, run => batch.Add(sender, DateTime.UnixEpoch, run));
             Span<byte> records = batch.Finish(DateTime.UnixEpoch);
             for (int signed = 0; signed < records.Length;)
-                signed += LogRecord.Sign(records[signed..], header.FileId);
+                signed += LogRecord.WriteChecksums(records[signed..], header.FileId);
             log.AddRange(records);
         }
 

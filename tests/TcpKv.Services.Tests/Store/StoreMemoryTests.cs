@@ -106,22 +106,22 @@ public class StoreMemoryTests
     }
 
     [Fact]
-    public async Task Room_that_other_cores_have_leased_can_be_charged_to_the_last_byte()
+    public async Task Room_that_other_cores_have_leased_can_be_reserved_to_the_last_byte()
     {
-        const int Limit = 4 * Mb, Charge = 64;
+        const int Limit = 4 * Mb, UnitBytes = 64;
         var budget = new MemoryBudget(Limit, slackBytes: 0, stripeCount: 64, recallsBeforeRefusing: true);
         await Task.WhenAll(Enumerable.Range(0, 8).Select(_ => Task.Run(() =>
         {
             for (int step = 0; step < 20_000; step++)
             {
-                Assert.True(budget.TryCharge(Charge * (1 + (step % 5000))));
-                budget.Refund(Charge * (1 + (step % 5000)));
+                Assert.True(budget.TryReserve(UnitBytes * (1 + (step % 5000))));
+                budget.Release(UnitBytes * (1 + (step % 5000)));
             }
         })));
 
-        Assert.Equal(0, budget.ChargedBytes);
-        Assert.True(budget.TryCharge(Limit));
-        Assert.False(budget.TryCharge(1));
+        Assert.Equal(0, budget.ReservedBytes);
+        Assert.True(budget.TryReserve(Limit));
+        Assert.False(budget.TryReserve(1));
     }
 
     [Fact]

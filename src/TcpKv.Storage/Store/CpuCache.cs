@@ -4,7 +4,7 @@ using System.Runtime.Intrinsics.X86;
 namespace TcpKv.Storage.Store;
 
 /// <summary>Starts loading memory that is about to be needed.</summary>
-internal static unsafe class Cache
+internal static unsafe class CpuCache
 {
     /// <summary>Whether <see cref="Prefetch"/> is harmless at an address that isn't mapped.</summary>
     public static bool ToleratesAnyAddress => Sse.IsSupported;

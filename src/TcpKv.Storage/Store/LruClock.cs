@@ -8,7 +8,7 @@ namespace TcpKv.Storage.Store;
 /// </summary>
 /// <remarks>Padded, since every read loads the time.</remarks>
 [StructLayout(LayoutKind.Explicit, Size = 128)]
-internal sealed class UseClock(long capacityBytes)
+internal sealed class LruClock(long capacityBytes)
 {
     public const int StampBytes = sizeof(uint);
 

@@ -1,7 +1,7 @@
 namespace TcpKv.Storage.Store;
 
 /// <summary>A batch's hits and misses. Its handler counts them, so that a read needs no atomic operation of its own.</summary>
-internal struct ReadTally
+internal struct ReadCounts
 {
     private int _hits;
     private int _misses;

@@ -19,9 +19,12 @@ internal sealed class Watchdog : IDisposable
     // By then each loop's load has faded to nothing.
     private const int IdleChecksUntilSleep = 8;
 
+    // Requests that compute or block on the thread pool make no events on a loop, and the gauge must not read zero meanwhile.
+    private const double IdleUtilization = 0.25;
+
     private readonly ServerContext _server;
     private readonly IReadOnlyList<LoopLoad> _loads;
-    private readonly TaskCompletionSource _stopped = new();
+    private readonly ManualResetEventSlim _stopped = new(initialState: false, spinCount: 0);
     private readonly List<Worker> _workers = [];
     private Dictionary<Worker, (long Call, int Checks)> _inCall = [];
     private Dictionary<Worker, (long Call, int Checks)> _wasInCall = [];
@@ -42,36 +45,41 @@ internal sealed class Watchdog : IDisposable
 
     public void Dispose()
     {
-        _stopped.TrySetResult();
+        _stopped.Set();
         _server.HasWorked.Set();
     }
 
     private void Run()
     {
-        for (long before = _server.ReadClock(); !_stopped.Task.Wait(Period);)
+        for (long before = _server.ReadClock(); !_stopped.IsSet;)
         {
-            long now = _server.ReadClock();
             try
             {
+                // Even a wait may allocate.
+                if (_stopped.Wait(Period)) return;
+
+                long now = _server.ReadClock();
                 if (now - before > ShortestPause.Ticks) _server.LastPause = new ProcessPause(now, now - before);
                 for (int loop = 0; loop < _loads.Count; loop++) _loads[loop].Sample(now);
                 _isHealthy = FindLongestCall() < ChecksUntilUnhealthy;
                 _server.Budget.Sweep();
                 Utilization?.Sample(now - before);
                 if (_server.Options.SharesLoops && SleepIfIdle()) now = _server.ReadClock();
+                before = now;
             }
-            catch (OutOfMemoryException)
+            catch (Exception error) when (error.GetBaseException() is OutOfMemoryException)
             {
                 // Connections that fail to allocate are closing, so the next check may fare better.
+                before = _server.ReadClock();
             }
-            before = now;
         }
     }
 
     // Only shared loops say when they work, and no application code can block them meanwhile.
     private bool SleepIfIdle()
     {
-        bool isIdle = !_server.HasWorked.IsSet && !_server.Budget.IsShort && _loads.All(load => load.Backlog == 0);
+        bool isIdle = !_server.HasWorked.IsSet && !_server.Budget.IsShort && _loads.All(load => load.Backlog == 0)
+            && Utilization!.Value < IdleUtilization;
         _idleChecks = isIdle ? _idleChecks + 1 : 0;
         if (_idleChecks < IdleChecksUntilSleep)
         {
@@ -80,7 +88,7 @@ internal sealed class Watchdog : IDisposable
         }
 
         Utilization!.Reset();
-        if (!_stopped.Task.IsCompleted) _server.HasWorked.Wait();
+        if (!_stopped.IsSet) _server.HasWorked.Wait();
         Utilization.Reset();
         return true;
     }

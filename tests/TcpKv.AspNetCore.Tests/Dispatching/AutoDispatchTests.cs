@@ -152,6 +152,10 @@ public sealed class AutoDispatchTests
     }
 
     [LoopFact]
+    public void The_gauge_stays_high_while_the_pool_is_starved_and_the_loops_hear_nothing() =>
+        Assert.Equal("high", ChildScenarios.Run(nameof(ChildScenarios.StarveThePool)));
+
+    [LoopFact]
     public void Each_endpoint_has_its_own_series_and_no_instrument_counts_requests_that_it_cannot_see()
     {
         IPEndPoint second = new(IPAddress.Loopback, FreePort.Find());

@@ -1,6 +1,7 @@
 using System.Diagnostics;
 using System.Runtime.ExceptionServices;
 using System.Runtime.InteropServices;
+using Microsoft.AspNetCore.Builder;
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.AspNetCore.Dispatching;
 using TcpKv.Engine;
@@ -58,11 +59,59 @@ internal static class ChildScenarios
         return calls.Run(isOutbound, () => ResumedCalls.Where);
     }
 
+    /// <summary>Whether the gauge is still high once the loops have had no event for longer than the watchdog stays awake for.</summary>
+    public static string StarveThePool()
+    {
+        using var release = new ManualResetEventSlim();
+        using TestApp app = new TestApp("Auto").Listen().Start(web => web.Run(context => context.ReplyAsync("hello")));
+        using var metrics = new AppMetrics(app);
+        Peer client = app.Connect();
+        client.Get("/");
+        Assert.True(ThreadPool.SetMinThreads(1, 1) && ThreadPool.SetMaxThreads(Environment.ProcessorCount, 1));
+        for (int count = 0; count < Environment.ProcessorCount + 100; count++) ThreadPool.QueueUserWorkItem(_ => release.Wait());
+        client.Ask("/");
+
+        Wait.Until(() => metrics["tcpkv.dispatch.utilization"] > 0.8, "the gauge to rise");
+        bool hasFallen = SpinWait.SpinUntil(() => metrics["tcpkv.dispatch.utilization"] < 0.8, TimeSpan.FromSeconds(1.5));
+        release.Set();
+        return hasFallen ? "fell" : "high";
+    }
+
+    /// <summary>It has no Kestrel, whose own threads may end the process too. The heap stays full for several of the watchdog's checks.</summary>
+    public static string FillTheHeap()
+    {
+        using var server = new TcpServer();
+        server.Start();
+        Thread.Sleep(300);
+        object[]? held = null;
+        foreach (int length in (int[])[1000, 1, 1, 1])
+        {
+            try
+            {
+                while (true)
+                {
+                    object[] next = new object[length];
+                    next[0] = held!;
+                    held = next;
+                }
+            }
+            catch (OutOfMemoryException)
+            {
+                Thread.Sleep(300);
+            }
+        }
+        GC.KeepAlive(held);
+        held = null;
+        return "alive";
+    }
+
     private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch
     {
         nameof(ResumeAfterAReply) => ResumeAfterAReply(arguments[1]),
         nameof(NeverReturn) => NeverReturn(),
         nameof(ThrowUnhandled) => ThrowUnhandled(bool.Parse(arguments[1])),
+        nameof(StarveThePool) => StarveThePool(),
+        nameof(FillTheHeap) => FillTheHeap(),
         _ => throw new ArgumentException($"There is no scenario {arguments[0]}."),
     });
 }

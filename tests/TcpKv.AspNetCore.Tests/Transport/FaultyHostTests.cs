@@ -116,6 +116,10 @@ public sealed class FaultyHostTests
         Wait.Until(() => ends.App.Connect().IsSilentFor(TimeSpan.FromMilliseconds(50)), "a connection that stays");
     }
 
+    [Fact]
+    public void A_full_heap_ends_none_of_the_servers_own_threads() =>
+        Assert.Equal("alive", ChildScenarios.Run(nameof(ChildScenarios.FillTheHeap), variable: "DOTNET_GCHeapHardLimit=0x1000000"));
+
     // A reply names its request, so one that reaches another client shows.
     private static async Task ReplyLateAsync(HttpContext context)
     {

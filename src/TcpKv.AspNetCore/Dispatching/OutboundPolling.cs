@@ -78,9 +78,11 @@ internal sealed class OutboundPolling
         using var receiver = new Socket(new SafeSocketHandle(first, ownsHandle: true));
         using var sender = new Socket(new SafeSocketHandle(second, ownsHandle: true));
         using var receive = new SocketAsyncEventArgs();
-        var isOnOurThread = new TaskCompletionSource<bool>();
+        var wasPolled = new TaskCompletionSource<bool>();
         receive.SetBuffer(new byte[1]);
-        receive.Completed += (_, _) => isOnOurThread.SetResult(PollingThread.Current is not null);
+
+        // A new socket's first event says that it can send. The thread that has that one may pass the receive to the pool.
+        receive.Completed += (_, _) => wasPolled.SetResult(PollingThread.Current is not null || PooledCalls > 0);
 
         // The receive registers its socket at once, so the application's sockets are left alone while the test runs.
         try
@@ -93,8 +95,8 @@ internal sealed class OutboundPolling
             engines.Restore();
         }
         sender.Send([1]);
-        if (!isOnOurThread.Task.Wait(SelfTestTimeout) || !isOnOurThread.Task.Result || receive.BytesTransferred != 1)
-            throw new InvalidOperationException("a receive did not complete on a polling thread");
+        if (!wasPolled.Task.Wait(SelfTestTimeout) || !wasPolled.Task.Result || receive.BytesTransferred != 1)
+            throw new InvalidOperationException("a receive was not completed by the polling threads");
     }
 
     private sealed class Poller : IEventSource

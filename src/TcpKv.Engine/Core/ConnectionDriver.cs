@@ -69,9 +69,16 @@ internal abstract class ConnectionDriver
         if (!lease.IsOpen) return null;
 
         SafeSocketHandle handle = ModelSocket?.SafeHandle ?? new SafeSocketHandle(lease.Descriptor, ownsHandle: true);
-        _applicationSocket = new ApplicationSocket(handle, peer, onDisposed);
-        _applicationSocket.Blocking = ModelSocket?.Blocking ?? true;
-        return _applicationSocket;
+        try
+        {
+            return _applicationSocket = new ApplicationSocket(handle, ModelSocket?.Blocking ?? true, peer, onDisposed);
+        }
+        catch when (ModelSocket is null)
+        {
+            // The model still closes the descriptor. The handle's finalizer would close it again, when it may be another client's.
+            handle.SetHandleAsInvalid();
+            throw;
+        }
     }
 
     /// <summary>Null if the system doesn't tell, or the socket has been closed.</summary>

@@ -15,14 +15,18 @@ internal sealed class ApplicationSocket : Socket
     private Action? _onDisposed;
 
     /// <param name="handle">It stays open until <see cref="AllowClose"/>, whatever the application does to it.</param>
+    /// <param name="blocks">Whether its synchronous calls wait.</param>
     /// <param name="peer">The client's address.</param>
     /// <param name="onDisposed">Is called if the application disposes it.</param>
-    public ApplicationSocket(SafeSocketHandle handle, EndPoint? peer, Action onDisposed) : base(handle)
+    public ApplicationSocket(SafeSocketHandle handle, bool blocks, EndPoint? peer, Action onDisposed) : base(handle)
     {
-        bool isAdded = false;
-        handle.DangerousAddRef(ref isAdded);
+        Blocking = blocks;
         _onDisposed = onDisposed;
         if (RemoteEndPoint is null) RememberPeer(peer);
+
+        // This comes last, since nobody would release it after a failure, and the close waits for that.
+        bool isAdded = false;
+        handle.DangerousAddRef(ref isAdded);
     }
 
     /// <summary>What Kestrel's sockets give once the connection is over.</summary>

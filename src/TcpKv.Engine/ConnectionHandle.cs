@@ -124,7 +124,7 @@ public sealed class ConnectionHandle
         {
             if (IsClosed) return;
 
-            _pushes.Charge(change);
+            _pushes.AddHeldBytes(change);
         }
         _connection.Schedule();
     }

@@ -24,14 +24,14 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
     private Waiter _waiter = new(isReady: true);
     private ExceptionDispatchInfo? _error;
     private long _unsent;
-    private Loan _loan;
+    private WriterMemory _writerMemory;
     private volatile bool _isSending;
     private volatile bool _isCompleted;
     private volatile bool _hasEnded;
     private volatile bool _hasFailed;
 
-    /// <summary>The application's hold on the rest of the last block, which mustn't go back to the pool meanwhile.</summary>
-    private enum Loan : byte
+    /// <summary>Whether the application has memory from GetMemory, whose block must not go back to the pool meanwhile.</summary>
+    private enum WriterMemory : byte
     {
         None,
 
@@ -115,9 +115,9 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
         }
     }
 
-    public override Memory<byte> GetMemory(int sizeHint = 0) => Lend(sizeHint);
+    public override Memory<byte> GetMemory(int sizeHint = 0) => ReserveForWriter(sizeHint);
 
-    public override Span<byte> GetSpan(int sizeHint = 0) => Lend(sizeHint);
+    public override Span<byte> GetSpan(int sizeHint = 0) => ReserveForWriter(sizeHint);
 
     public override void Advance(int bytes)
     {
@@ -127,7 +127,7 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
             if (bytes == 0 || IsClosed) return;
 
             _bytes.Commit(bytes);
-            _loan = Loan.Used;
+            _writerMemory = WriterMemory.Used;
         }
     }
 
@@ -164,8 +164,8 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
         {
             if (_isCompleted) return;
 
-            // A stray writer must never reach a block of another connection, so one that is lent stays so.
-            if (_loan == Loan.Used) _loan = Loan.Unused;
+            // A stray writer must never reach a block of another connection, so a block that the writer has stays out of the pool.
+            if (_writerMemory == WriterMemory.Used) _writerMemory = WriterMemory.Unused;
             if (exception is null) CommitUnflushed();
             else _hasFailed = true;
             _isCompleted = true;
@@ -220,14 +220,14 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
         writer.Queue();
     }
 
-    private ArraySegment<byte> Lend(int sizeHint)
+    private ArraySegment<byte> ReserveForWriter(int sizeHint)
     {
         ThrowIfCompleted();
         ArgumentOutOfRangeException.ThrowIfNegative(sizeHint);
         using (_gate.Enter())
         {
             Block block = _bytes.Reserve(Math.Max(sizeHint, 1));
-            _loan = Loan.Unused;
+            _writerMemory = WriterMemory.Unused;
             return new ArraySegment<byte>(block.Array, block.End, block.Room);
         }
     }
@@ -264,7 +264,7 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
     /// <summary>Returns whether there is more to send for it.</summary>
     private bool CommitUnflushed()
     {
-        if (_loan == Loan.Used) _loan = Loan.None;
+        if (_writerMemory == WriterMemory.Used) _writerMemory = WriterMemory.None;
         if (_unsent == _bytes.Length) return false;
 
         bool wasBelow = _unsent < thresholds.Pause;
@@ -277,7 +277,7 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
     private void Drop(long count)
     {
         _unsent -= count;
-        _bytes.Consume(count, keepsLast: _loan != Loan.None);
+        _bytes.Consume(count, keepsLast: _writerMemory != WriterMemory.None);
     }
 
     private FlushResult TakeResult()

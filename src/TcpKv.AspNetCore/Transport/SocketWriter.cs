@@ -9,7 +9,7 @@ namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>
 /// Sends a connection's output. The thread that flushes does that itself, straight from the pipe's blocks, so it wakes
-/// nobody. Only when the socket is full does the engine take over: it gets a small piece, and says when that has left.
+/// nobody. Only when the socket is full does the engine take over: it gets a small chunk to send, and says when that has left.
 /// </summary>
 internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 {
@@ -23,7 +23,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 
     // Elsewhere, all goes through the engine.
     private static readonly bool SendsDirectly = Libc.IsSupportedLinux;
-    private static readonly int PieceBytes = SendsDirectly ? 1 << 10 : 64 << 10;
+    private static readonly int ChunkBytes = SendsDirectly ? 1 << 10 : 64 << 10;
 
     private readonly TransportHandler _handler;
 
@@ -34,7 +34,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     private bool _wasBurst;
 
     private bool _isSendQueued;
-    private bool _hasPieceInOutbox;
+    private bool _hasChunkInOutbox;
     private volatile bool _isWithEngine;
     private volatile bool _sendsAtOnce;
 
@@ -102,16 +102,16 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         if (!_isWithEngine) return default;
 
         Continuation writer = default;
-        if (_hasPieceInOutbox && outbox.UnsentBytes == 0)
+        if (_hasChunkInOutbox && outbox.UnsentBytes == 0)
         {
-            _hasPieceInOutbox = false;
+            _hasChunkInOutbox = false;
             _isWithEngine = false;
             writer = Pipe.AdvanceSend(0, staysSender: false, out BlockRange unsent);
             if (!unsent.IsEmpty) Keep(ref writer, SendOrLeaveToEngine(unsent));
             // Once the pipe had nothing left, another thread may have become the sender. It wakes the engine if it must.
             if (unsent.IsEmpty || !_isWithEngine) return writer;
         }
-        if (!_hasPieceInOutbox) Keep(ref writer, MovePiece(ref outbox));
+        if (!_hasChunkInOutbox) Keep(ref writer, MoveChunk(ref outbox));
         outbox.RequestWritable();
         return writer;
     }
@@ -193,16 +193,16 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         return LinuxSocket.Send(socket, vectors[..count]);
     }
 
-    private Continuation MovePiece(ref Outbox outbox)
+    private Continuation MoveChunk(ref Outbox outbox)
     {
-        _hasPieceInOutbox = true;
+        _hasChunkInOutbox = true;
         Continuation writer = Pipe.AdvanceSend(0, staysSender: true, out BlockRange unsent);
-        while (!unsent.IsEmpty && outbox.UnsentBytes < PieceBytes)
+        while (!unsent.IsEmpty && outbox.UnsentBytes < ChunkBytes)
         {
-            ReadOnlySpan<byte> piece = unsent.FirstSpan;
-            piece = piece[..Math.Min(piece.Length, PieceBytes - outbox.UnsentBytes)];
-            outbox.Write(piece);
-            Keep(ref writer, Pipe.AdvanceSend(piece.Length, staysSender: true, out unsent));
+            ReadOnlySpan<byte> chunk = unsent.FirstSpan;
+            chunk = chunk[..Math.Min(chunk.Length, ChunkBytes - outbox.UnsentBytes)];
+            outbox.Write(chunk);
+            Keep(ref writer, Pipe.AdvanceSend(chunk.Length, staysSender: true, out unsent));
         }
         return writer;
     }

@@ -4,7 +4,7 @@ namespace TcpKv.Engine.Core;
 internal struct PushQueue(BufferBudget budget, int maxBytes)
 {
     private ByteQueue _bytes;
-    private long _chargedBytes;
+    private long _handlerBytes;
     private long _bookedBytes;
 
     public readonly int MaxBytes => maxBytes;
@@ -31,9 +31,9 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
     }
 
     /// <summary>Counts memory that somebody else keeps for the connection.</summary>
-    public void Charge(long change)
+    public void AddHeldBytes(long change)
     {
-        _chargedBytes = Math.Max(0, _chargedBytes + change);
+        _handlerBytes = Math.Max(0, _handlerBytes + change);
         Book();
     }
 
@@ -45,7 +45,7 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
 
     public void DropAll()
     {
-        _chargedBytes = 0;
+        _handlerBytes = 0;
         DropBytes();
     }
 
@@ -61,7 +61,7 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
 
     private void Book()
     {
-        long change = _bytes.Capacity + _chargedBytes - _bookedBytes;
+        long change = _bytes.Capacity + _handlerBytes - _bookedBytes;
         Volatile.Write(ref _bookedBytes, _bookedBytes + change);
         if (change != 0) budget.Add(change);
     }

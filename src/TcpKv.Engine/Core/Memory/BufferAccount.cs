@@ -4,10 +4,10 @@ internal enum Reading : byte
 {
     /// <summary>Memory isn't short.</summary>
     Freely,
-    InLargePieces,
+    LargeReads,
 
     /// <summary>Enough for a small request, and no reading ahead.</summary>
-    InSmallPieces,
+    SmallReads,
     Waiting,
 }
 
@@ -36,7 +36,7 @@ internal struct BufferAccount
     public readonly bool IsWaitingToRead => Reading == Reading.Waiting;
 
     /// <summary>The most that the next read should take.</summary>
-    public readonly int ReceiveLimit => Reading <= Reading.InLargePieces ? int.MaxValue : BufferBudget.SmallBytes;
+    public readonly int ReceiveLimit => Reading <= Reading.LargeReads ? int.MaxValue : BufferBudget.SmallBytes;
 
     public void NoteReceived()
     {

@@ -136,8 +136,8 @@ internal readonly ref struct BufferLimiter(
             { IsWaitingToRead: true } => Reading.Waiting,
 
             // Beyond the limit, little of the next frame may come in with the end of this one.
-            { Input.IsGranted: true } when !isFull => Reading.InLargePieces,
-            _ => PausesItself ? Reading.InLargePieces : Reading.InSmallPieces,
+            { Input.IsGranted: true } when !isFull => Reading.LargeReads,
+            _ => PausesItself ? Reading.LargeReads : Reading.SmallReads,
         };
         bool mayGrow = MayGrow(isFull);
         if (mayGrow) _account.IsWaitingToGrow = false;

@@ -139,7 +139,7 @@ public sealed class HostServicesTests
         peer.Send("throw\n");
 
         Assert.Empty(peer.ReceiveToEnd());
-        Assert.Equal(1, server.Log.Count($"connection 1 from {peer.Socket.LocalEndPoint} is closed"));
+        server.Log.ExpectOne($"connection 1 from {peer.Socket.LocalEndPoint} is closed");
     }
 
     private static void ListenForEcho(TcpServerBuilder builder) => builder.Listen(0, _ => new ScriptHandler(new Stage()), new() { Name = "Echo" });

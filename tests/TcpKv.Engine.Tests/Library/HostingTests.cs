@@ -96,7 +96,7 @@ public sealed class HostingTests
         Peer peer = server.Connect();
         peer.Send("block stuck\n");
         Wait.Until(() => !server.Server.IsHealthy, "the health check to fail");
-        Assert.Equal(1, server.Log.Count($"{typeof(ScriptHandler)} has blocked the thread"));
+        server.Log.ExpectOne($"{typeof(ScriptHandler)} has blocked the thread");
 
         server.Stage.Open("stuck");
         Assert.Equal("stuck", peer.ReceiveLine());

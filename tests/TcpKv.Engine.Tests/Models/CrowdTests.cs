@@ -36,7 +36,7 @@ public sealed class CrowdTests
         EchoLine(bystander);
         Wait.Until(() => server.Stage.Closes.Count >= 3, "the holders to be closed");
         Assert.All(server.Stage.Closes, close => Assert.Contains(close.Reason, new[] { CloseReason.BufferLimit, CloseReason.SlowReceiver }));
-        Assert.Equal(1, server.Log.Count("MaxBufferMb"));
+        server.Log.ExpectOne("MaxBufferMb");
     }
 
     private static void SendUnfinishedFrame(Peer peer)

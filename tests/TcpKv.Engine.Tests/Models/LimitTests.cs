@@ -12,7 +12,7 @@ public sealed class LimitTests
         server.ConnectAndGreet();
         for (int client = 0; client < 50; client++) server.Connect().WaitUntilClosed();
         Wait.Until(() => server.Server.Context.Admission.Refused == 50, "the refusals to be counted");
-        Assert.Equal(1, server.Log.Count("MaxConnections is reached"));
+        server.Log.ExpectOne("MaxConnections is reached");
 
         first.HalfClose();
         Wait.Until(() => server.Open == 1, "the slot");
@@ -26,7 +26,7 @@ public sealed class LimitTests
         Peer first = server.ConnectAndGreet();
         Assert.Empty(server.Connect().ReceiveToEnd());
         Assert.Equal("rang", first.Ask("timer 1"));
-        Assert.Equal(1, server.Log.Count("MaxThreads"));
+        server.Log.ExpectOne("MaxThreads");
     }
 
     [Theory, EveryModel(Tls = false)]
@@ -56,7 +56,7 @@ public sealed class LimitTests
         }
         Assert.Equal("still", bystander.Ask("still"));
         Assert.Equal(CloseReason.HandlerFailed, server.WaitForClose());
-        Assert.Equal(1, server.Log.Count("handler failed"));
+        server.Log.ExpectOne("handler failed");
     }
 
     [Theory, EveryModel]

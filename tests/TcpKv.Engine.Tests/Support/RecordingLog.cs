@@ -9,6 +9,13 @@ internal sealed class RecordingLog : ILoggerFactory, ILogger
 
     public int Count(string text) => _lines.Count(line => line.Contains(text, StringComparison.Ordinal));
 
+    /// <summary>A running server's events arrive a moment later.</summary>
+    public void ExpectOne(string text)
+    {
+        Wait.Until(() => Count(text) > 0, $"'{text}' in the log");
+        Assert.Equal(1, Count(text));
+    }
+
     public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter) =>
         _lines.Enqueue(formatter(state, exception));
 

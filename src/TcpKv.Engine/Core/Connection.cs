@@ -111,7 +111,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
 
     /// <summary>Whether the end of the send in flight would let anything else happen.</summary>
     public bool IsWaitingOnSend => State != ConnectionState.Open || _output.HasWritten || _output.WantsWritable || _output.IsFull
-        || _account.IsShort || Stage is { Wire.IsEmpty: false };
+        || _output.HalfClose == HalfClose.Requested || _account.IsShort || Stage is { Wire.IsEmpty: false };
 
     protected bool HandlerWaitsForInput => _handler.Current is { WaitsForInput: true };
 

@@ -53,7 +53,7 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
 
     private void SendEarlyFin()
     {
-        if (_output.IsSendInFlight || connection.State >= ConnectionState.Flushing) return;
+        if (_output.IsSendInFlight || connection.State >= ConnectionState.Flushing || connection.ActiveStage is { HasFinished: false }) return;
 
         if (connection.TryShutdownSend())
         {
@@ -71,7 +71,8 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
             // What is written during an upgrade waits for it, and is dropped if it fails.
             if (_output.HasWritten && !stage.IsUpgrading) stage.Encode(connection, _output.Written);
             if (!stage.IsUpgrading || connection.State != ConnectionState.Open) _output.EndEncoding(stage.Wire.Length, connection.Pool);
-            if (connection.State == ConnectionState.Flushing || _output.HalfClose != HalfClose.None) stage.Finish(connection);
+            if (connection.State == ConnectionState.Flushing || (_output.HalfClose != HalfClose.None && !stage.IsUpgrading))
+                stage.Finish(connection);
             if (connection.State == ConnectionState.Closed || stage.Wire.IsEmpty) return false;
 
             _output.BeginBatch(ref stage.Wire);

@@ -27,8 +27,44 @@ public sealed class HalfCloseTests
         Assert.Equal(2, lines);
     }
 
+    [Theory, EveryModel]
+    public void The_end_follows_a_short_reply_at_once(string model)
+    {
+        // With no time-out, no later run can send a FIN that was forgotten.
+        using var server = new ScriptServer(model, options => options.SendTimeoutSeconds = 0, createHandler: () => new AsyncLines((line, session) =>
+        {
+            session.WriteFrame(line.Span);
+            session.EndOutput();
+            return default;
+        }));
+        Peer peer = server.Connect();
+
+        peer.Send("last\n");
+
+        Assert.Equal("last\n", peer.ReceiveToEnd().Text());
+    }
+
     [Fact]
-    public async Task Input_that_waits_behind_a_slow_call_survives_both_ends_closing()
+    public void An_end_that_is_asked_for_during_a_handshake_comes_after_it()
+    {
+        var listener = new ListenerOptions { DeferTls = true, Tls = new() { Certificate = new(TestAuthority.Shared.Localhost) } };
+        using var server = new ScriptServer(nameof(IoModel.Auto), listener: listener, createHandler: () => new AsyncLines((line, session) =>
+        {
+            session.WriteFrame(line.Span);
+            ValueTask handshake = session.StartTlsAsync();
+            session.WriteFrame("secret"u8);
+            session.EndOutput();
+            return handshake;
+        }));
+        Peer peer = server.Connect();
+
+        Assert.Equal("starttls", peer.Ask("starttls"));
+
+        Assert.Equal("secret\n", peer.StartTls(TestAuthority.Shared.ClientOptions()).ReceiveToEnd().Text());
+    }
+
+    [Theory, EveryContender]
+    public async Task Input_that_waits_behind_a_slow_call_survives_both_ends_closing(string model)
     {
         int lines = 0;
         var handler = new AsyncLines(async (_, session) =>
@@ -38,7 +74,7 @@ public sealed class HalfCloseTests
             // Long enough for the engine to ask the kernel about a peer that it isn't reading.
             if (lines++ == 0) await Task.Delay(TimeSpan.FromTicks(Engine.Core.PeerWatch.WhileNotReadingTicks * 3 / 2));
         });
-        using var server = new ScriptServer(nameof(IoModel.Auto), createHandler: () => handler);
+        using var server = new ScriptServer(model, createHandler: () => handler);
         Peer peer = server.Connect();
 
         peer.Send("one\ntwo\n");

@@ -170,6 +170,9 @@ internal sealed class SessionContext : SynchronizationContext, IThreadPoolWorkIt
             // Only an `async void` method throws here.
             if (_afterClose is { } cleanup) cleanup.Report(error);
             else _session.Do(error, static (_, error) => ExceptionDispatchInfo.Throw(error));
+
+            // A blocked thread may be waiting for the rest of the batch.
+            Offload();
         }
         IsOffloaded = false;
 

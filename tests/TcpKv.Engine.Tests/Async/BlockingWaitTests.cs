@@ -97,6 +97,23 @@ public sealed class BlockingWaitTests
         }
     }
 
+    [Theory, EveryContender]
+    public async Task A_wait_finishes_although_an_async_void_method_fails_meanwhile(string model)
+    {
+        static async void Fail() => await Task.FromException(new FormatException());
+        var handler = new AsyncLines((_, _) =>
+        {
+            Fail();
+            WorkAsync().Wait(Wait.Limit * 2);
+            return default;
+        });
+        using var server = new ScriptServer(model, createHandler: () => handler);
+
+        server.Connect().Send("go\n");
+
+        Assert.Equal(CloseReason.HandlerFailed, await handler.Closed.Task.WaitAsync(Wait.Limit));
+    }
+
     [Fact]
     public void A_wait_that_lasts_is_named_in_a_warning()
     {

@@ -91,6 +91,9 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
             if (_context.Options.MaxConnections is null && _listeners.Exists(listener => listener.Options.Tls is not null))
                 _context.Admission.FitTlsSessions(GC.GetGCMemoryInfo().TotalAvailableMemoryBytes);
 
+            // This comes before the ports are bound, since a socket that goes unused may be what keeps one from binding.
+            _inheritedSockets?.ReportUnused(Edge.Log, _listeners.Select(listener => listener.Options.Name));
+
             // The model comes before the first socket, which fixes the runtime's socket settings for good.
             Model model = ModelSelector.Create(_context);
             try
@@ -108,7 +111,6 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
             var watchdog = new Watchdog(_context, model.Loads);
             _running = new Running(model, watchdog, new EngineMetrics(_context, Edge, model.Loads, watchdog.Utilization, CopyListeners, _meterFactory));
             _listeners.ForEach(listener => listener.Announce());
-            _inheritedSockets?.ReportUnused(Edge.Log, _listeners.Select(listener => listener.Options.Name));
             if (_listeners.Count > 0) StartReport.Started(_context.Options, isTransport: false, _listeners);
             _context.Telemetry.Start(_context.Log.EventsDropped);
         }

@@ -76,8 +76,15 @@ internal static class ChildScenarios
         Environment.SetEnvironmentVariable("LISTEN_PID", listenPid == "own" ? $"{Environment.ProcessId}" : null);
         Environment.SetEnvironmentVariable("LISTEN_FDS", "1");
         Environment.SetEnvironmentVariable("LISTEN_FDNAMES", "MQQT");
-        using var server = new ScriptServer(Contenders.EventLoop, listener: new() { Name = "MQTT" });
-        return $"misnamed={server.Log.Count("'MQQT', but this server's ports are MQTT")} missing={server.Log.Count("LISTEN_PID isn't set")}";
+
+        // The socket that goes unused has the port, so the start fails, and only the warning says why.
+        using var unused = new TcpListener(System.Net.IPAddress.Loopback, 0);
+        unused.Start();
+        var log = new RecordingLog();
+        using var server = new TcpServer(ScriptServer.OptionsFor(Contenders.EventLoop), log);
+        server.Listen(unused.LocalEndpoint, () => new ScriptHandler(new Stage()), new() { Name = "MQTT" });
+        Assert.Throws<TcpServerStartException>(server.Start);
+        return $"misnamed={log.Count("'MQQT', but this server's ports are MQTT")} missing={log.Count("LISTEN_PID isn't set")}";
     }
 
     private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch

@@ -48,10 +48,14 @@ internal sealed partial class RelayHandler(EndPoint address, ILogger<RelayHandle
 
     protected override async ValueTask OnFinishAsync(Session session)
     {
-        if (session.CloseReason != CloseReason.PeerClosed) return;
+        if (session.CloseReason == CloseReason.PeerClosed)
+        {
+            if (_upstream.Connected) _upstream.Shutdown(SocketShutdown.Send);
+            await _download;
+        }
 
-        if (_upstream.Connected) _upstream.Shutdown(SocketShutdown.Send);
-        await _download;
+        // A time-out or a stop has cut the download short. An orderly close would tell the client that it has had it all.
+        if (!_download.IsCompleted) session.Abort();
     }
 
     protected override async ValueTask OnCloseAsync(CloseReason reason, Session session)

@@ -75,6 +75,19 @@ public sealed class RelayTests : IDisposable
         Assert.Equal(SocketError.ConnectionReset, Assert.Throws<SocketException>(() => ReadToEnd(upstream)).SocketErrorCode);
     }
 
+    [Fact]
+    public async Task A_download_that_the_server_cuts_short_does_not_look_whole()
+    {
+        TestConnection client = Connect(new() { IdleTimeoutSeconds = 5 });
+        using Socket upstream = await AcceptAsync(client);
+        upstream.Send("x"u8);
+        Assert.Equal("x"u8.ToArray(), await client.WaitForOutputAsync());
+
+        client.Wait(TimeSpan.FromSeconds(6));
+
+        Assert.True(client is { WasReset: true, Failure: null });
+    }
+
     [Theory, EveryContender(Baseline = false)]
     public async Task A_side_that_does_not_read_holds_up_its_own_direction_and_not_the_other(string model)
     {
@@ -130,7 +143,8 @@ public sealed class RelayTests : IDisposable
         return [.. all];
     }
 
-    private TestConnection Connect() => new(new RelayHandler(_upstream.LocalEndpoint, NullLogger<RelayHandler>.Instance));
+    private TestConnection Connect(TcpServerOptions? options = null) =>
+        new(new RelayHandler(_upstream.LocalEndpoint, NullLogger<RelayHandler>.Instance), options: options);
 
     private async Task<Socket> AcceptAsync(TestConnection client)
     {

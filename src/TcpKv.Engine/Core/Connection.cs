@@ -21,7 +21,6 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     private CloseSequence _closing;
 
     private volatile bool _isWakeWaiting;
-    private bool _isCountedAsPaused;
 
     public Listener Listener { get; } = listener;
 
@@ -365,7 +364,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     {
         bool hasCommands = HandleIfMade is { Pending: not Commands.None } handle && new Inbox(this, handle, ref _output).HasWork;
         if (_output.CanReleaseReply || CanCallWritable || CanOfferHeldInput || hasCommands) Schedule();
-        SetCountedAsPaused(State == ConnectionState.Open && (!CanTakeFrames || _account.IsWaitingToRead));
+        _input.CountAsPaused(this, State == ConnectionState.Open && (!CanTakeFrames || _account.IsWaitingToRead));
         if (State == ConnectionState.Finishing && _input.HasEnded) Timekeeper.NotePeerFinished();
         Timekeeper.Plan();
     }
@@ -375,19 +374,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
         _closing.End(reason, reset);
         try
         {
-            _handler.End();
-            HandleIfMade?.AnnounceClose();
-            HandleIfMade?.DropHeldBytes();
-            _input.Clear(Pool);
-            _output.Clear(Pool);
-            if (_deadlines.Armed != ServerContext.Never) Arm(ServerContext.Never);
-            SetCountedAsPaused(false);
-            Server.Closes.Count(Reason);
-            Traffic.Closed++;
-            _handler.AnnounceClose(this, _output.AbandonedReplies);
-            ConnectionActivity.End(this);
-            Stage?.Close(this);
-            Limiter.Close();
+            Teardown.Run(this, ref _input, ref _output, ref _handler, in _deadlines);
         }
         finally
         {
@@ -403,13 +390,5 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
         // The slot counts the descriptor. It is free before the peer can see the close, so that its next connection finds room.
         Server.Admission.Release();
         CloseSocket(_closing.EndsWithReset);
-    }
-
-    private void SetCountedAsPaused(bool isPaused)
-    {
-        if (isPaused == _isCountedAsPaused) return;
-
-        _isCountedAsPaused = isPaused;
-        Worker.Counters.Paused += isPaused ? 1 : -1;
     }
 }

@@ -8,6 +8,7 @@ internal struct Input
 {
     private ByteQueue _held;
     private Demand _demand;
+    private bool _isCountedAsPaused;
 
     private enum Demand : byte
     {
@@ -76,6 +77,15 @@ internal struct Input
         Debug.Assert(count <= _held.Length, "More was used than was held.");
         _held.Consume(count, pool);
         if (NeedsMore) _held.Trim(pool);
+    }
+
+    /// <summary>Keeps the gauge of connections that aren't being read, whatever the cause.</summary>
+    public void CountAsPaused(Connection connection, bool isPaused)
+    {
+        if (isPaused == _isCountedAsPaused) return;
+
+        _isCountedAsPaused = isPaused;
+        connection.Worker.Counters.Paused += isPaused ? 1 : -1;
     }
 
     public void Clear(ArrayPool<byte> pool) => _held.Clear(pool);

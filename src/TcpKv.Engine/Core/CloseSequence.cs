@@ -56,7 +56,9 @@ internal struct CloseSequence
 
         input.Clear(connection.Pool);
         if (handler.IsServing) handler.Finish(connection);
-        if (connection.IsReplyOwed) return;
+
+        // An abort that was asked for in this run is carried out in the next, and a FIN before it would say that all is well.
+        if (connection.IsReplyOwed || connection.HandleIfMade is { IsAborting: true }) return;
 
         // Detached first, so that every push that was accepted is among the bytes moved.
         connection.HandleIfMade?.Detach();

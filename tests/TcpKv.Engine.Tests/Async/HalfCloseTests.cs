@@ -87,6 +87,24 @@ public sealed class HalfCloseTests
     }
 
     [Fact]
+    public void An_abort_at_the_end_of_the_last_call_is_a_reset()
+    {
+        var failed = new TaskCompletionSource();
+        var connection = new TestConnection(new AsyncLines(async (_, session) =>
+        {
+            await failed.Task;
+            session.Abort();
+        }));
+        connection.ReceiveText("go\n");
+        connection.ReceiveEnd();
+
+        failed.SetResult();
+        connection.TakeOutput();
+
+        Assert.True(connection.WasReset);
+    }
+
+    [Fact]
     public void A_later_push_is_refused_and_a_later_write_fails()
     {
         var connection = new TestConnection(new AsyncLines((_, session) =>

@@ -1,11 +1,15 @@
 using System.Text;
+using System.Text.RegularExpressions;
 using TcpKv.Cli.Load.Scripts;
 
 namespace TcpKv.Cli.Record;
 
 /// <summary>Decides which exchanges of a recording come once for each connection, and which are its requests.</summary>
-internal sealed class ScriptDraft
+internal sealed partial class ScriptDraft
 {
+    /// <summary>No usual login takes more round trips. More messages than this are a load of logins.</summary>
+    private const int MaxLoginSteps = 4;
+
     private readonly List<string> _notes = [];
     private readonly List<string> _problems = [];
     private readonly List<string> _connect;
@@ -35,6 +39,8 @@ internal sealed class ScriptDraft
             _notes.Add("The first steps run once for each connection. Move any that should repeat to \"requests\".");
         if (opening > 0 && unique is null)
             _notes.Add("Every connection sends the same bytes. If they hold an id that must differ, put {connection} there, or record with --Unique ID.");
+        if (IsPassingKind(connections[0], opening) && !Resembles(connections[0][^1].Send, connections[0][opening].Send))
+            _notes.Add("The first requests are of a kind that never came again. If they are a login, move them to \"connect\": they have not been tried again.");
         if (unique is not null && !steps.HasFoundUnique)
             _notes.Add("The text of --Unique is in none of the steps.");
     }
@@ -73,8 +79,26 @@ internal sealed class ScriptDraft
         return opening;
     }
 
+    /// <summary>
+    /// The steps of a login may all start alike. Only its words tell it from a few writes, which must not be taken for an opening, since
+    /// that is sent to the server again.
+    /// </summary>
     private static bool Recurs(List<Exchange> exchanges, int index) =>
-        exchanges.Skip(index + 1).Any(later => Resembles(later.Send, exchanges[index].Send));
+        exchanges.Skip(index + 1).Any(later => Resembles(later.Send, exchanges[index].Send))
+        && !(IsPassingKind(exchanges, index) && LoginWords().IsMatch(Encoding.Latin1.GetString(exchanges[index].Send)));
+
+    /// <summary>Whether a few different messages of one kind start here, and none of that kind comes later.</summary>
+    private static bool IsPassingKind(List<Exchange> exchanges, int index)
+    {
+        byte[][] rest = [.. exchanges.Skip(index).Select(exchange => exchange.Send)];
+        byte[][] alike = Array.FindAll(rest, send => Resembles(send, rest[0]));
+        return alike.Length is > 1 and <= MaxLoginSteps && rest.Take(alike.Length).SequenceEqual(alike)
+            && alike.DistinctBy(Convert.ToHexString).Count() == alike.Length;
+    }
+
+    /// <summary>A command that logs in, also as Redis frames it, or the name of a SASL mechanism that has a challenge.</summary>
+    [GeneratedRegex(@"^(?:\*\d+\r\n\$\d+\r\n)?(?i:AUTH|AUTHENTICATE|LOGIN|LOGON|SASL|CHALLENGE|HELLO|HANDSHAKE)\b|SCRAM-SHA-\d|CRAM-MD5|DIGEST-MD5")]
+    private static partial Regex LoginWords();
 
     // A protocol says what kind of message it is at the start.
     private static bool Resembles(byte[] one, byte[] other)

@@ -121,6 +121,22 @@ public sealed class RecordTests
     }
 
     [Theory]
+    [InlineData("2 to connect", false, "AUTH ann\n", "AUTH 7f3a\n", "GET a\n", "GET b\n")]
+    [InlineData("1 to connect", false, "login ann\n", "login 7f3a\n")]
+    [InlineData("3 to connect", false, "\0\0\0\tuser", "p\0\0\07SCRAM-SHA-256\0n,,r=1", "p\0\0\0lc=biws", "Q\0\0\0\rselect 1", "Q\0\0\0\rselect 1")]
+    [InlineData("0 to connect", true, "SET a 1\n", "SET b 2\n", "GET a\n", "GET b\n")]
+    [InlineData("0 to connect", false, "AUTH ann\n", "AUTH ann\n", "GET a\n")]
+    [InlineData("0 to connect", false, "AUTH ann\n", "GET a\n", "AUTH bob\n", "GET a\n")]
+    public void Steps_that_start_alike_open_a_connection_only_if_they_are_a_login(string summary, bool isDoubted, params string[] sent)
+    {
+        ScriptDraft draft = Draft(serverCloses: false, [.. sent.SelectMany(send => (string[])[send, "ok\n"])]);
+
+        Assert.StartsWith(summary, draft.Summary);
+        Assert.Equal(isDoubted, draft.Notes.Any(note => note.Contains("If they are a login", StringComparison.Ordinal)));
+    }
+
+    [Theory]
+    [InlineData(true, "", ExitCodes.Failure, "HELLO HELLO2 GET GET HELLO")]
     [InlineData(true, "", ExitCodes.Failure, "HELLO AUTH GET GET HELLO")]
     [InlineData(false, "", ExitCodes.Success, "HELLO AUTH GET GET HELLO AUTH")]
     [InlineData(true, "--NoReplay", ExitCodes.Success, "HELLO AUTH GET GET")]
@@ -137,7 +153,7 @@ public sealed class RecordTests
         record.WaitFor("Ctrl+C");
         using (var client = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port)))
         {
-            foreach (string request in (string[])["HELLO", "AUTH", "GET", "GET"])
+            foreach (string request in received.Split(' ')[..4])
             {
                 client.Send(Encoding.UTF8.GetBytes(request));
                 client.Receive(1);

@@ -40,6 +40,8 @@ internal sealed partial class HttpFileVariables
         return Reference().Replace(text.Text, reference =>
         {
             string name = reference.Groups["name"].Value;
+            if (reference.Groups["list"].Success)
+                throw text.Error($"{{{{{name}}}}} is used as a list, which tcpkv can't look into. Write a value in its place");
             if (!known.TryGetValue(name, out string? value))
             {
                 if (!_definitions.TryGetValue(name, out List<TextLine>? definitions))
@@ -60,7 +62,7 @@ internal sealed partial class HttpFileVariables
     [GeneratedRegex(@"^\s*@(?<name>[\w.-]+)\s*=(?<value>.*)")]
     private static partial Regex Definition();
 
-    /// <summary>Only the editor's own variables, and those that look into another request, have more than a name.</summary>
-    [GeneratedRegex(@"\{\{\s*(?<encodes>%)?(?:(?<name>[\w.-]+)\s*|(?<name>\$(?>[\w.]+)|(?>[\w-]+)\.(?:response|request))[^{}]*)\}\}")]
+    /// <summary>Only the editor's own variables, and those that look into another request or into a list, have more than a name.</summary>
+    [GeneratedRegex(@"\{\{\s*(?<encodes>%)?(?:(?<name>[\w.-]+)\s*|(?<name>\$(?>[\w.]+)|(?>[\w-]+)\.(?:response|request)|(?>[\w.-]+)(?=(?<list>\[)))[^{}]*)\}\}")]
     private static partial Regex Reference();
 }

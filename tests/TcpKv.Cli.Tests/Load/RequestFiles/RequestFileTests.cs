@@ -14,6 +14,7 @@ public sealed class RequestFileTests : IDisposable
     private readonly TempFolder _folder = new();
 
     [Theory]
+    [InlineData("@Shop.Api_HostAddress = http://localhost:5266\n\nGET {{Shop.Api_HostAddress}}/a/\nAccept: text/html\n\n###\n", "GET /a/\nAccept: text/html\n\n")]
     [InlineData("get example.com:81/a b # why", "GET /a%20b\n\n")]
     [InlineData("GET /a\n  ?b=1\n# &c=2\n  &d=3&\n  e=4 HTTP/1.1\nHost: example.com", "GET /a?b=1&d=3&e=4\n\n")]
     [InlineData("GET http://localhost/\nHost: tenant", "GET /\nHost: tenant\n\n")]
@@ -38,6 +39,7 @@ public sealed class RequestFileTests : IDisposable
     [InlineData("\r\n\r\nGET {{host}}/?hush", "line 3, {{host}} has no value")]
     [InlineData("@a = {{$randomInt 1 hush}}\nGET /{{a}}", "line 1, {{$randomInt}} is made anew")]
     [InlineData("GET /\nA: {{login.response.body.$.hush}}", "line 2, {{login.response}} comes from another request")]
+    [InlineData("POST /\n\n{\"id\": {{users[0].hush}}}", "line 3, {{users}} is used as a list")]
     [InlineData("@a = {{a}}{{a}}\nGET /{{a}}", "in terms of itself")]
     [InlineData("GET /a\nGET http://b/?hush", "line 2, a header is expected")]
     [InlineData("GET /a\n\nGET /b?hush", "line 3, another request")]

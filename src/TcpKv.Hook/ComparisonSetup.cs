@@ -1,6 +1,5 @@
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.Extensions.Configuration;
-using Microsoft.Extensions.Hosting;
 
 namespace TcpKv.Hook;
 
@@ -11,7 +10,7 @@ internal static class ComparisonSetup
     private const string Enabled = "TcpServer:Enabled";
 
     /// <summary>As the last source, these win over launchSettings.json and appsettings.json, and reach an app that reads no variables.</summary>
-    public static void AddSettings(HostBuilderContext context, IConfigurationBuilder configuration)
+    public static void AddSettings(IConfigurationBuilder configuration)
     {
         var settings = new ConfigurationBuilder().AddEnvironmentVariables().Build().GetSection("TcpServer").AsEnumerable()
             .Where(setting => !HookedApp.HasOwnTcpKv && setting.Value is not null)

@@ -1,4 +1,5 @@
 using System.Reflection;
+using System.Reflection.Metadata;
 
 namespace TcpKv.Hook;
 
@@ -14,10 +15,21 @@ internal static class HookedApp
     /// <summary>Whether <c>tcpkv compare</c> has started it.</summary>
     public static bool IsCompared { get; } = Environment.GetEnvironmentVariable(HookContract.ToolVariable) is not null;
 
+    /// <summary>Whether its own code uses <c>WebApplication</c>, whose builder would run <c>UseTcpKv()</c> at once and not as the host is built.</summary>
+    public static bool NamesWebApplication() => NamesType("WebApplication");
+
     /// <summary>
-    /// Whether its own code names a web host, which is all that can be known before <c>Main</c>. A job that shares a library
-    /// with a service has Kestrel too, but doesn't name one.
+    /// Whether its own code makes a web host of a kind that the hook can serve, which is all that can be known before <c>Main</c>. A job
+    /// that shares a library with a service has Kestrel too, but names no such type. Nor does an app on the obsolete <c>WebHostBuilder</c>.
     /// </summary>
-    public static bool NamesWebHost() => Assembly.GetEntryAssembly()?.GetReferencedAssemblies()
-        .Any(reference => reference.Name is "Microsoft.AspNetCore" or "Microsoft.AspNetCore.Hosting" or "Microsoft.AspNetCore.Hosting.Abstractions") == true;
+    public static bool NamesWebHost() => NamesWebApplication() || NamesType("GenericHostBuilderExtensions") || NamesType("GenericHostWebHostBuilderExtensions");
+
+    // Reflection can't list the types that an assembly refers to, and an app in a single file has no path to read.
+    private static unsafe bool NamesType(string name)
+    {
+        if (Assembly.GetEntryAssembly() is not { } entry || !entry.TryGetRawMetadata(out byte* start, out int length)) return false;
+
+        var metadata = new MetadataReader(start, length);
+        return metadata.TypeReferences.Any(type => metadata.StringComparer.Equals(metadata.GetTypeReference(type).Name, name));
+    }
 }

@@ -25,7 +25,7 @@ internal static class WebHostSetup
     {
         if (hostBuilder is not IHostBuilder builder) return;
 
-        if (HookedApp.IsCompared) builder.ConfigureAppConfiguration(ComparisonSetup.AddSettings);
+        if (HookedApp.IsCompared) builder.ConfigureAppConfiguration((_, configuration) => ComparisonSetup.AddSettings(configuration));
         builder.ConfigureServices(AddServices);
     }
 

@@ -8,6 +8,7 @@ public sealed class HookTests : IDisposable
     private const string OnTcpKv = "Transport: TcpKv.AspNetCore.";
     private const string OnKestrel = "Transport: Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets.";
     private const string NoSpinning = "Spin limit: 0.";
+    private const string Polled = "An early connection resumes on: TcpKv";
     private const string LeftAlone = "leaves this program alone";
 
     private readonly TempFolder _folder = new();
@@ -25,6 +26,9 @@ public sealed class HookTests : IDisposable
 
         Assert.Contains(OnTcpKv, output);
         Assert.Contains(NoSpinning, output);
+
+        // A generic host would run UseTcpKv() only as it is built, but this program names WebApplication too.
+        Assert.Contains(Polled, output);
         Assert.Contains($"Hooks for children: {_folder.Path}", output);
     }
 
@@ -38,7 +42,32 @@ public sealed class HookTests : IDisposable
 
         Assert.Contains(OnKestrel, output);
         Assert.DoesNotContain(NoSpinning, output);
+        Assert.DoesNotContain(Polled, output);
         Assert.Equal(builder != "Empty", output.Contains("TcpKv is off", StringComparison.Ordinal));
+    }
+
+    [SkippableTheory]
+    [InlineData("appsettings.json", "\"DevicePort\": 502")]
+    [InlineData("appsettings.Staging.json", "\"Enabled\": false")]
+    public async Task Nothing_changes_in_an_app_whose_settings_file_keeps_TcpKv_out(string file, string setting)
+    {
+        using var root = new TempFolder();
+        File.WriteAllText(root.File(file), $$"""{ "TcpServer": { {{setting}} } }""");
+
+        string output = await RunProbeAsync(0, "Slim", $"ASPNETCORE_CONTENTROOT={root.Path}", "ASPNETCORE_ENVIRONMENT=Staging");
+
+        Assert.Contains(OnKestrel, output);
+        Assert.DoesNotContain(NoSpinning, output);
+        Assert.DoesNotContain(Polled, output);
+    }
+
+    [SkippableFact]
+    public async Task A_broken_settings_file_that_the_app_does_not_read_stops_nothing()
+    {
+        using var root = new TempFolder();
+        File.WriteAllText(root.File("appsettings.json"), "{");
+
+        Assert.Contains(OnTcpKv, await RunProbeAsync(0, "Empty", $"DOTNET_CONTENTROOT={root.Path}"));
     }
 
     [SkippableFact]

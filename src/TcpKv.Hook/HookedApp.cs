@@ -1,5 +1,6 @@
 using System.Reflection;
 using System.Reflection.Metadata;
+using System.Runtime.InteropServices;
 
 namespace TcpKv.Hook;
 
@@ -23,6 +24,12 @@ internal static class HookedApp
     /// that shares a library with a service has Kestrel too, but names no such type. Nor does an app on the obsolete <c>WebHostBuilder</c>.
     /// </summary>
     public static bool NamesWebHost() => NamesWebApplication() || NamesType("GenericHostBuilderExtensions") || NamesType("GenericHostWebHostBuilderExtensions");
+
+    /// <summary>Whether its own code names a setting that the runtime reads only once, when a socket is first used.</summary>
+    public static bool NamesSocketSetting() => HasLiteral("System.Net.DisableIPv6") || HasLiteral("DOTNET_SYSTEM_NET_");
+
+    private static unsafe bool HasLiteral(string text) => Assembly.GetEntryAssembly() is { } entry && entry.TryGetRawMetadata(out byte* start, out int length)
+        && new ReadOnlySpan<byte>(start, length).IndexOf(MemoryMarshal.AsBytes(text.AsSpan())) >= 0;
 
     // Reflection can't list the types that an assembly refers to, and an app in a single file has no path to read.
     private static unsafe bool NamesType(string name)

@@ -26,7 +26,9 @@ internal static class TransportSetup
         {
             TcpServerOptions options = TcpServerSection.Read(DefaultSources());
             PoolSpinning.Follow(TransportSettings.WhyOffWith(options) is null);
-            if (HookedApp.NamesWebApplication()) (_earlyChoice ??= new OutboundChoice()).Decide(options);
+
+            // Polling begins with a test on a socket, after which a setting that Main makes would be ignored.
+            if (HookedApp.NamesWebApplication() && !HookedApp.NamesSocketSetting()) (_earlyChoice ??= new OutboundChoice()).Decide(options);
         }
         catch (Exception error) when (error is TcpServerStartException or InvalidDataException or FormatException or IOException or UnauthorizedAccessException)
         {

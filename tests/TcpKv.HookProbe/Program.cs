@@ -9,6 +9,10 @@ using Microsoft.AspNetCore.Hosting.Server.Features;
 using TcpKv.HookProbe;
 
 Console.WriteLine($"Spin limit: {PoolSpinning.ReadLimit()}.");
+
+// A test renames this switch in a copy of the program.
+AppContext.SetSwitch("HookProbe.UnusedSwitch", true);
+Console.WriteLine($"IPv6: {Socket.OSSupportsIPv6}.");
 Console.WriteLine($"Runtime: {Environment.Version.Major}. Hooks for children: {Environment.GetEnvironmentVariable("DOTNET_STARTUP_HOOKS")}");
 
 using var listener = new TcpListener(IPAddress.Loopback, 0);

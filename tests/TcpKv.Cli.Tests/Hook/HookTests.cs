@@ -1,3 +1,4 @@
+using System.Text;
 using TcpKv.Cli.Tests.Compare;
 
 namespace TcpKv.Cli.Tests.Hook;
@@ -68,6 +69,21 @@ public sealed class HookTests : IDisposable
         File.WriteAllText(root.File("appsettings.json"), "{");
 
         Assert.Contains(OnTcpKv, await RunProbeAsync(0, "Empty", $"DOTNET_CONTENTROOT={root.Path}"));
+    }
+
+    [SkippableFact]
+    public async Task A_switch_for_sockets_that_Main_sets_still_counts()
+    {
+        using var app = new TempFolder();
+        byte[] program = File.ReadAllBytes(Examples.HookProbe + ".dll");
+        Encoding.Unicode.GetBytes("System.Net.DisableIPv6").CopyTo(program, program.AsSpan().IndexOf(Encoding.Unicode.GetBytes("HookProbe.UnusedSwitch")));
+        File.WriteAllBytes(app.File("Probe.dll"), program);
+        File.Copy(Examples.HookProbe + ".runtimeconfig.json", app.File("Probe.runtimeconfig.json"));
+
+        string output = await RunAsync(0, "dotnet", [app.File("Probe.dll"), "Slim"], await WriteHookAsync());
+
+        Assert.Contains("IPv6: False.", output);
+        Assert.Contains(OnTcpKv, output);
     }
 
     [SkippableFact]

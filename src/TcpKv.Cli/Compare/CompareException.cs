@@ -11,6 +11,9 @@ internal sealed class ContenderException(string message, string output = "") : E
     /// <summary>This system can't run the contender at all, which is no fault of the contender's.</summary>
     public bool IsUnavailable { get; init; }
 
+    /// <summary>The system couldn't run the command's first word, which the message quotes.</summary>
+    public bool IsBadCommand { get; init; }
+
     public string Output => output;
 
     public string ForTerminal => output == "" ? Message : $"{Message} Last output: {output}";

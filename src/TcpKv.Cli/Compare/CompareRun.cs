@@ -107,6 +107,11 @@ internal sealed class CompareRun : IDisposable
             {
                 app.Facts = await FirstCopy.ExamineAsync(app, (Suites[0] as WorkloadSuite)?.WorkloadOf(this), this, cancellation);
             }
+            catch (ContenderException error) when (error.IsBadCommand)
+            {
+                // In "TOKEN=secret dotnet Shop.dll" the secret is taken for the program, so this run must leave no report.
+                throw new CompareException($"--App: {error.Message} No shell reads the command. To set a variable, export it first, or begin the command with env.");
+            }
             catch (ContenderException error)
             {
                 string copy = $"The first copy of {(app.Name == "" ? "the app" : app.Name)} failed.";

@@ -17,10 +17,7 @@ internal sealed record Advice(AdviceKind Kind, string Text)
     /// <summary>Whether it is about a user's program, and not the tool's own server.</summary>
     public bool IsForApp { get; init; }
 
-    /// <summary>
-    /// The advice for each program. There is none if the ranking isn't by server CPU, or if the user chose rows that lack the
-    /// baseline or any change to it.
-    /// </summary>
+    /// <summary>The advice for each program. There is none if the ranking isn't by server CPU.</summary>
     public static IEnumerable<Advice> For(RunResults results)
     {
         if (results.Failure is not null)
@@ -33,9 +30,9 @@ internal sealed record Advice(AdviceKind Kind, string Text)
 
         return from scenario in scenarios
                where scenario.Regime == Regime.Service && (scenario.RankBy == Metrics.CpuPerRequest.Key || scenario.RankBy == Metrics.CpuPerRun.Key)
-               from program in scenario.Entries.Where(entry => entry.Change is not null).GroupBy(entry => entry.App)
-               where program.Any(IsBaseline) && !program.All(IsBaseline)
-               let advice = new Adviser(scenario, program.First(IsBaseline), [.. program.Where(entry => !IsBaseline(entry))], results).Advise()
+               from program in scenario.Entries.GroupBy(entry => entry.App)
+               let advice = ForProgram([.. program], scenario, results)
+               where advice is not null
                select advice with { IsForApp = program.Key is not null, Text = (program.Key is null or "" ? "" : $"{program.Key}: ") + advice.Text };
     }
 
@@ -49,6 +46,21 @@ internal sealed record Advice(AdviceKind Kind, string Text)
 
         Entry? baseline = scenario.Entries.Find(other => other.App == entry.App && IsBaseline(other));
         return entry.Change is null || (baseline is not null && Drawback.Of(entry, baseline, results) is not null);
+    }
+
+    private static Advice? ForProgram(List<Entry> rows, ScenarioResult scenario, RunResults results)
+    {
+        Entry? baseline = rows.Find(IsBaseline);
+        List<Entry> changes = rows.FindAll(entry => entry.Change?.Size > 0);
+        if (baseline is not null && changes.Count > 0)
+            return new Adviser(scenario, baseline, changes, results).Advise();
+
+        // A table of the tool's own servers, or of several programs, answers a question of its own.
+        if (rows[0].App is null || rows.Count < scenario.Entries.Count)
+            return null;
+
+        string lacking = baseline is null ? "the row that savings are measured from" : $"a safe change to hold against {baseline.Name}";
+        return NoVerdict(Evidence.DescribeFailures(rows) ?? $"The table lacks {lacking}. Leave --Models out, and the tool runs the rows that a verdict needs.");
     }
 
     private static bool IsBaseline(Entry entry) => entry.Change?.Size == 0;

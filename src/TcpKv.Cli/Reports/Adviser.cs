@@ -69,11 +69,13 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
     {
         foreach (Entry entry in cheapestFirst.Where(entry => DrawbackOf(entry) is not { IsCertain: true }))
         {
-            // One stall of the machine must not make a change look needless, nor a larger change look needed.
+            // Neither noise nor one stall of the machine may make a change look needless, or a larger change look needed.
             bool wouldBeChosen = choice == baseline || (SizeOf(entry) < SizeOf(choice) && !IsWorthwhile(choice, entry));
-            if (wouldBeChosen && IsWorthwhile(entry, baseline) && DrawbackOf(entry) is { } drawback)
+            if (!wouldBeChosen)
+                continue;
+            if (IsWorthwhile(entry, baseline) && DrawbackOf(entry) is { } drawback)
                 return $"{entry.Name} is cheaper than {baseline.Name}, but {drawback.Text}, and this run can't tell whether the change was the cause.";
-            if (choice == baseline && IsUnsettled(entry, baseline))
+            if (!IsWorthwhile(entry, baseline) && IsUnsettled(entry, baseline))
                 return $"The figures are too noisy: {Range(entry, baseline)}.";
         }
         return null;

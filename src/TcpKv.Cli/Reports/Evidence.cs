@@ -17,6 +17,12 @@ internal static class Evidence
     /// <summary>A slow last reply lengthens a slice and lowers its rate, so only a large shortfall shows an overload.</summary>
     private const double LeastShareOfRate = 0.5;
 
+    /// <summary>A server that leaves more requests than this waiting for a connection is at its peak, where no thread spins and little can be saved.</summary>
+    private const double MostMissedShare = 0.1;
+
+    /// <summary>A refusal costs next to nothing, so a baseline that refuses this many more of every hundred requests hides a saving.</summary>
+    private const double MostExtraErrorPercent = 5;
+
     /// <returns>Why there can be no verdict and what to try, or null if the figures can be judged.</returns>
     public static string? WhatIsLacking(ScenarioResult scenario, Entry baseline, List<Entry> changes, Ranking ranking)
     {
@@ -31,8 +37,13 @@ internal static class Evidence
         int rounds = rows.Min(entry => entry.Values(ranking.Metric.Key).Length);
         if (rounds < LeastRounds)
             return $"The run has {Count(rounds, "round")}, and a verdict needs {LeastRounds}. Raise --MaxSeconds or --Rounds.";
-        if (baseline.Estimate(Metrics.Rate)?.Median is { } rate && rate < LeastShareOfRate * scenario.OfferedRate)
+        if (baseline.Estimate(Metrics.Rate)?.Median is { } rate && FellBehind(baseline, rate, scenario))
             return $"{baseline.Name} answered only {Number(Math.Round(rate))} of the {Number(scenario.OfferedRate!.Value)} requests a second. Lower --Rate, or raise --Connections.";
+        if (rows.Find(entry => baseline.Pooled?.ErrorPercent() - entry.Pooled?.ErrorPercent() > MostExtraErrorPercent) is { } sounder)
+        {
+            return $"{Number(baseline.Pooled!.ErrorPercent())}% of the requests failed on {baseline.Name} and {Number(sounder.Pooled!.ErrorPercent())}% on {sounder.Name}, "
+                + "so the copies didn't do the same work. Switch the app's rate limits off, or lower --Rate.";
+        }
         if (rows.MaxBy(entry => entry.IdleOverLoad()) is { } busiest && busiest.IdleOverLoad() > MostIdleOverLoad)
         {
             return $"{busiest.Name} used {Cores(busiest, Metrics.IdleCores)} with no load, and the load added only {Cores(busiest, Metrics.Cores)}, "
@@ -72,6 +83,9 @@ internal static class Evidence
         where DifferWhenIdle(copies[^1], copies[0])
         select $"With no load, the copy \"{copies[^1].Name}\" used {Cores(copies[^1], Metrics.IdleCores)} and the copy \"{copies[0].Name}\" used "
             + $"{Cores(copies[0], Metrics.IdleCores)}, as happens when one copy runs a background job or is still being compiled. The figures of CPU leave that out, but latencies may show it.";
+
+    private static bool FellBehind(Entry entry, double rate, ScenarioResult scenario) => scenario.OfferedRate is { } offered
+        && (rate < LeastShareOfRate * offered || entry.Pooled?.Missed > MostMissedShare * (entry.Pooled?.Requests + entry.Pooled?.Missed));
 
     private static string Cores(Entry entry, Metric metric) => Quantity(entry.Estimate(metric)!.Value.Median, metric);
 }

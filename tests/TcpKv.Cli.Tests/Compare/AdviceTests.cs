@@ -66,11 +66,37 @@ public sealed class AdviceTests
         "No verdict: Kestrel answered only 3,000 of the 9,000 requests a second.",
         Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, Costing(Field.Defaults, 100)) with { OfferedRate = 9000 }))).Text);
 
+    [Theory, InlineData(16_000, "No verdict: Kestrel answered only 3,000 of the 5,000"), InlineData(100, "Change nothing")]
+    public void A_baseline_that_left_many_requests_unsent_leaves_no_verdict(int missed, string expected) => Assert.StartsWith(
+        expected,
+        Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel with { Pooled = Pool(missed: missed) }, Costing(Field.Defaults, 100)) with { OfferedRate = 5000 }))).Text);
+
     [Fact]
-    public void Rows_that_compare_no_change_with_the_baseline_get_no_advice()
+    public void A_baseline_that_is_cheap_because_it_refuses_requests_leaves_no_verdict() => Assert.Matches(
+        "^No verdict: .* the copies didn't do the same work", Advise(Kestrel with { Pooled = Pool() with { Errors = 7200 } }, Costing(Field.Defaults, 100)));
+
+    [Fact]
+    public void An_app_whose_rows_lack_the_baseline_or_any_safe_change_gets_no_verdict()
     {
-        Assert.Empty(Advice.For(RunOf(ScenarioOf(Kestrel, Kestrel with { Name = "Kestrel #2" }))));
-        Assert.Empty(Advice.For(RunOf(ScenarioOf(Costing(Field.Defaults, 10)))));
+        Assert.StartsWith("No verdict: The table lacks a safe change", Advise(Kestrel, Kestrel with { Name = "Kestrel #2" }, Costing(Field.KestrelInline, 10)));
+        Assert.All([Field.Defaults, Field.KestrelInline], row => Assert.StartsWith("No verdict: The table lacks the row that", Advise(Costing(row, 10))));
+    }
+
+    [Fact]
+    public void Two_programs_or_the_tools_own_servers_need_no_baseline()
+    {
+        Entry row = Costing(Field.Defaults, 10);
+
+        Assert.Empty(Advice.For(RunOf(ScenarioOf(row with { App = "old" }, row with { App = "new" }))));
+        Assert.Empty(Advice.For(RunOf(ScenarioOf(row with { App = null }))));
+    }
+
+    [Theory, InlineData(48, "No verdict: The figures are too noisy: Kestrel, no spinning is between"), InlineData(25, "Choose TcpKv")]
+    public void Noise_in_the_row_of_a_smaller_change_does_not_hand_the_verdict_to_a_larger_one(double cost, string expected)
+    {
+        Entry noisy = Costing(Field.KestrelNoSpinning, 1) with { Rounds = [.. new double[] { 50, 50, 110, 50, 50, 50 }.Select(own => Round(own))] };
+
+        Assert.StartsWith(expected, Advise(Kestrel, noisy, Costing(Field.Defaults, cost)));
     }
 
     [Theory]
@@ -203,11 +229,11 @@ public sealed class AdviceTests
     private static Dictionary<string, double> Round(double cost, double p99 = 400) =>
         new Reading { [Metrics.CpuPerRequest] = cost, [Metrics.Rate] = 3000, [Metrics.Cores] = cost * 0.003, [Metrics.P99] = p99 }.ByKey();
 
-    /// <summary>Eight slices of 3,000 requests that take 0.4 ms, the first with the stalls and the errors.</summary>
-    private static Pooled Pool(int stalled = 0, int errors = 0)
+    /// <summary>Eight slices of 3,000 requests that take 0.4 ms, the first with the stalls, the errors and the missed requests.</summary>
+    private static Pooled Pool(int stalled = 0, int errors = 0, int missed = 0)
     {
         var pool = new RequestTotals();
-        for (int slice = 0; slice < 8; slice++, stalled = errors = 0)
+        for (int slice = 0; slice < 8; slice++, stalled = errors = missed = 0)
         {
             var latency = Tally.NewHistogram();
             latency.RecordValueWithCount(400_000, 3000 - stalled);
@@ -220,7 +246,7 @@ public sealed class AdviceTests
                     Latency = latency,
                     Errors = [new(ErrorKind.Refused, errors, "503")],
                     UnservedClients = 0,
-                    Missed = 0,
+                    Missed = missed,
                     ClientBusy = 0,
                 },
                 isTimed: true);

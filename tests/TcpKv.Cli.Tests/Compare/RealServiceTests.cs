@@ -14,9 +14,10 @@ public sealed class RealServiceTests : AppComparison
     public async Task A_job_that_only_one_copy_runs_is_shown_and_is_not_counted_against_its_requests()
     {
         string output = await CompareAsync(
-            ExitCodes.Success, $"{Frameworks} --JobLock '{Folder.File("lock")}'", [.. InService, "--Url", "/compute", "--Models", "Kestrel,Kestrel"], rounds: 10);
+            ExitCodes.Failure, $"{Frameworks} --JobLock '{Folder.File("lock")}'", [.. InService, "--Url", "/compute", "--Models", "Kestrel,Kestrel"], rounds: 10);
 
         Entry[] copies = [.. Scenarios.Single().Entries.OrderBy(entry => entry.Estimate(Metrics.IdleCores)!.Value.Median)];
+        Assert.Contains("No verdict: The table lacks a safe change to hold against Kestrel.", output);
         Assert.Contains($"With no load, the copy \"{copies[1].Name}\" used", output);
 
         // Counted against the requests, the job would make its copy about three times as dear.
@@ -92,8 +93,28 @@ public sealed class RealServiceTests : AppComparison
     }
 
     [Theory, InlineData(null, 1, 16), InlineData(50.0, 1, 8), InlineData(3000.0, 1, 16), InlineData(1000.0, 100, 144), InlineData(1e6, 1000, 1024)]
+    [InlineData(1000.0, 13, 30), InlineData(1000.0, 24, 30), InlineData(1000.0, 26, 48)]
     public void The_connections_are_those_that_the_rate_needs(double? rate, int replyMs, int expected) =>
         Assert.Equal(expected, FirstCopy.ConnectionsFor(rate, TimeSpan.FromMilliseconds(replyMs)));
+
+    [Theory, InlineData(2, new[] { 2 }), InlineData(3, new[] { 400, 60, 3 }), InlineData(90, new[] { 100, 90, 110, 100 })]
+    public async Task A_reply_time_that_would_overfill_a_database_is_measured_again(int expectedMs, int[] slicesMs)
+    {
+        var slices = new Queue<int>(slicesMs);
+
+        TimeSpan time = await FirstCopy.FindReplyTimeAsync(rate: 1000, () => Task.FromResult(TimeSpan.FromMilliseconds(slices.Dequeue())));
+
+        Assert.Equal((expectedMs, 0), ((int)time.TotalMilliseconds, slices.Count));
+    }
+
+    [Fact]
+    public async Task A_variable_before_the_command_is_explained_and_its_value_reaches_no_report()
+    {
+        string output = await CompareAsync(ExitCodes.Failure, $"Db='Host=db;Password=hush' {Shop}", ["--Url", "/"]);
+
+        Assert.Contains("begin the command with env", output);
+        Assert.DoesNotContain("hush", Reports);
+    }
 
     [Theory]
     [InlineData(

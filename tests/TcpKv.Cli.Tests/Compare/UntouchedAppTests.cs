@@ -28,8 +28,13 @@ public sealed class UntouchedAppTests : AppComparison
     }
 
     [Fact]
-    public Task It_is_served_over_HTTPS_on_the_tools_port_whatever_its_own_settings_say() =>
-        CompareAsync(ExitCodes.Success, $"{Shop} --urls http://127.0.0.1:0 --Kestrel:Endpoints:Own:Url http://127.0.0.1:0", [.. InService, "--Url", "/products/7", "--Tls"]);
+    public async Task It_is_served_over_HTTPS_on_the_tools_port_whatever_its_own_settings_say()
+    {
+        string output = await CompareAsync(
+            ExitCodes.Failure, $"{Shop} --urls http://127.0.0.1:0 --Kestrel:Endpoints:Own:Url http://127.0.0.1:0", [.. InService, "--Url", "/products/7", "--Tls"]);
+
+        Assert.True(Scenarios is [{ Entries: [{ Failure: null, Pooled: { Requests: > 0, Errors: 0 } }] }], output);
+    }
 
     [Fact]
     public async Task Errors_over_the_percentage_fail_a_contender()
@@ -42,9 +47,10 @@ public sealed class UntouchedAppTests : AppComparison
     [Fact]
     public async Task A_YARP_proxy_is_measured_and_its_calls_are_counted_by_thread()
     {
-        await CompareAsync(ExitCodes.Success, Frameworks, [.. InService, "--Url", "/proxy"], rounds: 3);
+        await CompareAsync(ExitCodes.Failure, Frameworks, [.. InService, "--Url", "/proxy"], rounds: 3);
 
         Entry row = Scenarios.Single().Entries.Single();
+        Assert.Equal((null, 3), (row.Failure, row.Rounds.Count));
         if (OperatingSystem.IsLinux())
             Assert.All([row.Dispatch!.Requests, row.Dispatch.Completions!], counts => Assert.NotEqual(0, counts.Loop + counts.Pool));
     }

@@ -16,6 +16,11 @@ internal static class FirstCopy
     /// <summary>Where some errors are allowed, one failure of a request may be chance.</summary>
     private const int TriesWhereErrorsAreAllowed = 3;
 
+    /// <summary>Three copies with this many each leave a few of a stock PostgreSQL's 100 connections for their background jobs.</summary>
+    private const int ShareOfDatabase = 30;
+
+    private const int MostTimingSlices = 4;
+
     private static readonly TimeSpan MostTime = TimeSpan.FromSeconds(5);
     private static readonly TimeSpan TimingSlice = TimeSpan.FromSeconds(0.5);
 
@@ -41,14 +46,28 @@ internal static class FirstCopy
         {
             await SendEachOnceAsync(server, oneAtATime, cancellation);
             facts = facts with { StartTime = Stopwatch.GetElapsedTime(start) };
-            LoadResult timed = await RunAsync(server, oneAtATime, TimingSlice, cancellation);
-            return facts with { ReplyTime = timed.Elapsed / Math.Max(1, timed.Requests + timed.ErrorTotal) };
+            return facts with { ReplyTime = await FindReplyTimeAsync(run.Settings.Rate, TimeRepliesAsync) };
         }
         catch (Exception error) when (error is ContenderException or CliException)
         {
             Exception explained = await ServerProcess.ExplainAsync(error, process, cancellation);
             throw explained as ContenderException ?? new ContenderException(explained.Message);
         }
+
+        async Task<TimeSpan> TimeRepliesAsync()
+        {
+            LoadResult timed = await RunAsync(server, oneAtATime, TimingSlice, cancellation);
+            return timed.Elapsed / Math.Max(1, timed.Requests + timed.ErrorTotal);
+        }
+    }
+
+    /// <summary>The compiler or a stall of the machine can only lengthen a reply, so a time that would overfill a database is measured again.</summary>
+    public static async Task<TimeSpan> FindReplyTimeAsync(double? rate, Func<Task<TimeSpan>> measureAsync)
+    {
+        List<TimeSpan> times = [await measureAsync()];
+        while (times.Count < MostTimingSlices && ConnectionsFor(rate, times[^1]) > ShareOfDatabase)
+            times.Add(await measureAsync());
+        return times.Min();
     }
 
     /// <summary>
@@ -64,7 +83,10 @@ internal static class FirstCopy
 
         // By Little's law this many requests are under way on average. Their number has a Poisson distribution.
         double mean = rate.Value * replyTime.TotalSeconds;
-        return (int)Math.Clamp(Step * Math.Ceiling((mean + (4 * Math.Sqrt(mean))) / Step), Step, Most);
+
+        // The room for their bursts shrinks to one standard deviation before the copies take more than a database has.
+        int most = mean + Math.Sqrt(mean) <= ShareOfDatabase ? ShareOfDatabase : Most;
+        return (int)Math.Clamp(Step * Math.Ceiling((mean + (4 * Math.Sqrt(mean))) / Step), Step, most);
     }
 
     private static async Task SendEachOnceAsync(ServerUnderTest server, Workload workload, CancellationToken cancellation)

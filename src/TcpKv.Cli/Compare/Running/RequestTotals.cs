@@ -10,6 +10,7 @@ internal sealed class RequestTotals
     private readonly LongHistogram _latency = Tally.NewHistogram();
     private long _requests;
     private long _errors;
+    private long _missed;
     private string? _firstErrors;
 
     /// <param name="result">A slice's.</param>
@@ -18,12 +19,13 @@ internal sealed class RequestTotals
     {
         _requests += result.Requests + result.ErrorTotal;
         _errors += result.ErrorTotal;
+        _missed += result.Missed;
         _firstErrors ??= result.Errors is [{ } first, ..] ? first.Example : null;
         if (isTimed)
             _latency.Add(result.Latency);
     }
 
-    public Pooled? Summarize() => _requests == 0 ? null : new Pooled(_requests, _errors, new Reading().WithLatency(_latency).ByKey());
+    public Pooled? Summarize() => _requests == 0 ? null : new Pooled(_requests, _errors, new Reading().WithLatency(_latency).ByKey()) { Missed = _missed };
 
     public string? DescribeErrors() => _errors == 0 ? null : $"{Wording.Number(100.0 * _errors / _requests)}% of its requests failed. The first: {_firstErrors}.";
 

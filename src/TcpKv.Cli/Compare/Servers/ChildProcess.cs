@@ -135,7 +135,7 @@ internal sealed class ChildProcess : IDisposable
         catch (Win32Exception error)
         {
             string cause = Directory.Exists(start.FileName) ? "It is a folder" : new Win32Exception(error.NativeErrorCode).Message;
-            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {cause}.");
+            throw new ContenderException($"Can't start {PlainText.Of(start.FileName)}: {cause}.") { IsBadCommand = true };
         }
     }
 

@@ -127,6 +127,9 @@ internal sealed record DispatchCounts(ThreadCounts Requests, ThreadCounts? Compl
 /// <param name="Percentiles">By metric key.</param>
 internal sealed record Pooled(long Requests, long Errors, Dictionary<string, double> Percentiles)
 {
+    /// <summary>Those that fell due under a fixed rate and were never sent. They are not among the requests.</summary>
+    public long Missed { get; init; }
+
     public double ErrorPercent() => 100.0 * Errors / Requests;
 }
 

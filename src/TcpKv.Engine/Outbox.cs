@@ -218,6 +218,8 @@ public readonly ref struct Outbox
         _output.HalfClose = HalfClose.Requested;
     }
 
+    internal void BeginCopy() => _output.HasCopy = true;
+
     internal void RestartFrameTimeout() => _deadlines.ResetFrameClock();
 
     internal void StartTls() => _connection.StartTls();

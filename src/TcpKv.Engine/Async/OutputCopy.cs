@@ -12,6 +12,7 @@ internal static class OutputCopy
     public static async Task RunAsync(Stream source, Session session)
     {
         CancellationToken closed = session.Closed;
+        session.Do(0, static (session, _) => session.Outbox.BeginCopy());
         while (true)
         {
             // On a socket's stream an empty read waits for data, so an idle copy holds no buffer.

@@ -87,7 +87,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     public int ReceiveLimit => _account.ReceiveLimit;
 
     /// <summary>Whether the handler has more of a long reply to write.</summary>
-    public bool IsStreaming => _output.WantsWritable;
+    public bool IsStreaming => _output.WantsWritable || _output.HasCopy;
 
     public StreamStage? ActiveStage => Stage is { IsTransparent: false } stage ? stage : null;
 

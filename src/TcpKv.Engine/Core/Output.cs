@@ -44,6 +44,9 @@ internal struct Output()
     /// <summary>Whether the running call has pushed to its own connection, which must go before what it writes next.</summary>
     public bool HasOwnPush { get; set; }
 
+    /// <summary>Whether the handler has begun to copy a stream to the output. From then on no send may hold up the input.</summary>
+    public bool HasCopy { get; set; }
+
     public HalfClose HalfClose { get; set; }
 
     public readonly int UnsentBytes => _filling.Length + _sending.Length;

@@ -1,3 +1,5 @@
+using System.IO.Pipelines;
+
 namespace TcpKv.Engine.Tests.Async;
 
 public sealed class HalfCloseTests
@@ -118,6 +120,29 @@ public sealed class HalfCloseTests
 
         Assert.Equal("early", connection.ReceiveText("go\n"));
         Assert.IsType<InvalidOperationException>(connection.Failure);
+    }
+
+    [Theory, EveryModel(Tls = false)]
+    public void Input_is_handled_while_a_copy_fills_the_socket_in_small_parts(string model)
+    {
+        var source = new Pipe(new(readerScheduler: PipeScheduler.Inline, pauseWriterThreshold: 0, useSynchronizationContext: false));
+        using var handled = new SemaphoreSlim(0);
+        Task? copy = null;
+        using var server = new ScriptServer(model, options => options.SendTimeoutSeconds = 0, createHandler: () => new AsyncLines(async (_, session) =>
+        {
+            copy ??= session.CopyFromAsync(source.Reader.AsStream());
+            await source.Writer.WriteAsync(new byte[24 * 1024]);
+            handled.Release();
+        }));
+        Peer peer = server.Connect();
+        peer.Socket.ReceiveBufferSize = 64 * 1024;
+
+        // That is more than the sockets' buffers can hold.
+        for (int part = 0; part < 300; part++)
+        {
+            peer.Send("more\n");
+            Assert.True(handled.Wait(Wait.Limit));
+        }
     }
 
     [Fact]

@@ -88,6 +88,8 @@ public sealed class ConnectionHandle
     // These are kept here so that a connection which needs none of them stays small.
     internal Timeouts? OwnTimeouts { get; set; }
 
+    internal bool IsTraced { get; set; }
+
     internal Activity? Activity { get; set; }
 
     /// <summary>Ends once the callbacks of <see cref="Closed"/> have run.</summary>

@@ -33,6 +33,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     private byte _gatheringCredit;
     private bool _wasBurst;
 
+    private int _sentBytesUpToLarge;
     private bool _isSendQueued;
     private bool _hasChunkInOutbox;
     private volatile bool _isWithEngine;
@@ -45,6 +46,9 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     }
 
     public OutputPipe Pipe { get; }
+
+    /// <summary>Whether the connection has sent more than a few small replies.</summary>
+    public bool HasSentMuch => _sentBytesUpToLarge >= GatherBytes;
 
     /// <summary>What the budget is told. The engine would never hear that another thread has sent its bytes.</summary>
     public long ReportedBytes => _isWithEngine ? Pipe.HeldBytes : 0;
@@ -167,6 +171,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         }
         _bytesWithoutYield = unsent.IsEmpty ? (int)Math.Min(_bytesWithoutYield + sent, MaxBytesWithoutYield) : 0;
 
+        _sentBytesUpToLarge = (int)Math.Min(_sentBytesUpToLarge + sent + unsent.Length, GatherBytes);
         if (!unsent.IsEmpty) _isWithEngine = true;
         if (result < 0 && result != Errno.WouldBlock) _handler.OnSendFailed();
         _handler.CountSent(sent);

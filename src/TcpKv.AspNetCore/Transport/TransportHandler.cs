@@ -246,7 +246,10 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         _isClosingInOrder = true;
         outbox.ResumeInput();
         outbox.OwesReplies = false;
-        outbox.Close();
+
+        // Where the system doesn't say what has been delivered, a stop must still not wait for every idle client.
+        if (Port.IsUnbound && !_writer.HasSentMuch && Core.Probe.ReadDelivery() is null) outbox.CloseWithoutLinger();
+        else outbox.Close();
         // At a stop, Kestrel waits for the linger, within the host's time-out.
         if (Port.IsUnbound) _connection.SignalClosed();
         else _connection.OnOutputDelivered();

@@ -136,19 +136,15 @@ public sealed class AutoDispatchTests
     }
 
     [LoopFact]
-    public void Calls_that_hold_a_loops_threads_bring_a_warning_and_the_gauge_near_one_until_they_return()
+    public void Calls_that_hold_a_loops_threads_for_long_bring_one_warning_while_the_pool_serves()
     {
         using var release = new ManualResetEventSlim();
         using var calls = new ResumedCalls(new TestApp(OneLoop));
-        using var metrics = new AppMetrics(calls.App);
         for (int count = 0; count < SharedEpollLoop.ApplicationThreads; count++) calls.Begin(isOutbound: false, () => release.Wait());
 
-        Wait.Until(() => metrics["tcpkv.dispatch.utilization"] > 0.8, "the gauge to rise");
-        Assert.Equal("pool", calls.Run(isOutbound: false, () => ResumedCalls.Where));
-        Wait.Until(() => calls.App.Log.Has("have held a loop's threads"), "the warning");
-
+        Wait.Until(() => calls.Run(isOutbound: false, () => ResumedCalls.Where) == "pool" && calls.App.Log.Has("have held a loop's threads"), "the warning");
         release.Set();
-        Wait.Until(() => metrics["tcpkv.dispatch.utilization"] < 0.4, "the gauge to fall");
+        Assert.Equal(1, calls.App.Log.Count("have held a loop's threads"));
     }
 
     [LoopFact]

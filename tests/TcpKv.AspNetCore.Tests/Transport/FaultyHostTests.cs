@@ -79,6 +79,26 @@ public sealed class FaultyHostTests
         }
     }
 
+    [Theory, EveryTransport(Reference = false)]
+    public void A_trace_listener_that_stalls_delays_no_request_and_then_gets_the_whole_activity(string transport)
+    {
+        using var release = new ManualResetEventSlim();
+        var stopped = new TaskCompletionSource<Activity>();
+        using var listener = new ActivityListener
+        {
+            ShouldListenTo = source => source.Name == "TcpKv.Engine",
+            Sample = (ref ActivityCreationOptions<ActivityContext> _) => ActivitySamplingResult.AllData,
+            ActivityStarted = _ => release.Wait(2 * Wait.Limit),
+            ActivityStopped = activity => stopped.TrySetResult(activity),
+        };
+        ActivitySource.AddActivityListener(listener);
+        using TestApp app = new TestApp(transport).Listen().Start(web => web.Run(context => context.ReplyAsync("hello")));
+
+        using (Peer client = app.Connect()) Assert.Equal("hello", client.Get("/"));
+        release.Set();
+        Assert.Equal($"{app.EndPoint}", stopped.Task.Done().GetTagItem("tcpkv.port"));
+    }
+
     [LoopTheory, EveryTransport]
     public void A_reset_during_a_slow_request_keeps_no_descriptor(string transport)
     {

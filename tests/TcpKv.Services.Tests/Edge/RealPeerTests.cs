@@ -50,7 +50,7 @@ public sealed class RealPeerTests : IDisposable
         TestAuthority.Shared.SaveRoot(_folder);
         Wait.Until(() => server.Log.Contains("Renewed from", StringComparison.Ordinal), "the new authority");
         Assert.DoesNotContain("HTTP/1.1 204", Visit("-sess_in"));
-        Assert.Contains("no trusted authority", server.Log);
+        Wait.Until(() => server.Log.Contains("no trusted authority", StringComparison.Ordinal), "the refusal in the log");
 
         string Visit(string session, params string[] identity)
         {

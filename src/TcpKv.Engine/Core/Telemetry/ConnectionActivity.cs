@@ -7,31 +7,46 @@ internal static class ConnectionActivity
 {
     private static readonly ActivitySource Source = new("TcpKv.Engine");
 
-    /// <summary>It becomes the current one, which the handler's calls then keep. So its listeners must hear of its start on this thread.</summary>
+    /// <summary>
+    /// It becomes the current one, which the handler's calls then keep, so its listeners must hear of its start on this thread.
+    /// Under Kestrel no application code would see it, so there they hear of it away from the loop.
+    /// </summary>
     public static void Begin(Connection connection)
     {
-        if (Source.HasListeners()) Start(connection.Handle, connection.Listener.Options.Name);
+        if (Source.HasListeners()) Start(connection.Handle, connection.Listener);
     }
 
     public static void End(Connection connection)
     {
-        if (connection.HandleIfMade?.Activity is { } activity) Stop(activity, connection.Reason, connection.Server.Telemetry);
+        if (connection.HandleIfMade is { IsTraced: true } handle) Stop(handle, connection.Reason, connection.Server.Telemetry);
     }
 
-    private static void Start(ConnectionHandle handle, string port) => TelemetryQueue.Guard(() =>
+    private static void Start(ConnectionHandle handle, Listener port)
     {
-        handle.Activity = Source.CreateActivity("TcpKv.Connection", ActivityKind.Server);
-        handle.Activity?.SetTag("tcpkv.port", port)
-            .SetTag("tcpkv.connection.id", handle.Id)
-            .SetTag("client.address", handle.RemoteEndPoint?.Address.ToString())
-            .SetTag("client.port", handle.RemoteEndPoint?.Port)
-            .Start();
-    });
+        DateTime now = DateTime.UtcNow;
+        handle.IsTraced = true;
+        if (port.Options.IsTransport) port.Server.Telemetry.Post(Create);
+        else TelemetryQueue.Guard(Create);
 
-    private static void Stop(Activity activity, CloseReason reason, TelemetryQueue telemetry) => TelemetryQueue.Guard(() =>
+        void Create()
+        {
+            handle.Activity = Source.CreateActivity("TcpKv.Connection", ActivityKind.Server);
+            handle.Activity?.SetTag("tcpkv.port", port.Options.Name)
+                .SetTag("tcpkv.connection.id", handle.Id)
+                .SetTag("client.address", handle.RemoteEndPoint?.Address.ToString())
+                .SetTag("client.port", handle.RemoteEndPoint?.Port)
+                .SetStartTime(now)
+                .Start();
+        }
+    }
+
+    private static void Stop(ConnectionHandle handle, CloseReason reason, TelemetryQueue telemetry)
     {
-        activity.SetTag("tcpkv.close.reason", reason.ToString()).SetEndTime(DateTime.UtcNow);
-        if (reason == CloseReason.HandlerFailed) activity.SetStatus(ActivityStatusCode.Error);
-        telemetry.Post(activity.Stop);
-    });
+        DateTime now = DateTime.UtcNow;
+        TelemetryQueue.Guard(() => telemetry.Post(() =>
+        {
+            if (reason == CloseReason.HandlerFailed) handle.Activity?.SetStatus(ActivityStatusCode.Error);
+            handle.Activity?.SetTag("tcpkv.close.reason", reason.ToString()).SetEndTime(now).Stop();
+        }));
+    }
 }

@@ -62,6 +62,7 @@ internal sealed class PollingThread(PollingThreads set, string name)
         if (_deferred is not null) Interlocked.Exchange(ref _deferred, null)?.Execute();
     }
 
+    /// <summary>It never throws.</summary>
     public void Run(Call call)
     {
         Volatile.Write(ref _callStartedAtMs, Environment.TickCount64);
@@ -71,13 +72,24 @@ internal sealed class PollingThread(PollingThreads set, string name)
         }
         catch (Exception error)
         {
-            // On the pool it then ends the process, or goes to the application's handler, and this thread lives on.
-            ThreadPool.UnsafeQueueUserWorkItem(static thrown => thrown.Throw(), ExceptionDispatchInfo.Capture(error), preferLocal: false);
+            RethrowOnPool(error);
         }
         Volatile.Write(ref _callStartedAtMs, long.MaxValue);
         ResetAsThePoolDoes();
-        RunDeferred();
         Volatile.Write(ref _completedCalls, _completedCalls + 1);
+    }
+
+    // On the pool it ends the process, or goes to the application's handler, and this thread lives on.
+    private static void RethrowOnPool(Exception error)
+    {
+        try
+        {
+            ThreadPool.UnsafeQueueUserWorkItem(static thrown => thrown.Throw(), ExceptionDispatchInfo.Capture(error), preferLocal: false);
+        }
+        catch (OutOfMemoryException)
+        {
+            Environment.FailFast("An exception was unhandled, and there is no memory to raise it on the thread pool.", error);
+        }
     }
 
     private void ResetAsThePoolDoes()

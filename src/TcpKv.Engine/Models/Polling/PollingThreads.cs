@@ -59,8 +59,8 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
     /// <summary>How many threads are running the application now.</summary>
     public int BusyThreads => Volatile.Read(ref _inApplication);
 
-    /// <summary>Whether a call that became ready now would have to wait, or go to the pool.</summary>
-    public bool HasBacklog => BusyThreads == ApplicationThreads || !_ready.IsEmpty;
+    /// <summary>Whether work is waiting for these threads. Outside a batch it never does for long, since it goes to the pool.</summary>
+    public bool HasBacklog => !_ready.IsEmpty || (_isBatching && BusyThreads == ApplicationThreads);
 
     public long CompletedCalls
     {
@@ -93,6 +93,9 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
         if (_forPool.TryDequeue(out Call call)) call.Callback(call.State);
     }
 
+    // A type's initializer wraps it.
+    private static bool IsOutOfMemory(Exception error) => error.GetBaseException() is OutOfMemoryException;
+
     private void Run(PollingThread thread)
     {
         var events = new EpollEvent[BatchEvents];
@@ -107,43 +110,57 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
     private void RunOnce(PollingThread thread, Span<EpollEvent> events)
     {
         long completedBefore = thread.CompletedCalls;
+        int count = _epoll.Wait(events[..(_isBatching ? BatchEvents : 1)], _source.HasWork ? 0 : Timeout.Infinite);
+        while (!TryServe(thread, events[..count])) Libc.Sleep(TickMs);
+
+        bool isCheckDue = thread.CompletedCalls / CallsBetweenRateChecks != completedBefore / CallsBetweenRateChecks;
+        if (!isCheckDue || !IsLoadHeavy(thread) || _source.HasWork || Interlocked.Exchange(ref _isBatching, true)) return;
+
+        WaitOnTimer(thread);
+        Interlocked.Exchange(ref _isBatching, false);
+        while (!TryEndBatch()) Libc.Sleep(TickMs);
+    }
+
+    /// <summary>False if memory ran out. An event comes only once, and handling it twice does no harm, so the caller tries again.</summary>
+    private bool TryServe(PollingThread thread, ReadOnlySpan<EpollEvent> events)
+    {
         try
         {
-            int count = _epoll.Wait(events[..(_isBatching ? BatchEvents : 1)], _source.HasWork ? 0 : Timeout.Infinite);
-            _source.Handle(events[..count]);
-            RunReadyCalls(thread);
-            bool isCheckDue = thread.CompletedCalls / CallsBetweenRateChecks != completedBefore / CallsBetweenRateChecks;
-            if (isCheckDue && IsLoadHeavy(thread) && !_source.HasWork && !Interlocked.Exchange(ref _isBatching, true)) WaitOnTimer(thread);
+            _source.Handle(events);
+
+            // Outside a batch, whatever is ready after this thread's call is the work of the thread that added it.
+            bool goesOn = true;
+            while (goesOn && !_ready.IsEmpty) goesOn = TryRunReadyCall(thread) && _isBatching;
+            return true;
         }
-        catch (OutOfMemoryException)
+        catch (Exception error) when (IsOutOfMemory(error))
         {
-            // A queue could not grow. Connections that fail to allocate are closing, and the others still need this thread.
+            return false;
         }
     }
 
-    private void RunReadyCalls(PollingThread thread)
+    private bool TryRunReadyCall(PollingThread thread)
     {
-        while (!_ready.IsEmpty)
+        if (!TryEnterApplication())
         {
-            if (!TryEnterApplication())
-            {
-                GiveCallsToPool();
-                ReportIfStuck(thread);
-                return;
-            }
-            try
-            {
-                if (!_ready.TryDequeue(out Call call)) return;
-
-                // This is read after the work was queued, and the timer's thread looks at that work after it has cleared this.
-                if (!_isBatching) PassWorkOn();
-                thread.Run(call);
-            }
-            finally
-            {
-                Interlocked.Decrement(ref _inApplication);
-            }
+            GiveCallsToPool();
+            ReportIfStuck(thread);
+            return false;
         }
+
+        bool hasCall = _ready.TryDequeue(out Call call);
+        try
+        {
+            // This is read after the work was queued, and the timer's thread looks at that work after it has cleared this.
+            if (!_isBatching) PassWorkOn();
+        }
+        finally
+        {
+            if (hasCall) thread.Run(call);
+            Interlocked.Decrement(ref _inApplication);
+        }
+        thread.RunDeferred();
+        return true;
     }
 
     private bool TryEnterApplication()
@@ -165,26 +182,37 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
 
     private void WaitOnTimer(PollingThread thread)
     {
+        do
+        {
+            Libc.Sleep(TickMs);
+        }
+        while (TryRunDeferredWork() && IsLoadHeavy(thread) && !_isStopping);
+    }
+
+    private bool TryEndBatch()
+    {
         try
         {
-            do
-            {
-                Libc.Sleep(TickMs);
-                RunDeferredWork();
-            }
-            while (IsLoadHeavy(thread) && !_isStopping);
-        }
-        finally
-        {
-            Interlocked.Exchange(ref _isBatching, false);
-            RunDeferredWork();
             PassWorkOn();
+            return TryRunDeferredWork();
+        }
+        catch (Exception error) when (IsOutOfMemory(error))
+        {
+            return false;
         }
     }
 
-    private void RunDeferredWork()
+    private bool TryRunDeferredWork()
     {
-        foreach (PollingThread thread in _threads) thread.RunDeferred();
+        try
+        {
+            foreach (PollingThread thread in _threads) thread.RunDeferred();
+            return true;
+        }
+        catch (Exception error) when (IsOutOfMemory(error))
+        {
+            return false;
+        }
     }
 
     private void PassWorkOn()

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Runtime.CompilerServices;
 using System.Runtime.ExceptionServices;
 using System.Runtime.InteropServices;
 using Microsoft.AspNetCore.Builder;
@@ -19,7 +20,9 @@ internal static class ChildScenarios
         if (variable?.Split('=') is [var name, var value]) start.Environment[name] = value;
         using Process child = Process.Start(start)!;
         if (!child.WaitForExit(2 * Wait.Limit)) child.Kill();
-        return (child.StandardOutput.ReadToEnd() + child.StandardError.ReadToEnd()).Trim();
+        string output = (child.StandardOutput.ReadToEnd() + child.StandardError.ReadToEnd()).Trim();
+        Assert.True(child.WaitForExit(Wait.Limit) && child.ExitCode == 0, output);
+        return output;
     }
 
     /// <summary>Where a reply resumes its caller, and why if polling is off.</summary>
@@ -83,6 +86,14 @@ internal static class ChildScenarios
         using var server = new TcpServer();
         server.Start();
         Thread.Sleep(300);
+        HoldTheWholeHeap();
+        return "alive";
+    }
+
+    // A method of its own, since code that isn't optimized yet keeps its locals alive until it returns.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void HoldTheWholeHeap()
+    {
         object[]? held = null;
         foreach (int length in (int[])[1000, 1, 1, 1])
         {
@@ -101,8 +112,6 @@ internal static class ChildScenarios
             }
         }
         GC.KeepAlive(held);
-        held = null;
-        return "alive";
     }
 
     private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch

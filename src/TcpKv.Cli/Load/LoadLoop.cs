@@ -253,9 +253,11 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             if (CanSend(_busy[_nextBusy], now))
                 OnReady(_busy[_nextBusy], now);
         }
+        if (!arrivals.HasDue)
+            return arrivals.NextDueAt;
 
-        // If none has room, the next reply makes some.
-        return arrivals.HasDue ? long.MaxValue : arrivals.NextDueAt;
+        // If none has room, the next reply makes some. One that was refused at once has room again, and no event will say so.
+        return CanSend(_busy[_nextBusy], now) ? now : long.MaxValue;
     }
 
     private void AwaitConnects(List<LoadConnection> connecting, CancellationToken cancellation)

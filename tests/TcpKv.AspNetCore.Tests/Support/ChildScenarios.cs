@@ -17,6 +17,9 @@ internal static class ChildScenarios
     {
         string host = Path.Combine(RuntimeEnvironment.GetRuntimeDirectory(), "../../../dotnet");
         var start = new ProcessStartInfo(host, [typeof(ChildScenarios).Assembly.Location, scenario, argument]) { RedirectStandardOutput = true, RedirectStandardError = true };
+
+        // A test of EventLoop with Loops may have set it in this process.
+        start.Environment.Remove("DOTNET_SYSTEM_NET_SOCKETS_THREAD_COUNT");
         if (variable?.Split('=') is [var name, var value]) start.Environment[name] = value;
         using Process child = Process.Start(start)!;
         if (!child.WaitForExit(2 * Wait.Limit)) child.Kill();

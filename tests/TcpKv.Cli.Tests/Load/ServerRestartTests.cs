@@ -21,7 +21,7 @@ public sealed class ServerRestartTests
         Wait.Until(() => Volatile.Read(ref served) > 2, "the first replies");
 
         before.Dispose();
-        Wait.Until(() => Regex.IsMatch(run.Output, @"\d\d errors"), "more failures than connections");
+        run.WaitUntil(output => Regex.IsMatch(output, @"\d\d errors"), "more failures than connections");
         int servedBefore = Volatile.Read(ref served);
         using var after = new FakeServer(Answer, closesAfterReply: true, port);
         Wait.Until(() => Volatile.Read(ref served) > servedBefore + 10, "the load to go on");

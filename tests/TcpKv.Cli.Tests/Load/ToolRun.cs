@@ -28,7 +28,19 @@ internal sealed class ToolRun : IDisposable
     /// <summary>What <c>--Json FOLDER/report.json</c> saved.</summary>
     public JsonElement Report => JsonSerializer.Deserialize<JsonElement>(File.ReadAllText(_folder.File("report.json")));
 
-    public void WaitFor(string text) => Wait.Until(() => Output.Contains(text, StringComparison.Ordinal), $"the tool to print '{text}'");
+    public void WaitFor(string text) => WaitUntil(output => output.Contains(text, StringComparison.Ordinal), $"the tool to print '{text}'");
+
+    public void WaitUntil(Func<string, bool> holdsForOutput, string what)
+    {
+        try
+        {
+            Wait.Until(() => holdsForOutput(Output), what);
+        }
+        catch (TimeoutException error)
+        {
+            throw new TimeoutException($"{error.Message} It printed:\n{Output}");
+        }
+    }
 
     public void Interrupt() => _interrupt.Cancel();
 

@@ -165,13 +165,7 @@ public sealed class ParityTests
     {
         byte[] download = Samples.Bytes(300_000);
         using var ends = new BothEnds(transport);
-        SocketOf(ends).SendBufferSize = 200_000;
-        ends.Client.Socket.ReceiveBufferSize = 16_000;
-        ends.Output.WriteAsync(download).Done();
-        CancellationToken asked = ends.Connection.Features.GetRequiredFeature<IConnectionLifetimeNotificationFeature>().ConnectionClosedRequested;
-        Task stopped = ends.App.StopAsync();
-        asked.Done();
-        ends.Return();
+        Task stopped = StopWhileTheKernelHolds(download, ends);
         ends.Connection.ConnectionClosed.Done();
 
         foreach (byte[] part in download.Chunk(10_000))
@@ -188,13 +182,7 @@ public sealed class ParityTests
     {
         byte[] download = Samples.Bytes(300_000);
         using var ends = new BothEnds("Auto");
-        SocketOf(ends).SendBufferSize = 200_000;
-        ends.Client.Socket.ReceiveBufferSize = 16_000;
-        ends.Output.WriteAsync(download).Done();
-        CancellationToken asked = ends.Connection.Features.GetRequiredFeature<IConnectionLifetimeNotificationFeature>().ConnectionClosedRequested;
-        Task stopped = ends.App.StopAsync();
-        asked.Done();
-        ends.Return();
+        Task stopped = StopWhileTheKernelHolds(download, ends);
 
         // The host's own time-out is 30 s.
         stopped.WaitAsync(TimeSpan.FromSeconds(20)).Done();
@@ -229,6 +217,18 @@ public sealed class ParityTests
         using var received = new MemoryStream();
         stream.CopyTo(received);
         Assert.Equal(body, received.ToArray()[^body.Length..]);
+    }
+
+    private static Task StopWhileTheKernelHolds(byte[] download, BothEnds ends)
+    {
+        SocketOf(ends).SendBufferSize = 200_000;
+        ends.Client.Socket.ReceiveBufferSize = 16_000;
+        ends.Output.WriteAsync(download).Done();
+        CancellationToken asked = ends.Connection.Features.GetRequiredFeature<IConnectionLifetimeNotificationFeature>().ConnectionClosedRequested;
+        Task stopped = ends.App.StopAsync();
+        asked.Done();
+        ends.Return();
+        return stopped;
     }
 
     private static Socket SocketOf(BothEnds ends) => ends.Connection.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket;

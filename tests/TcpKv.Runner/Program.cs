@@ -17,6 +17,16 @@ runner.TestCaseFilter = test => wanted.Any(test.DisplayName.Contains) && !unwant
 runner.OnTestFailed = test => Console.WriteLine($"FAILED {test.TestDisplayName}\n{test.ExceptionMessage}\n{test.ExceptionStackTrace}");
 runner.OnExecutionComplete = finished.SetResult;
 
+// A run that hangs is ended from outside, and must have said where.
+TimeSpan longTest = TimeSpan.FromSeconds(15);
+string running = "";
+using var reporter = new Timer(_ => Console.WriteLine($"Still running: {running}"));
+runner.OnTestStarting = test =>
+{
+    running = test.TestDisplayName;
+    reporter.Change(longTest, Timeout.InfiniteTimeSpan);
+};
+
 // Under Wine, tests that compute side by side can hang.
 runner.Start(parallel: false);
 

@@ -65,9 +65,10 @@ public sealed class HalfCloseTests
         Assert.Equal("secret\n", peer.StartTls(TestAuthority.Shared.ClientOptions()).ReceiveToEnd().Text());
     }
 
-    [Theory, EveryContender]
+    [SkippableTheory, EveryContender]
     public async Task Input_that_waits_behind_a_slow_call_survives_both_ends_closing(string model)
     {
+        Skip.If(model == Contenders.Kestrel && !OperatingSystem.IsLinux(), "The baseline can close one direction alone only on Linux.");
         int lines = 0;
         var handler = new AsyncLines(async (_, session) =>
         {

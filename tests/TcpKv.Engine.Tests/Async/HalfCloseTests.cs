@@ -4,9 +4,10 @@ namespace TcpKv.Engine.Tests.Async;
 
 public sealed class HalfCloseTests
 {
-    [Theory, EveryModel]
+    [SkippableTheory, EveryModel]
     public async Task The_peer_reads_a_copy_to_its_end_and_can_still_send(string model)
     {
+        SkipUnlessItCanHalfClose(model);
         byte[] data = new byte[1 << 20];
         new Random(1).NextBytes(data);
         int lines = 0;
@@ -29,9 +30,10 @@ public sealed class HalfCloseTests
         Assert.Equal(2, lines);
     }
 
-    [Theory, EveryModel]
+    [SkippableTheory, EveryModel]
     public void The_end_follows_a_short_reply_at_once(string model)
     {
+        SkipUnlessItCanHalfClose(model);
         // With no time-out, no later run can send a FIN that was forgotten.
         using var server = new ScriptServer(model, options => options.SendTimeoutSeconds = 0, createHandler: () => new AsyncLines((line, session) =>
         {
@@ -68,7 +70,7 @@ public sealed class HalfCloseTests
     [SkippableTheory, EveryContender]
     public async Task Input_that_waits_behind_a_slow_call_survives_both_ends_closing(string model)
     {
-        Skip.If(model == Contenders.Kestrel && !OperatingSystem.IsLinux(), "The baseline can close one direction alone only on Linux.");
+        SkipUnlessItCanHalfClose(model);
         int lines = 0;
         var handler = new AsyncLines(async (_, session) =>
         {
@@ -123,9 +125,10 @@ public sealed class HalfCloseTests
         Assert.IsType<InvalidOperationException>(connection.Failure);
     }
 
-    [Theory, EveryModel(Tls = false)]
+    [SkippableTheory, EveryModel(Tls = false)]
     public void Input_is_handled_while_a_copy_fills_the_socket_in_small_parts(string model)
     {
+        SkipUnlessItCanHalfClose(model);
         var source = new Pipe(new(readerScheduler: PipeScheduler.Inline, pauseWriterThreshold: 0, useSynchronizationContext: false));
         using var handled = new SemaphoreSlim(0);
         Task? copy = null;
@@ -163,4 +166,7 @@ public sealed class HalfCloseTests
         Assert.True(connection.WantsInput);
         Assert.Equal(1 << 20, connection.AllowOutput(long.MaxValue).Length);
     }
+
+    private static void SkipUnlessItCanHalfClose(string model) =>
+        Skip.If(model == Contenders.Kestrel && !OperatingSystem.IsLinux(), "The baseline can close one direction alone only on Linux.");
 }

@@ -22,16 +22,16 @@ public sealed class TestClock : TimeProvider
     internal PendingContinuations Continuations { get; }
 
     /// <inheritdoc/>
-    public override long TimestampFrequency => _timers.TimestampFrequency;
+    public override long TimestampFrequency => TimeSpan.TicksPerSecond;
 
     /// <inheritdoc/>
-    public override TimeZoneInfo LocalTimeZone => _timers.LocalTimeZone;
+    public override TimeZoneInfo LocalTimeZone => TimeZoneInfo.Utc;
 
     /// <inheritdoc/>
-    public override long GetTimestamp() => _timers.GetTimestamp();
+    public override long GetTimestamp() => _timers.Ticks;
 
     /// <inheritdoc/>
-    public override DateTimeOffset GetUtcNow() => _timers.GetUtcNow();
+    public override DateTimeOffset GetUtcNow() => new DateTimeOffset(2000, 1, 1, 0, 0, 0, TimeSpan.Zero).AddTicks(_timers.Ticks);
 
     /// <inheritdoc/>
     public override ITimer CreateTimer(TimerCallback callback, object? state, TimeSpan dueTime, TimeSpan period) =>

@@ -142,10 +142,19 @@ public sealed class TestConnection
         return TakeOutput();
     }
 
-    /// <summary>The server begins to stop. It waits for a conversation, a frame that has begun, and a new connection's first, with no time-out.</summary>
+    /// <summary>
+    /// The server begins to stop. It waits for a conversation, a frame that has begun, and a new connection's first, until
+    /// <see cref="TcpServerOptions.DrainTimeoutSeconds"/> have passed on the <see cref="Clock"/>.
+    /// </summary>
     public byte[] Drain()
     {
-        _socket.Server.Phase = ServerPhase.Draining;
+        if (_socket.Server.Phase == ServerPhase.Running)
+        {
+            TimeSpan timeout = TimeSpan.FromSeconds(_socket.Server.Options.DrainTimeoutSeconds);
+            _socket.Server.Phase = ServerPhase.Draining;
+            EnterPhaseAfter(timeout - Engine.Core.Drain.ClosingTime(timeout), ServerPhase.Finishing);
+            EnterPhaseAfter(timeout, ServerPhase.Aborting);
+        }
         return TakeOutput();
     }
 
@@ -199,6 +208,14 @@ public sealed class TestConnection
             await next.WaitAsync(left).ConfigureAwait(ConfigureAwaitOptions.ContinueOnCapturedContext | ConfigureAwaitOptions.SuppressThrowing);
         }
     }
+
+    private void EnterPhaseAfter(TimeSpan delay, ServerPhase phase) => Clock.CreateTimer(
+        _ =>
+        {
+            _socket.Server.Phase = phase;
+            _socket.Schedule();
+        },
+        state: null, delay, Timeout.InfiniteTimeSpan);
 
     private byte[] TakeSent()
     {

@@ -1,11 +1,9 @@
 namespace TcpKv.Engine.Testing;
 
-/// <summary>A clock and its timers. It tells when the next is due, so that connections can run between one timer and the next.</summary>
-internal sealed class TimerQueue : TimeProvider
+/// <summary>The time and the timers of a <see cref="TestClock"/>. It tells when the next is due, so that connections can run between one timer and the next.</summary>
+internal sealed class TimerQueue
 {
     private const long Never = long.MaxValue;
-
-    private static readonly DateTimeOffset Start = new(2000, 1, 1, 0, 0, 0, TimeSpan.Zero);
 
     private readonly List<Timer> _timers = [];
     private long _ticks;
@@ -20,15 +18,7 @@ internal sealed class TimerQueue : TimeProvider
         }
     }
 
-    public override long TimestampFrequency => TimeSpan.TicksPerSecond;
-
-    public override TimeZoneInfo LocalTimeZone => TimeZoneInfo.Utc;
-
-    public override long GetTimestamp() => Ticks;
-
-    public override DateTimeOffset GetUtcNow() => Start.AddTicks(Ticks);
-
-    public override ITimer CreateTimer(TimerCallback callback, object? state, TimeSpan dueTime, TimeSpan period)
+    public ITimer CreateTimer(TimerCallback callback, object? state, TimeSpan dueTime, TimeSpan period)
     {
         var timer = new Timer(this, () => callback(state));
         timer.Change(dueTime, period);

@@ -63,9 +63,6 @@ public sealed record ListenerOptions
     /// <summary>A group that each connection joins before its handler is made, so that the open ones can be listed.</summary>
     public ConnectionGroup? Group { get; init; }
 
-    /// <summary>The port is Kestrel's. Its handler takes all input at once and pauses by itself, so it is never made to wait for memory.</summary>
-    internal bool IsTransport { get; init; }
-
     internal void Validate()
     {
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(MaxFrameBytes);

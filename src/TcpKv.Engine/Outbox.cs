@@ -1,4 +1,3 @@
-using System.Buffers;
 using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine;
@@ -99,10 +98,6 @@ public readonly ref struct Outbox
         get => _output.HoldsPushes;
         set => (value ? ref InOrder : ref _output).HoldsPushes = value;
     }
-
-    internal ArrayPool<byte> Buffers => _connection.Pool;
-
-    internal bool CanTakeFrames => _connection.CanTakeFrames;
 
     internal bool IsWritable => _handler.IsActive;
 
@@ -221,12 +216,6 @@ public readonly ref struct Outbox
     internal void BeginCopy() => _output.HasCopy = true;
 
     internal void RestartFrameTimeout() => _deadlines.ResetFrameClock();
-
-    internal void StartTls() => _connection.StartTls();
-
-    internal void RefuseInvalidFrame() => _connection.RefuseInput(Engine.CloseReason.InvalidFrame);
-
-    internal void RefuseLargeFrame() => _connection.RefuseInput(Engine.CloseReason.FrameTooLarge);
 
     private static InvalidOperationException WriteAfterEnd() => new("The handler wrote after it had ended its output.");
 

@@ -20,7 +20,6 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     // A reset needs only a moment of the connection's thread, so this runs out only if a handler is stuck.
     private static readonly TimeSpan AbortTimeout = TimeSpan.FromSeconds(2);
     private static readonly TimeSpan CleanupTimeout = TimeSpan.FromSeconds(2);
-    private static readonly TimeSpan MaxClosingTime = TimeSpan.FromSeconds(1);
 
     private readonly Lock _gate = new();
     private readonly ServerContext _context;
@@ -202,7 +201,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
 
         Task empty = _context.Admission.CloseAndWaitUntilEmpty();
         TimeSpan limit = TimeSpan.FromSeconds(_context.Options.DrainTimeoutSeconds);
-        TimeSpan closingTime = limit / 4 < MaxClosingTime ? limit / 4 : MaxClosingTime;
+        TimeSpan closingTime = Drain.ClosingTime(limit);
         await empty.WaitAsync(limit - closingTime, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         if (!empty.IsCompleted)
         {

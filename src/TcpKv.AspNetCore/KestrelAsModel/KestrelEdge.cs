@@ -11,6 +11,7 @@ using Microsoft.AspNetCore.Server.Kestrel.Core;
 using Microsoft.AspNetCore.Server.Kestrel.Core.Features;
 using Microsoft.AspNetCore.Server.Kestrel.Https;
 using TcpKv.Engine;
+using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge;
 using TcpKv.Engine.Edge.Certificates;
 using TcpKv.Engine.Edge.Proxy;

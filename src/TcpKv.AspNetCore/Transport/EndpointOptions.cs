@@ -27,7 +27,6 @@ internal sealed class EndpointOptions(TransportSettings settings, IServiceProvid
         FrameTimeoutSeconds = 0,
         SendTimeoutSeconds = 0,
         FinishTimeoutSeconds = 0,
-        IsTransport = true,
     };
 
     private readonly ConcurrentDictionary<string, PortConfiguration> _used = new();

@@ -248,7 +248,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         outbox.OwesReplies = false;
 
         // Where the system doesn't say what has been delivered, a stop must still not wait for every idle client.
-        if (Port.IsUnbound && !_writer.HasSentMuch && Core.Probe.ReadDelivery() is null) outbox.CloseWithoutLinger();
+        if (Port.IsUnbound && !_writer.HasSentMuch && Core.ReadDelivery() is null) outbox.CloseWithoutLinger();
         else outbox.Close();
         // At a stop, Kestrel waits for the linger, within the host's time-out.
         if (Port.IsUnbound) _connection.SignalClosed();

@@ -77,7 +77,7 @@ public abstract class AsyncFrameHandler : FrameHandler
 
             // A call that only yielded can end now, so that pipelined replies share a send.
             if (_state != CallState.None) ContinueCall(outbox);
-            if (_state != CallState.None || _session.Operation is not null || !outbox.CanTakeFrames) break;
+            if (_state != CallState.None || _session.Operation is not null || !outbox.Core.CanTakeFrames) break;
         }
         while (TryRead(input[used..], outbox, out frame));
 
@@ -112,7 +112,17 @@ public abstract class AsyncFrameHandler : FrameHandler
     public sealed override void OnWritable(ref Outbox outbox) => _session.ContinueWriting();
 
     /// <summary>Goes on with a call that waited. To hear from another thread, await a task or a channel.</summary>
-    public sealed override void OnWake(ref Outbox outbox) => Resume(ref outbox);
+    public sealed override void OnWake(ref Outbox outbox)
+    {
+        using SessionContext.Scope scope = _session.Context.Enter();
+        _session.Operation?.Wake();
+        ContinueCall(outbox);
+        if (_state != CallState.None) return;
+
+        _frame.Release(outbox);
+        outbox.ResumeInput();
+        if (outbox.IsWritable) BeginDueCalls(outbox);
+    }
 
     /// <inheritdoc/>
     public sealed override void OnClose(CloseInfo info) => _session.End();
@@ -160,18 +170,6 @@ public abstract class AsyncFrameHandler : FrameHandler
         // An operation has taken the bytes that the reader had searched.
         if (_session.ClearEndedOperation() || _reader.Framing != _session.Framing) _reader = new FrameReader(_session.Framing);
         return _reader.TryRead(input, outbox, out frame);
-    }
-
-    private void Resume(ref Outbox outbox)
-    {
-        using SessionContext.Scope scope = _session.Context.Enter();
-        _session.Operation?.Wake();
-        ContinueCall(outbox);
-        if (_state != CallState.None) return;
-
-        _frame.Release(outbox);
-        outbox.ResumeInput();
-        if (outbox.IsWritable) BeginDueCalls(outbox);
     }
 
     internal sealed override bool TryHoldDrain()

@@ -14,7 +14,7 @@ internal struct FrameCopy
         if (_buffer is null || _buffer.Length < length)
         {
             Release(outbox);
-            _buffer = outbox.Buffers.Rent(Math.Max(length, SmallestBuffer));
+            _buffer = outbox.Core.Pool.Rent(Math.Max(length, SmallestBuffer));
         }
         frame.CopyPayload(input, _buffer);
         return new ReadOnlyMemory<byte>(_buffer, 0, length);
@@ -27,7 +27,7 @@ internal struct FrameCopy
     {
         if (_buffer is null) return;
 
-        outbox.Buffers.Return(_buffer);
+        outbox.Core.Pool.Return(_buffer);
         outbox.HeldBytes = 0;
         _buffer = null;
     }

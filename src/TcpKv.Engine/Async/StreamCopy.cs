@@ -38,7 +38,7 @@ internal sealed class StreamCopy(Session session, CopyBoundary boundary) : Input
         CopySlice found = boundary.Take(input);
         if (boundary.IsOverLimit)
         {
-            outbox.RefuseLargeFrame();
+            outbox.Core.RefuseInput(CloseReason.FrameTooLarge);
             return 0;
         }
         if (found is { DataBytes: 0, IsLast: false }) return 0;

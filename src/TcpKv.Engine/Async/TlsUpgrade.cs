@@ -40,7 +40,7 @@ internal sealed class TlsUpgrade(Session session) : InputOperation
     private void Begin(in Outbox outbox)
     {
         session.CountPushHolds(+1);
-        if (outbox.CheckWritable() && outbox.Core.ActiveStage is null) outbox.StartTls();
+        if (outbox.CheckWritable() && outbox.Core.ActiveStage is null) outbox.Core.StartTls();
         if (outbox.CloseReason is null) return;
 
         // Plain text behind the command must not be handled, even now.

@@ -76,9 +76,14 @@ internal struct CloseSequence
             Debug.Assert(output.UnsentBytes == 0, "The FIN would overtake output.");
 
             // The close itself sends the FIN. Under Kestrel it may have to wait for the thread pool, so there the FIN goes first.
-            if (needsNoLinger && !connection.BuffersOutput && !connection.Listener.Options.IsTransport) return true;
+            if (needsNoLinger && !connection.BuffersOutput && !connection.Server.Options.IsTransport) return true;
 
-            SendFin(connection, ref output, ref deadlines);
+            if (new Sender(connection, ref output, ref deadlines).TrySendFin())
+            {
+                // Closing with unread input makes the kernel send RST, which discards the replies still queued.
+                State = ConnectionState.Lingering;
+                Linger.Begin(connection, ref deadlines);
+            }
         }
         return State == ConnectionState.Lingering && needsNoLinger;
     }
@@ -90,20 +95,5 @@ internal struct CloseSequence
         State = ConnectionState.Closed;
         Reason = reason;
         EndsWithReset = reset;
-    }
-
-    private void SendFin(Connection connection, ref Output output, ref Deadlines deadlines)
-    {
-        if (connection.TryShutdownSend())
-        {
-            // Closing with unread input makes the kernel send RST, which discards the replies still queued.
-            State = ConnectionState.Lingering;
-            Linger.Begin(connection, ref deadlines);
-        }
-        else
-        {
-            output.BeginSend();
-            deadlines.NoteSendProgress(connection.Now);
-        }
     }
 }

@@ -20,8 +20,6 @@ internal abstract class ConnectionDriver
     /// <summary>This connection's index in its model's <see cref="DeadlineHeap"/>.</summary>
     public int HeapIndex { get; set; } = DeadlineHeap.Absent;
 
-    public virtual ISocketProbe Probe => NoProbe.Instance;
-
     /// <summary>Only for <see cref="SocketLease"/>.</summary>
     public virtual int DescriptorForLease => -1;
 
@@ -96,6 +94,14 @@ internal abstract class ConnectionDriver
             return null;
         }
     }
+
+    /// <summary>Asks the kernel, without reading. This and the next two methods neither block nor throw.</summary>
+    public virtual PeerState ReadPeerState() => PeerState.Open;
+
+    public virtual bool HasUnreadInput() => false;
+
+    /// <summary>Returns null where the system doesn't tell.</summary>
+    public virtual Delivery? ReadDelivery() => null;
 
     /// <summary>Starts sending. It never blocks, and reports an error as a send in flight followed by an abort.</summary>
     /// <param name="bytes">They stay in place until the send has ended.</param>

@@ -13,6 +13,9 @@ internal readonly ref struct Drain(Connection connection, ref HandlerInvoker han
     private readonly ref Input _input = ref input;
     private readonly ref Deadlines _deadlines = ref deadlines;
 
+    /// <summary>The last part of a drain's time, in which nothing more is read, so that connections can still close in order.</summary>
+    public static TimeSpan ClosingTime(TimeSpan drainTimeout) => new(Math.Min(drainTimeout.Ticks / 4, TimeSpan.TicksPerSecond));
+
     /// <summary>Each run during a stop calls this.</summary>
     public void Continue()
     {
@@ -53,7 +56,7 @@ internal readonly ref struct Drain(Connection connection, ref HandlerInvoker han
         {
             _input.HasEndedFrame = false;
         }
-        else if (connection.WantsInput && connection.Probe.HasUnreadInput())
+        else if (connection.WantsInput && connection.HasUnreadInput())
         {
             _input.HasEndedFrame = false;
             _deadlines.NoteActivity(connection.Now);

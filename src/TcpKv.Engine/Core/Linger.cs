@@ -29,12 +29,12 @@ internal static class Linger
     public static bool TryExtend(Connection connection, ref Deadlines deadlines)
     {
         // What was written to a Unix socket is in the peer's own queue already.
-        if (!connection.Listener.Options.IsTransport || connection.Listener.IsUnixSocket) return false;
+        if (!connection.Server.Options.IsTransport || connection.Listener.IsUnixSocket) return false;
 
         long now = connection.Now, finAt = deadlines.SendProgressAt;
         bool isStopping = IsKestrelStopping(connection);
         bool hasSpoken = deadlines.ActiveAt > finAt;
-        if (now - finAt >= LongestTicks || !MayBeDownloading(connection.Probe.ReadDelivery(), now - deadlines.ActiveAt, hasSpoken, isStopping))
+        if (now - finAt >= LongestTicks || !MayBeDownloading(connection.ReadDelivery(), now - deadlines.ActiveAt, hasSpoken, isStopping))
             return false;
 
         deadlines.PhaseDue = now + (isStopping ? CheckAtStopTicks : QuietTicks);
@@ -55,5 +55,5 @@ internal static class Linger
         return known.AcknowledgedBytes > SmallOutputBytes && silentTicks < QuietTicks && (hasSpoken || known.TimeSincePeerRead.Ticks < StallTicks);
     }
 
-    private static bool IsKestrelStopping(Connection connection) => connection.Listener is { Options.IsTransport: true, IsAccepting: false };
+    private static bool IsKestrelStopping(Connection connection) => connection.Server.Options.IsTransport && !connection.Listener.IsAccepting;
 }

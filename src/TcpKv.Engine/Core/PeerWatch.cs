@@ -24,8 +24,8 @@ internal static class PeerWatch
     public static PeerState Check(Connection connection, ref Deadlines deadlines, bool isSending)
     {
         deadlines.EndCheck();
-        PeerState peer = connection.WantsInput ? PeerState.Open : connection.Probe.ReadPeerState();
-        Delivery? delivery = isSending || deadlines.HasUnconfirmedOutput ? connection.Probe.ReadDelivery() : null;
+        PeerState peer = connection.WantsInput ? PeerState.Open : connection.ReadPeerState();
+        Delivery? delivery = isSending || deadlines.HasUnconfirmedOutput ? connection.ReadDelivery() : null;
 
         // On TCP that is a reset whose error somebody else has read. On a Unix socket, one that only closed may
         // have left requests behind that are still to be served.

@@ -51,17 +51,20 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
         else CountSent(count);
     }
 
+    /// <summary>False if the model still buffers output. The FIN then counts as a send in flight, and is tried again when that ends.</summary>
+    public bool TrySendFin()
+    {
+        if (connection.TryShutdownSend()) return true;
+
+        _output.BeginSend();
+        _deadlines.NoteSendProgress(connection.Now);
+        return false;
+    }
+
     private void SendEarlyFin()
     {
         if (_output.IsSendInFlight || connection.State >= ConnectionState.Flushing || connection.ActiveStage is { HasFinished: false }) return;
-
-        if (connection.TryShutdownSend())
-        {
-            _output.HalfClose = HalfClose.Sent;
-            return;
-        }
-        _output.BeginSend();
-        _deadlines.NoteSendProgress(connection.Now);
+        if (TrySendFin()) _output.HalfClose = HalfClose.Sent;
     }
 
     private bool TryBeginBatch()

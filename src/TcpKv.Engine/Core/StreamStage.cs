@@ -35,7 +35,7 @@ internal abstract class StreamStage
     public ProxyInfo? Proxy { get; init; }
 
     /// <summary>The limit under which <see cref="RemoteEndPoint"/> is counted until the close.</summary>
-    public IAddressLimit? CountedIn { get; init; }
+    public AddressLimit? CountedIn { get; init; }
 
     public virtual TlsInfo? Tls => null;
 

@@ -118,7 +118,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     {
         if (IsServerBehind) return now + idleTicks;
         if (!_output.IsLeaving) return now;
-        if (!_output.HasOnlyPushes || connection.Probe.HasUnreadInput()) return now + idleTicks;
+        if (!_output.HasOnlyPushes || connection.HasUnreadInput()) return now + idleTicks;
 
         RefreshSendProgress(now);
         return _deadlines.SendProgressAt + Math.Min(idleTicks, StuckPushTicks);
@@ -128,7 +128,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     // longer than the time-out.
     private void RefreshSendProgress(long now)
     {
-        if (connection.Probe.ReadDelivery() is { } delivery) _deadlines.NoteSendProgress(now - delivery.TimeSincePeerRead.Ticks);
+        if (connection.ReadDelivery() is { } delivery) _deadlines.NoteSendProgress(now - delivery.TimeSincePeerRead.Ticks);
     }
 
     /// <summary>Puts a time-out off if the delay may be the server's own: it was paused, it is late, or it has yet to read.</summary>
@@ -143,7 +143,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
             until = Math.Max(until, now + Math.Max(GraceTicks, Math.Min(lateTicks, allowedTicks)));
 
         bool awaitsInput = reason is not (CloseReason.SendTimeout or CloseReason.FinishTimeout);
-        if (until <= now && awaitsInput && connection.State == ConnectionState.Open && connection.WantsInput && connection.Probe.HasUnreadInput())
+        if (until <= now && awaitsInput && connection.State == ConnectionState.Open && connection.WantsInput && connection.HasUnreadInput())
             until = now + GraceTicks;
         if (until <= now) return false;
 

@@ -34,8 +34,7 @@ internal struct FrameReader(Framing framing)
         if (!frame.IsInvalid && frame.FrameBytes <= outbox.MaxFrameBytes) return 0;
         if (Framing.MaxNoiseBytes > 0) return SkipNoise(input, outbox);
 
-        if (frame.IsInvalid) outbox.RefuseInvalidFrame();
-        else outbox.RefuseLargeFrame();
+        outbox.Core.RefuseInput(frame.IsInvalid ? CloseReason.InvalidFrame : CloseReason.FrameTooLarge);
         return 0;
     }
 
@@ -46,7 +45,7 @@ internal struct FrameReader(Framing framing)
         int skipped = next < 0 ? input.Length : 1 + next;
         if (skipped > Framing.MaxNoiseBytes - _noiseBytes)
         {
-            outbox.RefuseInvalidFrame();
+            outbox.Core.RefuseInput(CloseReason.InvalidFrame);
             return 0;
         }
 

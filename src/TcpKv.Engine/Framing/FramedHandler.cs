@@ -34,7 +34,7 @@ public abstract class FramedHandler : FrameHandler
 
     private void HandleJoined(in FrameMatch frame, ReadOnlySpan<byte> input, ref Outbox outbox)
     {
-        ArrayPool<byte> pool = outbox.Buffers;
+        ArrayPool<byte> pool = outbox.Core.Pool;
         byte[] payload = pool.Rent(frame.PayloadBytes);
         try
         {

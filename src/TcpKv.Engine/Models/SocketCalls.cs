@@ -1,4 +1,3 @@
-using System.Net;
 using System.Net.Sockets;
 using TcpKv.Engine.Core;
 using TcpKv.Engine.Edge.Listening;
@@ -6,7 +5,7 @@ using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Models;
 
-/// <summary>What the models on <see cref="Socket"/> all do to one. A socket that was reset makes none of these throw.</summary>
+/// <summary>The calls that several models use to accept sockets and to ask about them. A socket that was reset makes none of these throw.</summary>
 internal static class SocketCalls
 {
     // Nothing can interrupt a wait on a socket that mustn't be shut down, so the wait is short.
@@ -50,38 +49,6 @@ internal static class SocketCalls
         }
     }
 
-    public static void ShutdownSend(this Socket socket)
-    {
-        try
-        {
-            socket.Shutdown(SocketShutdown.Send);
-        }
-        catch (Exception error) when (error is SocketException or ObjectDisposedException)
-        {
-            // The next receive reports the loss.
-        }
-    }
-
-    public static void Close(this Socket socket, bool reset, bool isReceiving)
-    {
-        // Disposing under a pending receive resets the connection, unless FIN was sent first.
-        if (!reset && isReceiving) socket.ShutdownSend();
-        if (reset) socket.Close(timeout: 0);
-        else socket.Dispose();
-    }
-
-    public static IPEndPoint? FindRemoteEndPoint(this Socket socket)
-    {
-        try
-        {
-            return socket.RemoteEndPoint as IPEndPoint;
-        }
-        catch (Exception error) when (error is SocketException or ObjectDisposedException)
-        {
-            return null;
-        }
-    }
-
     public static TcpInfo? ReadTcpInfo(this Socket socket) =>
         socket.SafeHandle.IsClosed ? null : TcpInfo.Read((int)socket.SafeHandle.DangerousGetHandle());
 
@@ -95,23 +62,6 @@ internal static class SocketCalls
         {
             return false;
         }
-    }
-
-    /// <param name="socket">The connection's socket.</param>
-    /// <param name="isReceiving">Whether a receive is under way. That will bring the news itself, and might take what a peek had found.</param>
-    public static PeerState ReadPeerState(this Socket socket, bool isReceiving)
-    {
-        if (socket.SafeHandle.IsClosed) return PeerState.Reset;
-        if (OperatingSystem.IsLinux()) return ReadPeerState((int)socket.SafeHandle.DangerousGetHandle());
-        if (isReceiving || !socket.HasUnreadInput()) return PeerState.Open;
-
-        int count = socket.Receive(stackalloc byte[1], SocketFlags.Peek, out SocketError error);
-        return error switch
-        {
-            SocketError.Success => count == 0 ? PeerState.Finished : PeerState.Open,
-            SocketError.WouldBlock => PeerState.Open,
-            _ => PeerState.Reset,
-        };
     }
 
     private static Socket? AcceptInherited(ListenSocket port)

@@ -111,7 +111,7 @@ public sealed class BudgetTests
     {
         // The limit is 4 MB, and the ceiling 20.
         var server = new SimulatedServer(new() { IsTransport = true, SendTimeoutSeconds = 0 }, availableBytes: 32 * Megabyte);
-        SimulatedConnection[] readers = [.. Enumerable.Range(0, readerCount).Select(_ => server.Connect(new ScriptHandler(new()), new() { IsTransport = true }))];
+        SimulatedConnection[] readers = Connect(server, readerCount);
         foreach (SimulatedConnection reader in readers)
         {
             reader.AllowOutput(0);

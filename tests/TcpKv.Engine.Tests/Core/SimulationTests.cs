@@ -31,7 +31,7 @@ public sealed class SimulationTests
         CloseReason[] expected =
         [
             CloseReason.PeerClosed, CloseReason.ConnectionLost, CloseReason.HandlerClosed, CloseReason.HandlerFailed,
-            CloseReason.IdleTimeout, CloseReason.FrameTimeout, CloseReason.SendTimeout, CloseReason.Drain,
+            CloseReason.IdleTimeout, CloseReason.FrameTimeout, CloseReason.SendTimeout, CloseReason.Drain, CloseReason.DrainTimeout,
         ];
         Assert.Equal(expected, seen.Order());
     }
@@ -75,7 +75,7 @@ public sealed class SimulationTests
             Assert.Equal((0, 0, 0), (_pool.LentBytes, _pool.StrayReturns, _connection.Core.Server.Admission.Open));
             Assert.Equal(0, _connection.Core.Server.Workers.Sum().Paused);
             Assert.True(_expected.ToArray().AsSpan().StartsWith(_output.ToArray()), "The output isn't a prefix of the right replies.");
-            Assert.Equal(reason is CloseReason.ConnectionLost or CloseReason.SendTimeout, _connection.WasReset);
+            Assert.Equal(reason is CloseReason.ConnectionLost or CloseReason.SendTimeout or CloseReason.DrainTimeout, _connection.WasReset);
             // Short of a reset, every whole request that was read is answered.
             if (!_connection.WasReset) Assert.Equal(_ends.Last(end => end.Input <= _deliveredWhileOpen).Output, _output.Count);
             return reason;

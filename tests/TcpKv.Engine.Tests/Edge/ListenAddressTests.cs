@@ -1,6 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
-using TcpKv.Engine.Edge;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Tests.Edge;
 

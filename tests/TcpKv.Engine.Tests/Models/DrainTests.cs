@@ -34,6 +34,26 @@ public sealed class DrainTests
     }
 
     [Fact]
+    public void A_test_connections_drain_stops_reading_and_then_resets_as_its_time_runs_out()
+    {
+        TestConnection stalled = Connect(), owed = new(new ScriptHandler(new Stage()));
+        stalled.ReceiveText("unfinished");
+        owed.ReceiveText("await never\n");
+        stalled.Drain();
+        owed.Drain();
+
+        stalled.Wait(8.9 * Second);
+        Assert.Null(stalled.CloseReason);
+        stalled.Wait(0.1 * Second);
+        Assert.Equal((CloseReason.Drain, true, false), (stalled.CloseReason, stalled.HasEnded, stalled.WasReset));
+
+        owed.Wait(9.9 * Second);
+        Assert.False(owed.HasEnded);
+        owed.Wait(0.1 * Second);
+        Assert.Equal((CloseReason.DrainTimeout, true), (owed.CloseReason, owed.WasReset));
+    }
+
+    [Fact]
     public void A_frame_that_has_begun_behind_a_slow_one_is_answered()
     {
         var clock = new TestClock();

@@ -71,14 +71,12 @@ internal sealed class SimulatedServer
     }
 }
 
-internal sealed class SimulatedConnection(SimulatedServer server, Listener listener) : Connection(listener), ISocketProbe
+internal sealed class SimulatedConnection(SimulatedServer server, Listener listener) : Connection(listener)
 {
     private long _deadline = ServerContext.Never;
     private long _room = long.MaxValue;
     private bool _isEnqueued;
     private bool _isSendBlocked;
-
-    public override ISocketProbe Probe => this;
 
     public ArrayBufferWriter<byte> Sent { get; } = new();
 
@@ -94,11 +92,11 @@ internal sealed class SimulatedConnection(SimulatedServer server, Listener liste
 
     public Delivery? Delivery { get; set; }
 
-    public PeerState ReadPeerState() => PeerState;
+    public override PeerState ReadPeerState() => PeerState;
 
-    public bool HasUnreadInput() => IsInputQueued;
+    public override bool HasUnreadInput() => IsInputQueued;
 
-    public Delivery? ReadDelivery() => Delivery;
+    public override Delivery? ReadDelivery() => Delivery;
 
     public void Arrive(ReadOnlySpan<byte> bytes)
     {

@@ -16,8 +16,8 @@ internal readonly ref struct BufferLimiter(
 
     private BufferBudget Budget => connection.Server.Budget;
 
-    // A transport needs no permit, and is closed only if its peer stalls.
-    private bool PausesItself => connection.Listener.Options.IsTransport;
+    // Under Kestrel the handler takes all input at once and pauses by itself. So it needs no permit, and is closed only if its peer stalls.
+    private bool PausesItself => connection.Server.Options.IsTransport;
 
     // The handle books its own.
     private long HeldBytes => _account.BookedBytes + (connection.HandleIfMade?.HeldBytes ?? 0);

@@ -25,7 +25,7 @@ internal static class ConnectionActivity
     {
         DateTime now = DateTime.UtcNow;
         handle.IsTraced = true;
-        if (port.Options.IsTransport) port.Server.Telemetry.Post(Create);
+        if (port.Server.Options.IsTransport) port.Server.Telemetry.Post(Create);
         else TelemetryQueue.Guard(Create);
 
         void Create()

@@ -25,17 +25,15 @@ internal static class CertificateContexts
         }
     }
 
-    public static SslStreamCertificateContext Create(CertificateWithChain given, Action<string> warn) => Create(given, warn, TrySetChain);
-
     /// <summary>With <paramref name="trySetChain"/>, a test can stand in for a runtime that lacks the private field.</summary>
-    internal static SslStreamCertificateContext Create(
-        CertificateWithChain given, Action<string> warn, Func<SslStreamCertificateContext, X509Certificate2Collection, bool> trySetChain)
+    public static SslStreamCertificateContext Create(
+        CertificateWithChain given, Action<string> warn, Func<SslStreamCertificateContext, X509Certificate2Collection, bool>? trySetChain = null)
     {
         // The platform builds a chain of its own. Given no roots, it at least keeps a cross-signed certificate, which old
         // devices need. It has no public way to send a root, or a certificate that is on no path to one.
         var noRoots = SslCertificateTrust.CreateForX509Collection([]);
         var context = SslStreamCertificateContext.Create(given.Certificate, given.Chain, offline: true, noRoots);
-        if (OperatingSystem.IsWindows() || !trySetChain(context, given.Chain))
+        if (OperatingSystem.IsWindows() || !(trySetChain ?? TrySetChain)(context, given.Chain))
         {
             foreach (X509Certificate2 dropped in given.Chain.Where(one => !context.IntermediateCertificates.Any(one.IsSameAs)))
                 warn($"This system doesn't send the certificate of {dropped.Subject} with that of {given.Certificate.Subject}.");

@@ -73,15 +73,15 @@ internal sealed class ListenSocket(Listener listener, EndPoint endPoint, BoundSo
                 // The free port that the first address got may be taken on another.
                 if (askedPort == 0 && bound.Count > 0 && IsInUse(error) && attempt < FreePortAttempts) continue;
 
-                throw new TcpServerStartException(DescribeFailure(current!.EndPoint, tuning.PortName, error, OperatingSystem.IsMacOS()), error);
+                throw new TcpServerStartException(DescribeFailure(current!.EndPoint, tuning.PortName, error), error);
             }
         }
     }
 
-    public static string DescribeFailure(EndPoint endPoint, string portName, Exception error, bool isMacOS)
+    private static string DescribeFailure(EndPoint endPoint, string portName, Exception error)
     {
         string message = $"Can't listen on {ListenAddress.Describe(endPoint)} for {portName}: {error.Message.TrimEnd('.')}.";
-        return isMacOS && IsInUse(error) && endPoint is IPEndPoint { Port: AirPlayPort }
+        return OperatingSystem.IsMacOS() && IsInUse(error) && endPoint is IPEndPoint { Port: AirPlayPort }
             ? $"{message} On macOS, AirPlay Receiver holds port {AirPlayPort}: choose another, or switch it off in System Settings."
             : message;
     }

@@ -20,7 +20,7 @@ internal sealed class SocketTuning(ListenerOptions port, int backlog, EdgeLog lo
     public int Backlog { get; } = OperatingSystem.IsWindows() ? WindowsBacklog(backlog) : backlog;
 
     /// <summary>Windows caps a plain number, and takes a larger one negated: its SOMAXCONN_HINT.</summary>
-    public static int WindowsBacklog(int backlog) => backlog <= WindowsPlainBacklog ? backlog : -Math.Min(backlog, WindowsLargestBacklog);
+    private static int WindowsBacklog(int backlog) => backlog <= WindowsPlainBacklog ? backlog : -Math.Min(backlog, WindowsLargestBacklog);
 
     /// <summary>A server works without any of these, so one that the system refuses is only a warning.</summary>
     public void Apply(Socket socket)

@@ -21,13 +21,4 @@ public sealed record TlsInfo
 
     /// <summary>Who the client is, checked against <see cref="TlsOptions.ClientAuthorities"/>. Null on a port that has none.</summary>
     public X509Certificate2? ClientCertificate { get; init; }
-
-    internal static TlsInfo From(SslStream stream, bool isClientChecked) => new()
-    {
-        Protocol = stream.SslProtocol,
-        CipherSuite = stream.NegotiatedCipherSuite,
-        ServerName = stream.TargetHostName is { Length: > 0 } name ? name : null,
-        ApplicationProtocol = stream.NegotiatedApplicationProtocol is { Protocol.IsEmpty: false } protocol ? protocol.ToString() : null,
-        ClientCertificate = isClientChecked ? stream.RemoteCertificate as X509Certificate2 : null,
-    };
 }

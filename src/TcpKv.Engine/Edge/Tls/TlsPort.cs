@@ -45,7 +45,14 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
     }
 
     /// <summary>What a handshake on this port settled. It has a client's certificate only if this port checked it.</summary>
-    public TlsInfo Describe(SslStream stream) => TlsInfo.From(stream, isClientChecked: options.ClientAuthorities is not null);
+    public TlsInfo Describe(SslStream stream) => new()
+    {
+        Protocol = stream.SslProtocol,
+        CipherSuite = stream.NegotiatedCipherSuite,
+        ServerName = stream.TargetHostName is { Length: > 0 } name ? name : null,
+        ApplicationProtocol = stream.NegotiatedApplicationProtocol is { Protocol.IsEmpty: false } protocol ? protocol.ToString() : null,
+        ClientCertificate = options.ClientAuthorities is null ? null : stream.RemoteCertificate as X509Certificate2,
+    };
 
     /// <summary>Asks <see cref="TlsOptions.AdmitClient"/>, on the thread pool. The result is null if the client is admitted.</summary>
     public Task<HandshakeFailure?> AskApplicationAsync(TlsInfo client, CancellationToken closed) => Task.Run(async () =>

@@ -73,7 +73,7 @@ internal sealed class BlockingConnection(BlockingModel model, Listener listener,
 
     protected override void DisposeSocket(bool reset)
     {
-        Socket.Close(reset, _isReceiving);
+        base.DisposeSocket(reset);
         if (_waitingThreads > 0) Monitor.PulseAll(Gate);
     }
 

@@ -21,7 +21,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
         lock (Gate)
         {
             // An application under Kestrel may be given the socket, and expects its own calls to block.
-            if (!Listener.Options.IsTransport) Socket.Blocking = false;
+            if (!Server.Options.IsTransport) Socket.Blocking = false;
             _operations = model.Rent();
             _operations.Owner = this;
             Worker worker = Server.Workers.ForCurrentThread();
@@ -92,8 +92,6 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
         send.SetBuffer(default);
         return true;
     }
-
-    protected override void DisposeSocket(bool reset) => Socket.Close(reset, _isReceiving);
 
     /// <summary>Returns whether it is pending.</summary>
     private bool StartReceive(Worker worker)

@@ -11,21 +11,44 @@ internal static class RuntimeSockets
     private const string InlineVariable = "DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS";
     private const string ThreadCountVariable = "DOTNET_SYSTEM_NET_SOCKETS_THREAD_COUNT";
 
+    private static readonly Lock Gate = new();
+
+    /// <summary>Sets the variables only until the runtime has read them, so that child processes don't inherit them.</summary>
     /// <exception cref="TcpServerStartException">Inline completions were asked for too late.</exception>
     public static void Configure(bool inlineCompletions, int? threadCount)
     {
-        if (threadCount is { } count) Environment.SetEnvironmentVariable(ThreadCountVariable, count.ToString(CultureInfo.InvariantCulture));
-        if (!inlineCompletions) return;
+        if (!inlineCompletions && threadCount is null) return;
 
-        string? before = Environment.GetEnvironmentVariable(InlineVariable);
-        Environment.SetEnvironmentVariable(InlineVariable, "1");
-        // On Windows the threads that poll for completions belong to the pool, so the probe can't tell.
-        if (OperatingSystem.IsWindows()) return;
+        lock (Gate)
+        {
+            string? inlineBefore = Environment.GetEnvironmentVariable(InlineVariable);
+            string? countBefore = Environment.GetEnvironmentVariable(ThreadCountVariable);
+            try
+            {
+                Environment.SetEnvironmentVariable(InlineVariable, inlineCompletions ? "1" : inlineBefore);
+                Environment.SetEnvironmentVariable(ThreadCountVariable, threadCount?.ToString(CultureInfo.InvariantCulture) ?? countBefore);
+                StartRuntimeLoop(inlineCompletions);
+            }
+            finally
+            {
+                Environment.SetEnvironmentVariable(InlineVariable, inlineBefore);
+                Environment.SetEnvironmentVariable(ThreadCountVariable, countBefore);
+            }
+        }
+    }
 
-        bool isInline = CompletesInline();
-        // The runtime has read it by now, and child processes shouldn't inherit it.
-        Environment.SetEnvironmentVariable(InlineVariable, before);
-        if (!isInline)
+    private static void StartRuntimeLoop(bool mustBeInline)
+    {
+        if (OperatingSystem.IsWindows())
+        {
+            // There it takes a completion to start the threads that poll. They belong to the pool, so the result says nothing.
+            _ = CompletesInline();
+        }
+        else if (!mustBeInline)
+        {
+            new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp).Dispose();
+        }
+        else if (!CompletesInline())
         {
             throw new TcpServerStartException(
                 "InlineCompletions came too late: it holds for the whole process, and the first socket has already fixed it. " +

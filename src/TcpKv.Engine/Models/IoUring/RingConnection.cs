@@ -165,13 +165,7 @@ internal sealed class RingConnection(RingLoop loop, Listener listener, int socke
     private void ReceiveFirstRequest()
     {
         _mayHaveFirstRequest = false;
-        if (!WantsInput) return;
-
-        Span<byte> buffer = loop.FirstRequestBuffer.AsSpan(0, Math.Min(loop.FirstRequestBuffer.Length, ReceiveLimit));
-        int result = LinuxSocket.Receive(Socket, buffer);
-        if (result > 0) Receive(loop.Worker, buffer[..result]);
-        else if (result == 0) ReceiveEnd();
-        else if (result != Errno.WouldBlock) Abort(loop.Worker, CloseReason.ConnectionLost);
+        if (WantsInput) ReceiveNow(loop.Worker, loop.FirstRequestBuffer.AsSpan(0, Math.Min(loop.FirstRequestBuffer.Length, ReceiveLimit)));
     }
 
     private void CancelReceive()

@@ -5,12 +5,13 @@ using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.Engine.Models.Loops;
 
-/// <summary>A connection on a bare descriptor, which the thread that runs its loop drives.</summary>
-internal abstract class LoopConnection(Listener listener, int socket) : Connection(listener), ISocketProbe
+/// <summary>
+/// What the connections of epoll and io_uring share: a bare descriptor, and a slot in one <see cref="Loops.Loop"/>.
+/// Only the thread that is running that loop drives the connection.
+/// </summary>
+internal abstract class LoopConnection(Listener listener, int socket) : Connection(listener)
 {
     private const int NoSlot = -1;
-
-    public sealed override ISocketProbe Probe => this;
 
     public sealed override int DescriptorForLease => Socket;
 
@@ -39,14 +40,24 @@ internal abstract class LoopConnection(Listener listener, int socket) : Connecti
         }
     }
 
-    public PeerState ReadPeerState() => SocketCalls.ReadPeerState(Socket);
+    public sealed override PeerState ReadPeerState() => SocketCalls.ReadPeerState(Socket);
 
-    public bool HasUnreadInput() => LinuxSocket.HasUnreadInput(Socket);
+    public sealed override bool HasUnreadInput() => LinuxSocket.HasUnreadInput(Socket);
 
-    public Delivery? ReadDelivery() => Delivery.From(TcpInfo.Read(Socket));
+    public sealed override Delivery? ReadDelivery() => Delivery.From(TcpInfo.Read(Socket));
 
     /// <summary>Calls <see cref="Connection.Advance"/>, with whatever the model must do around it.</summary>
     protected abstract void Continue();
+
+    /// <summary>Receives once, without waiting. Returns what <see cref="LinuxSocket.Receive"/> does.</summary>
+    protected int ReceiveNow(Worker worker, Span<byte> buffer)
+    {
+        int result = LinuxSocket.Receive(Socket, buffer);
+        if (result > 0) Receive(worker, buffer[..result]);
+        else if (result == 0) ReceiveEnd();
+        else if (result != Errno.WouldBlock) Abort(worker, CloseReason.ConnectionLost);
+        return result;
+    }
 
     /// <summary>False if the model must close the descriptor itself, since the application never asked for its socket.</summary>
     protected bool TryCloseAsApplicationSocket()

@@ -65,12 +65,9 @@ internal sealed class EpollConnection(EpollLoop loop, Listener listener, int soc
 
     private void ReceiveOnce(Worker worker)
     {
-        Span<byte> buffer = loop.ReceiveBuffer.AsSpan(0, Math.Min(loop.ReceiveBuffer.Length, ReceiveLimit));
-        int result = LinuxSocket.Receive(Socket, buffer);
-        _mayHaveInput = result == buffer.Length || (result > 0 && _readsUntilEmpty);
-        if (result > 0) Receive(worker, buffer[..result]);
-        else if (result == 0) ReceiveEnd();
-        else if (result != Errno.WouldBlock) Abort(worker, CloseReason.ConnectionLost);
+        int size = Math.Min(loop.ReceiveBuffer.Length, ReceiveLimit);
+        int result = ReceiveNow(worker, loop.ReceiveBuffer.AsSpan(0, size));
+        _mayHaveInput = result == size || (result > 0 && _readsUntilEmpty);
     }
 
     private void EndBlockedSend()

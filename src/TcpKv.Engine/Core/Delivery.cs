@@ -2,31 +2,6 @@ using TcpKv.Engine.Interop;
 
 namespace TcpKv.Engine.Core;
 
-/// <summary>What the kernel knows of a connection beyond its bytes. None of these blocks or throws.</summary>
-internal interface ISocketProbe
-{
-    PeerState ReadPeerState();
-
-    bool HasUnreadInput();
-
-    /// <summary>Null where the system doesn't tell.</summary>
-    Delivery? ReadDelivery();
-}
-
-internal enum PeerState
-{
-    Open,
-
-    /// <summary>It has sent FIN, and may still be reading.</summary>
-    Finished,
-
-    /// <summary>It has closed in both directions.</summary>
-    Closed,
-
-    /// <summary>It has reset the connection, or keep-alive has given it up.</summary>
-    Reset,
-}
-
 /// <summary>How the output that the kernel holds is getting on.</summary>
 /// <param name="IsOutstanding">Some of it hasn't been acknowledged.</param>
 /// <param name="HasPeerVanished">The peer has been asked again and again, and hasn't answered for <see cref="SilenceOfTheVanished"/>.</param>
@@ -40,16 +15,4 @@ internal readonly record struct Delivery(bool IsOutstanding, bool HasPeerVanishe
     public static Delivery? From(TcpInfo? info) => info is { } known
         ? new Delivery(known.IsOutstanding, known.Silence >= SilenceOfTheVanished, known.AcknowledgedBytes, known.TimeSincePeerRead)
         : null;
-}
-
-/// <summary>For a connection with no socket.</summary>
-internal sealed class NoProbe : ISocketProbe
-{
-    public static NoProbe Instance { get; } = new();
-
-    public PeerState ReadPeerState() => PeerState.Open;
-
-    public bool HasUnreadInput() => false;
-
-    public Delivery? ReadDelivery() => null;
 }

@@ -2,16 +2,14 @@ using System.Buffers.Binary;
 using System.Net;
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
-using TcpKv.Engine.Core;
-using TcpKv.Engine.Edge.Listening;
 
-namespace TcpKv.Engine.Edge;
+namespace TcpKv.Engine.Core;
 
 /// <summary>
 /// Counts connections against <see cref="TcpServerOptions.MaxConnectionsPerAddress"/>. An address has an entry only while
 /// it has a connection, so MaxConnections bounds the table. Any thread may call it.
 /// </summary>
-internal sealed class AddressLimit(int maxConnections) : IAddressLimit
+internal sealed class AddressLimit(int maxConnections)
 {
     private const int SmallTable = 1024;
 
@@ -57,7 +55,7 @@ internal sealed class AddressLimit(int maxConnections) : IAddressLimit
     {
         public static Key Of(IPAddress address)
         {
-            address = address.Unmapped();
+            if (address.IsIPv4MappedToIPv6) address = address.MapToIPv4();
             Span<byte> bytes = stackalloc byte[16];
             bytes.Clear();
             address.TryWriteBytes(bytes, out _);

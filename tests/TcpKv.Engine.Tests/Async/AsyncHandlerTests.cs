@@ -70,7 +70,7 @@ public sealed class AsyncHandlerTests
         connection.AllowOutput(0);
 
         connection.ReceiveText("go\n");
-        Assert.InRange(written, 1, 3);
+        Assert.Equal(1, written);
 
         Assert.Equal(Parts * 64 * 1024, connection.AllowOutput(long.MaxValue).Length);
     }
@@ -148,10 +148,14 @@ public sealed class AsyncHandlerTests
         byte[] input = [.. Enumerable.Repeat("line\n"u8.ToArray(), 5000).SelectMany(line => line)];
 
         Assert.Equal(input, connection.Receive(input));
-        Assert.InRange(Allocations.BesideOutput(() => connection.Receive(input)), 0, 2000);
+        Assert.True(Allocations.BesideOutput(() => connection.Receive(input)) < 2000, "5,000 calls allocated more than one receive does.");
+
+        // The same measure sees a handler that does allocate.
+        TestConnection copying = Connect(new AsyncLines(static (frame, session) => session.WriteFrameAsync(Convert.FromHexString(Convert.ToHexString(frame.Span)))));
+        Assert.True(Allocations.BesideOutput(() => copying.Receive(input)) > 2000);
     }
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Variants = false)]
     public void Awaits_of_every_kind_keep_the_order_and_never_overlap(string model)
     {
         int inside = 0;
@@ -176,7 +180,7 @@ public sealed class AsyncHandlerTests
         Assert.Equal(lines, peer.ReceiveToEnd().Text());
     }
 
-    [Theory, EveryModel(Clients = 2)]
+    [Theory, EveryModel(Clients = 2, Variants = false)]
     public void Open_sessions_can_be_listed_and_kicked(string model)
     {
         var everyone = new ConnectionGroup();

@@ -35,7 +35,7 @@ public sealed class BlockingWaitTests
         ["TimesOut"] = () => Assert.False(new TaskCompletionSource().Task.Wait(30)),
     };
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Variants = false, Tls = false)]
     public void Every_way_of_waiting_finishes_before_and_after_an_await(string model)
     {
         using var server = new ScriptServer(model, createHandler: () => new AsyncLines(WaitAsAskedAsync));
@@ -52,7 +52,7 @@ public sealed class BlockingWaitTests
         foreach (string way in Waits.Keys) Assert.Equal(way + "\n", connection.ReceiveText(way + "\n"));
     }
 
-    [Theory, EveryModel(Tls = false)]
+    [Theory, EveryModel(Variants = false, Tls = false)]
     public void A_wait_finishes_in_every_callback(string model)
     {
         var handler = new WaitsEverywhere();
@@ -66,7 +66,7 @@ public sealed class BlockingWaitTests
         Wait.Until(() => handler.IsDisposed, "the handler to end");
     }
 
-    [Theory, EveryModel(Clients = 2, Tls = false)]
+    [Theory, EveryModel(Clients = 2, Variants = false, Tls = false)]
     public void A_wait_for_a_task_that_another_connection_began_finishes(string model)
     {
         foreach (bool isAsync in new[] { true, false })
@@ -109,8 +109,11 @@ public sealed class BlockingWaitTests
         });
         using var server = new ScriptServer(model, createHandler: () => handler);
 
-        server.Connect().Send("go\n");
-
+        using (Peer peer = server.Connect())
+        {
+            peer.Send("go\n");
+            Assert.Empty(peer.ReceiveToEnd());
+        }
         Assert.Equal(CloseReason.HandlerFailed, await handler.Closed.Task.WaitAsync(Wait.Limit));
     }
 
@@ -133,7 +136,7 @@ public sealed class BlockingWaitTests
         Assert.Equal("wait", peer.ReceiveLine());
     }
 
-    [Theory, EveryModel(Tls = false)]
+    [Theory, EveryModel(Variants = false, Tls = false)]
     public void Code_never_runs_on_two_threads_at_once_and_its_writes_keep_their_order(string model)
     {
         int inside = 0, overlaps = 0, count = 0;

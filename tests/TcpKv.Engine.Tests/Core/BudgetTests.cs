@@ -59,12 +59,15 @@ public sealed class BudgetTests
     public void Large_replies_that_cannot_wait_stop_at_the_ceiling()
     {
         var server = new SimulatedServer(new() { MaxBufferMb = 4 }, availableBytes: 32 * Megabyte);
-        foreach (SimulatedConnection client in Connect(server, 50))
+        SimulatedConnection[] clients = Connect(server, 50);
+        foreach (SimulatedConnection client in clients)
         {
             client.AllowOutput(0);
             client.Arrive("fill 1000000\n"u8);
-            Assert.InRange(server.Context.BufferedBytes, 0, server.Context.Budget.Ceiling + 2 * Megabyte);
         }
+        Assert.InRange(server.Context.BufferedBytes, server.Context.Budget.Ceiling, server.Context.Budget.Ceiling + 2 * Megabyte);
+        Assert.DoesNotContain(clients[..20], client => client.IsClosed);
+        Assert.All(clients[23..], client => Assert.Equal((true, CloseReason.BufferLimit), (client.IsClosed, client.Reason)));
 
         SimulatedConnection small = Connect(server, 1)[0];
         small.Arrive("hello\n"u8);
@@ -341,7 +344,7 @@ public sealed class BudgetTests
     }
 
     private static SimulatedConnection[] Connect(SimulatedServer server, int count) =>
-        [.. Enumerable.Range(0, count).Select(_ => server.Connect(new ScriptHandler(new Stage())))];
+        [.. Enumerable.Range(0, count).Select(_ => server.Connect(new ScriptHandler(new ScriptState())))];
 
     /// <summary>Returns how many the server took before it stopped reading.</summary>
     private static int SendLetters(SimulatedConnection client, int count)

@@ -1,5 +1,7 @@
 using System.Globalization;
+using System.Runtime.InteropServices;
 using System.Text;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Tests.Core;
 
@@ -85,8 +87,8 @@ public sealed class CrowdSimulationTests
         foreach (Client client in clients) client.Leave();
         foreach (Client client in clients) client.Check();
         List<CloseReason> reasons = [.. clients.Select(client => client.Connection.Reason)];
-        Assert.InRange(reasons.Count(reason => reason == CloseReason.OutOfResources), 0, failures);
-        Assert.Equal((0, 0, 0L), (server.Pool.LentBytes, server.Pool.StrayReturns, server.Context.BufferedBytes));
+        Assert.True(reasons.Count(reason => reason == CloseReason.OutOfResources) <= failures, "One failed allocation cost several connections.");
+        Assert.Equal((0, 0, 0L), (server.Pool.RentedBytes, server.Pool.StrayReturns, server.Context.BufferedBytes));
         Assert.Equal((0, 0, 0L), (server.Context.Admission.Open, server.Context.Budget.Waiting, server.Context.Workers.Sum().Paused));
         return reasons;
     }
@@ -135,7 +137,7 @@ public sealed class CrowdSimulationTests
     {
         private readonly SimulatedServer _server;
         private readonly Random _random;
-        private readonly Stage _stage = new() { WakeReply = [WakeMark] };
+        private readonly ScriptState _script = new() { WakeReply = [WakeMark] };
         private readonly Queue<(string Name, byte[] Reply)> _closedGates = new();
         private readonly List<byte> _replies = [];
         private readonly byte[] _requests;
@@ -143,6 +145,7 @@ public sealed class CrowdSimulationTests
         private int _delivered;
         private int _pushedBytes;
         private int _wakes;
+        private int _promptWakes;
 
         public Client(SimulatedServer server, Random random)
         {
@@ -150,7 +153,7 @@ public sealed class CrowdSimulationTests
             _random = random;
             _requests = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Range(0, random.Next(1, 6)).Select(Request)));
             _stallsAt = random.Next(3) == 0 ? random.Next(_requests.Length) : int.MaxValue;
-            Connection = server.Connect(new ScriptHandler(_stage));
+            Connection = server.Connect(new ScriptHandler(_script));
         }
 
         public SimulatedConnection Connection { get; }
@@ -165,7 +168,7 @@ public sealed class CrowdSimulationTests
 
             Connection.AllowOutput(HasStalled ? 0 : _random.Next(8 * 1024, 200_000));
             if (Connection.WantsInput && !HasStalled) Send();
-            if (_random.Next(8) == 0 && _closedGates.TryDequeue(out (string Name, byte[] Reply) gate)) _stage.Gate(gate.Name).SetResult(gate.Reply);
+            if (_random.Next(8) == 0 && _closedGates.TryDequeue(out (string Name, byte[] Reply) gate)) _script.Gate(gate.Name).SetResult(gate.Reply);
             if (_random.Next(20) == 0) Push(_random.Next(1, 2000));
             if (_random.Next(20) == 0) Wake();
         }
@@ -178,15 +181,20 @@ public sealed class CrowdSimulationTests
 
         public void Check()
         {
-            Assert.Single(_stage.Closes);
-            byte[] sent = Connection.Sent.WrittenSpan.ToArray();
-            byte[] replies = Array.FindAll(sent, value => value < WakeMark);
-            Assert.True(_replies.ToArray().AsSpan().StartsWith(replies), "The output isn't a prefix of the right replies.");
-            Assert.InRange(sent.AsSpan().Count(WakeMark), 0, _wakes);
+            Assert.Single(_script.Closes);
+            ReadOnlySpan<byte> sent = Connection.Sent.WrittenSpan;
+            int replyBytes = 0;
+            foreach (Range between in sent.SplitAny([WakeMark, PushMark]))
+            {
+                Assert.True(CollectionsMarshal.AsSpan(_replies)[replyBytes..].StartsWith(sent[between]), "The output isn't a prefix of the right replies.");
+                replyBytes += sent[between].Length;
+            }
+            Assert.True(sent.Count(WakeMark) <= _wakes, "The handler was woken unasked.");
             if (!IsHonest || Connection.Reason == CloseReason.OutOfResources) return;
 
             Assert.Equal((CloseReason.PeerClosed, false), (Connection.Reason, Connection.WasReset));
-            Assert.Equal((_replies.Count, _pushedBytes), (replies.Length, sent.AsSpan().Count(PushMark)));
+            Assert.Equal((_replies.Count, _pushedBytes), (replyBytes, sent.Count(PushMark)));
+            Assert.True(sent.Count(WakeMark) >= _promptWakes, "A wake was lost.");
         }
 
         private string Request(int number)
@@ -225,6 +233,9 @@ public sealed class CrowdSimulationTests
         {
             Connection.Handle.Wake();
             _wakes++;
+
+            // Any other may be held back behind the output, and then joined to a later one or overtaken by the close.
+            if (Connection.State == ConnectionState.Open && Connection.Outbox.UnsentBytes == 0) _promptWakes++;
         }
     }
 }

@@ -96,7 +96,7 @@ public sealed class DeadlineTests
     public void A_time_out_that_falls_between_two_short_sends_sees_that_output_is_leaving()
     {
         var server = new SimulatedServer(new() { IdleTimeoutSeconds = 1 });
-        SimulatedConnection client = server.Connect(new ScriptHandler(new Stage()));
+        SimulatedConnection client = server.Connect(new ScriptHandler(new ScriptState()));
         client.AllowOutput(0);
         Assert.True(client.Handle.TrySend(new byte[1 << 20]));
         client.IsInputQueued = true;
@@ -110,7 +110,7 @@ public sealed class DeadlineTests
 
     private static TimeSpan Seconds(double seconds) => TimeSpan.FromSeconds(seconds);
 
-    private static TestConnection Connect(TcpServerOptions options) => new(new ScriptHandler(new Stage()), options: options);
+    private static TestConnection Connect(TcpServerOptions options) => new(new ScriptHandler(new ScriptState()), options: options);
 
     private static void AssertClosesAfter(TestConnection connection, double seconds, CloseReason reason)
     {

@@ -5,7 +5,7 @@ namespace TcpKv.Engine.Tests.Core;
 
 public sealed class LifeCycleTests
 {
-    private readonly Stage _stage = new();
+    private readonly ScriptState _script = new();
     private readonly CheckedPool _pool = new();
 
     [Fact]
@@ -13,9 +13,9 @@ public sealed class LifeCycleTests
     {
         TestConnection connection = Connect();
         Assert.Equal("", Text(connection.Receive("unfin"u8)));
-        Assert.NotEqual(0, _pool.LentBytes);
+        Assert.NotEqual(0, _pool.RentedBytes);
         Assert.Equal("unfinished\n", Text(connection.Receive("ished\n"u8)));
-        Assert.Equal(0, _pool.LentBytes);
+        Assert.Equal(0, _pool.RentedBytes);
     }
 
     [Fact]
@@ -24,7 +24,7 @@ public sealed class LifeCycleTests
         TestConnection connection = Connect();
         connection.Receive(Encoding.ASCII.GetBytes(new string('x', 1_000_000)));
         connection.Receive("\nnext"u8);
-        Assert.InRange(_pool.LentBytes, 1, 4096);
+        Assert.InRange(_pool.RentedBytes, 1, 4096);
     }
 
     [Fact]
@@ -67,7 +67,7 @@ public sealed class LifeCycleTests
         connection.AllowOutput(0);
         connection.Receive(Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat("fill 10000\n", 1000))));
         Assert.False(connection.WantsInput);
-        Assert.InRange(_pool.LentBytes, 128 * 1024, 512 * 1024);
+        Assert.InRange(_pool.RentedBytes, 128 * 1024, 512 * 1024);
         Assert.Equal(10_000_000, connection.AllowOutput(long.MaxValue).Length);
         Assert.True(connection.WantsInput);
     }
@@ -78,9 +78,9 @@ public sealed class LifeCycleTests
         TestConnection connection = Connect(new() { MaxPendingReplies = 2 });
         connection.Receive("await a\nbetween\nawait b\nafter\n"u8);
         Assert.False(connection.WantsInput);
-        _stage.Open("b");
+        _script.Open("b");
         Assert.Empty(connection.TakeOutput());
-        _stage.Open("a");
+        _script.Open("a");
         Assert.Equal("a\nbetween\nb\nafter\n", Text(connection.TakeOutput()));
     }
 
@@ -89,8 +89,8 @@ public sealed class LifeCycleTests
     {
         TestConnection connection = Connect();
         connection.Receive("await a\nawait b\nafter\n"u8);
-        _stage.Gate("b").SetException(new TimeoutException());
-        _stage.Open("a");
+        _script.Gate("b").SetException(new TimeoutException());
+        _script.Open("a");
         Assert.Equal("a\n", Text(connection.TakeOutput()));
         Assert.Equal((true, CloseReason.HandlerFailed), (connection.HasEnded, connection.CloseReason));
         Assert.IsType<TimeoutException>(connection.Failure);
@@ -101,7 +101,7 @@ public sealed class LifeCycleTests
     {
         TestConnection connection = Connect();
         connection.Receive("subscribe\n"u8);
-        ConnectionHandle handle = _stage.Handles.Single();
+        ConnectionHandle handle = _script.Handles.Single();
         Assert.True(handle.TrySend("before\n"u8));
         handle.Close();
         Assert.False(handle.TrySend("after\n"u8));
@@ -151,13 +151,13 @@ public sealed class LifeCycleTests
         };
         ActivitySource.AddActivityListener(listener);
         var server = new SimulatedServer(new());
-        server.Connect(new ScriptHandler(_stage), new() { Name = "Traced" }).ArriveAtEnd();
-        Assert.Equal((1, 0), (_stage.Closes.Count, server.Context.Admission.Open));
+        server.Connect(new ScriptHandler(_script), new() { Name = "Traced" }).ArriveAtEnd();
+        Assert.Equal((1, 0), (_script.Closes.Count, server.Context.Admission.Open));
     }
 
     private static string Text(byte[] bytes) => Encoding.ASCII.GetString(bytes);
 
-    private TestConnection Connect(ListenerOptions? listener = null) => new(_pool, new ScriptHandler(_stage), listener);
+    private TestConnection Connect(ListenerOptions? listener = null) => new(_pool, new ScriptHandler(_script), listener);
 
     private sealed class Greedy : FrameHandler
     {

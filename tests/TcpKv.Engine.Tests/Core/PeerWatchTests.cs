@@ -10,7 +10,7 @@ public sealed class PeerWatchTests
     public void A_reply_that_stays_unacknowledged_closes_only_a_peer_that_has_vanished(bool hasVanished)
     {
         var server = new SimulatedServer(new());
-        SimulatedConnection client = server.Connect(new ScriptHandler(new Stage()));
+        SimulatedConnection client = server.Connect(new ScriptHandler(new ScriptState()));
         client.Arrive("hello\n"u8);
         client.Delivery = new Delivery(IsOutstanding: true, HasPeerVanished: false, AcknowledgedBytes: 0, TimeSpan.Zero);
         server.Wait(Delivery.SilenceOfTheVanished);
@@ -25,7 +25,7 @@ public sealed class PeerWatchTests
     public void A_reset_is_seen_within_about_a_second_while_input_is_paused()
     {
         var server = new SimulatedServer(new());
-        SimulatedConnection client = server.Connect(new ScriptHandler(new Stage()));
+        SimulatedConnection client = server.Connect(new ScriptHandler(new ScriptState()));
         client.Arrive("timer 600000\n"u8);
         server.Wait(TimeSpan.FromSeconds(30));
         client.PeerState = PeerState.Reset;
@@ -37,12 +37,12 @@ public sealed class PeerWatchTests
     public void Each_reply_starts_the_finish_time_out_afresh()
     {
         var server = new SimulatedServer(new() { FinishTimeoutSeconds = 5 });
-        var stage = new Stage();
-        SimulatedConnection client = server.Connect(new ScriptHandler(stage));
+        var script = new ScriptState();
+        SimulatedConnection client = server.Connect(new ScriptHandler(script));
         client.Arrive("await first\nawait never\n"u8);
         client.ArriveAtEnd();
         server.Wait(TimeSpan.FromSeconds(4));
-        Wait.For(() => Task.Run(() => stage.Open("first")));
+        Wait.For(() => Task.Run(() => script.Open("first")));
         server.Wait(TimeSpan.FromSeconds(4));
         Assert.False(client.IsClosed);
 
@@ -54,8 +54,8 @@ public sealed class PeerWatchTests
     public void A_pause_of_the_server_is_excused_but_silence_after_it_is_not(string start)
     {
         var server = new SimulatedServer(new() { IdleTimeoutSeconds = 2, FrameTimeoutSeconds = 2 });
-        SimulatedConnection punctual = server.Connect(new ScriptHandler(new Stage()));
-        SimulatedConnection silent = server.Connect(new ScriptHandler(new Stage()));
+        SimulatedConnection punctual = server.Connect(new ScriptHandler(new ScriptState()));
+        SimulatedConnection silent = server.Connect(new ScriptHandler(new ScriptState()));
         punctual.Arrive(Encoding.ASCII.GetBytes(start));
         server.Skip(TimeSpan.FromSeconds(10));
 
@@ -73,7 +73,7 @@ public sealed class PeerWatchTests
     public void Input_that_the_server_has_yet_to_read_is_not_idleness()
     {
         var server = new SimulatedServer(new() { IdleTimeoutSeconds = 2 });
-        SimulatedConnection client = server.Connect(new ScriptHandler(new Stage()));
+        SimulatedConnection client = server.Connect(new ScriptHandler(new ScriptState()));
         client.IsInputQueued = true;
         server.Wait(TimeSpan.FromSeconds(10));
         Assert.Equal(ConnectionState.Open, client.State);

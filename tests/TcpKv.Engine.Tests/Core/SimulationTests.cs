@@ -16,11 +16,14 @@ public sealed class SimulationTests
     {
         int seeds = int.Parse(Environment.GetEnvironmentVariable("SIMULATION_SEEDS") ?? "1000", CultureInfo.InvariantCulture);
         HashSet<CloseReason> seen = [];
+        int mostBytes = 0;
         for (int seed = 0; seed < seeds; seed++)
         {
             try
             {
-                seen.Add(new Simulation(new Random(seed)).Run());
+                var simulation = new Simulation(new Random(seed));
+                seen.Add(simulation.Run());
+                mostBytes = Math.Max(mostBytes, simulation.MostBytes);
             }
             catch (Exception error)
             {
@@ -34,12 +37,13 @@ public sealed class SimulationTests
             CloseReason.IdleTimeout, CloseReason.FrameTimeout, CloseReason.SendTimeout, CloseReason.Drain, CloseReason.DrainTimeout,
         ];
         Assert.Equal(expected, seen.Order());
+        Assert.InRange(mostBytes, Output.UsualBound + LargestReply, 4 * (Output.UsualBound + LargestReply + LargestReceive));
     }
 
     private sealed class Simulation
     {
         private readonly Random _random;
-        private readonly Stage _stage = new();
+        private readonly ScriptState _script = new();
         private readonly CheckedPool _pool = new();
         private readonly List<byte> _input = [];
         private readonly List<byte> _expected = [];
@@ -57,22 +61,25 @@ public sealed class SimulationTests
         {
             _random = random;
             var options = new TcpServerOptions { IdleTimeoutSeconds = 20 * random.Next(2), FrameTimeoutSeconds = 10, SendTimeoutSeconds = 10 };
-            _connection = new TestConnection(_pool, new ScriptHandler(_stage), new() { MaxPendingReplies = random.Next(1, 5) }, options);
+            _connection = new TestConnection(_pool, new ScriptHandler(_script), new() { MaxPendingReplies = random.Next(1, 5) }, options);
             for (int line = random.Next(40); line > 0; line--) AddLine(line);
             if (random.Next(4) == 0) _input.AddRange(random.Next(2) == 0 ? "close\njunk\n"u8 : "throw\njunk\n"u8);
         }
+
+        /// <summary>The most that the connection's buffers took at one time.</summary>
+        public int MostBytes { get; private set; }
 
         public CloseReason Run()
         {
             for (int step = 0; step < 300 && !_connection.IsClosed; step++)
             {
                 _output.AddRange(Step());
-                Assert.InRange(_pool.LentBytes, 0, 4 * (Output.UsualBound + LargestReply + LargestReceive));
+                MostBytes = Math.Max(MostBytes, _pool.RentedBytes);
             }
             Settle();
 
-            (CloseReason reason, _) = Assert.Single(_stage.Closes);
-            Assert.Equal((0, 0, 0), (_pool.LentBytes, _pool.StrayReturns, _connection.Core.Server.Admission.Open));
+            (CloseReason reason, _) = Assert.Single(_script.Closes);
+            Assert.Equal((0, 0, 0), (_pool.RentedBytes, _pool.StrayReturns, _connection.Core.Server.Admission.Open));
             Assert.Equal(0, _connection.Core.Server.Workers.Sum().Paused);
             Assert.True(_expected.ToArray().AsSpan().StartsWith(_output.ToArray()), "The output isn't a prefix of the right replies.");
             Assert.Equal(reason is CloseReason.ConnectionLost or CloseReason.SendTimeout or CloseReason.DrainTimeout, _connection.WasReset);
@@ -132,7 +139,7 @@ public sealed class SimulationTests
             if (_closedGates.Count == 0) return [];
 
             int index = _random.Next(_closedGates.Count);
-            _stage.Open(_closedGates[index]);
+            _script.Open(_closedGates[index]);
             _closedGates.RemoveAt(index);
             return _connection.TakeOutput();
         }

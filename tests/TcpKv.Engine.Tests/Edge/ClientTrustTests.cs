@@ -15,7 +15,7 @@ public sealed class ClientTrustTests
     private static readonly TestAuthority Issuer = new("Issuer", Root);
     private static readonly TlsOptions Tls = new() { Certificate = new(Root.Localhost) };
 
-    [Theory, EveryContender]
+    [Theory, EveryTlsStack]
     public void A_refused_client_never_reaches_a_handler_and_the_log_says_why(string model)
     {
         using ScriptServer server = Start(model, Root.Root);
@@ -33,10 +33,10 @@ public sealed class ClientTrustTests
             Assert.False(IsServed(server, Root.ClientOptions(own: own)));
             Wait.Until(() => server.Server.Edge.FailedHandshakes(fault) == 1 && server.Log.Count(logged) == 1, $"{fault}");
         }
-        Assert.Empty(server.Stage.Closes);
+        Assert.Empty(server.Script.Closes);
     }
 
-    [Theory, EveryContender]
+    [Theory, EveryTlsStack]
     public void An_issuing_authority_alone_admits_its_own_clients_and_no_others(string model)
     {
         using ScriptServer server = Start(model, Issuer.Root);
@@ -61,7 +61,7 @@ public sealed class ClientTrustTests
         Assert.True(IsServed(server, Root.ClientOptions(own: issuer.Issue("with-no-chain"))));
     }
 
-    [Theory, EveryContender(SslProtocols.Tls13), InlineData(Contenders.EventLoop, SslProtocols.Tls12)]
+    [Theory, EveryTlsStack(SslProtocols.Tls13), InlineData(Contenders.EventLoop, SslProtocols.Tls12)]
     public void A_resumed_Tls_session_is_admitted_only_where_its_authority_is_trusted(string model, SslProtocols version)
     {
         using ScriptServer ours = Start(model, Root.Root), another = Start(model, new TestAuthority("Another").Root);
@@ -217,7 +217,7 @@ public sealed class ClientTrustTests
         }
     }
 
-    [Theory, EveryContender]
+    [Theory, EveryTlsStack]
     public void Every_exception_of_a_Tls_callback_is_logged_though_refusals_are_throttled(string model)
     {
         using var server = new ScriptServer(model, listener: new()

@@ -71,7 +71,7 @@ public sealed class InheritedSocketTests
         TcpServerOptions options = ScriptServer.OptionsFor(model);
         options.DrainTimeoutSeconds = drainSeconds;
         var server = new TcpServer(options);
-        server.Listen(socket, () => new ScriptHandler(new Stage()));
+        server.Listen(socket, () => new ScriptHandler(new ScriptState()));
         server.Start();
         return server;
     }

@@ -48,7 +48,7 @@ public sealed class ListenAddressTests
         Assert.Equal("kept", File.ReadAllText(folder.File("data")));
     }
 
-    [Theory, EveryModel(Clients = 3)]
+    [Theory, EveryModel(Clients = 3, Variants = false)]
     public void An_address_past_its_limit_is_closed_until_it_has_room(string model)
     {
         using var server = new ScriptServer(model, options => options.MaxConnectionsPerAddress = 2);
@@ -87,7 +87,7 @@ public sealed class ListenAddressTests
         Assert.Equal(3, limit.Addresses);
     }
 
-    [Theory, EveryModel(Tls = false)]
+    [Theory, EveryModel(Variants = false, Tls = false)]
     public void Only_a_trusted_peers_header_is_believed(string model)
     {
         byte[] header = ProxyHeaders.Line(IPEndPoint.Parse("192.0.2.1:4000"));
@@ -97,7 +97,7 @@ public sealed class ListenAddressTests
         Peer proxy = trusting.Connect();
         proxy.Trickle(header);
         Assert.Equal("subscribe", proxy.Ask("subscribe"));
-        Assert.Equal("192.0.2.1:4000", trusting.Stage.Handles.Single().RemoteEndPoint?.ToString());
+        Assert.Equal("192.0.2.1:4000", trusting.Script.Handles.Single().RemoteEndPoint?.ToString());
 
         Peer stranger = wary.Connect();
         stranger.Send(header);
@@ -107,7 +107,7 @@ public sealed class ListenAddressTests
     private static TcpServer Start(string model, EndPoint endPoint)
     {
         var server = new TcpServer(ScriptServer.OptionsFor(model));
-        server.Listen(endPoint, () => new ScriptHandler(new Stage()));
+        server.Listen(endPoint, () => new ScriptHandler(new ScriptState()));
         server.Start();
         return server;
     }

@@ -25,7 +25,7 @@ public sealed class ProxyHeaderTests
     }, seed: Seed, iter: 1000, threads: 1);
 
     [Fact]
-    public void A_damaged_header_gets_the_same_verdict_whole_as_byte_by_byte() => Gen.Select(Headers, Gen.Int[0, 60], Gen.Byte).Sample((sent, at, value) =>
+    public void A_damaged_header_gets_the_same_result_whole_as_byte_by_byte() => Gen.Select(Headers, Gen.Int[0, 60], Gen.Byte).Sample((sent, at, value) =>
     {
         byte[] damaged = [.. sent.Header, .. new byte[200]];
         damaged[at] = value;
@@ -94,7 +94,7 @@ public sealed class ProxyHeaderTests
         proxy.Send(ProxyHeaders.Binary(IPEndPoint.Parse("192.0.2.1:4000"), ProxyHeaders.Field(0xEA, [1, 2])));
         proxy.Ask("subscribe");
 
-        ConnectionHandle handle = server.Stage.Handles.Single();
+        ConnectionHandle handle = server.Script.Handles.Single();
         ProxyField field = Assert.Single(handle.ProxyFields);
         Assert.Equal(("0.0.0.0:7000", 0xEA, "0102"), (handle.LocalEndPoint?.ToString(), field.Type, Convert.ToHexString(field.Value.Span)));
     }

@@ -21,7 +21,6 @@ public sealed class SocketActivationTests
     {
         Skip.If(OperatingSystem.IsWindows(), "Windows has no LISTEN_FDS.");
 
-        Assert.Equal("misnamed=1 missing=0", ChildScenarios.Run(nameof(ChildScenarios.StartWithUnusedSocket), "own"));
-        Assert.Equal("misnamed=0 missing=1", ChildScenarios.Run(nameof(ChildScenarios.StartWithUnusedSocket), "none"));
+        Assert.Equal("misnamed=1 missing=0\nmisnamed=0 missing=1", ChildScenarios.Run(nameof(ChildScenarios.StartWithUnusedSocket), "own", "none"));
     }
 }

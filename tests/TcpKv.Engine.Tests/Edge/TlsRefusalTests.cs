@@ -14,7 +14,7 @@ public sealed class TlsRefusalTests : IDisposable
 
     private readonly TempFolder _folder = new();
 
-    [SkippableTheory, EveryContender("-tls1_3"), InlineData(Contenders.EventLoop, "-tls1_2"), InlineData(Contenders.Kestrel, "-tls1_2")]
+    [SkippableTheory, EveryTlsStack("-tls1_3"), EveryTlsStack("-tls1_2")]
     public void A_client_without_its_intermediate_is_refused_whoever_came_before(string model, string version)
     {
         var issuer = new TestAuthority($"Factory {model} {version}", Root);
@@ -62,7 +62,7 @@ public sealed class TlsRefusalTests : IDisposable
         static byte[] WithLength(byte[] bytes) => [(byte)(bytes.Length >> 8), (byte)bytes.Length, .. bytes];
     }
 
-    [SkippableTheory, EveryContender]
+    [SkippableTheory, EveryTlsStack]
     public void A_refused_certificate_gets_a_fatal_alert(string model)
     {
         using var server = new ScriptServer(model, listener: new() { Tls = Tls });
@@ -79,7 +79,7 @@ public sealed class TlsRefusalTests : IDisposable
         Assert.Matches("<<< .* fatal certificate_expired", Visit(server, ["-tls1_2", .. Identity(Root.Issue("old", validDays: 1))]));
     }
 
-    [SkippableTheory, EveryContender("-tls1_3"), InlineData(Contenders.EventLoop, "-tls1_2")]
+    [SkippableTheory, EveryTlsStack("-tls1_3"), InlineData(Contenders.EventLoop, "-tls1_2")]
     public void A_client_that_the_application_refuses_gets_close_notify(string model, string version)
     {
         using var server = new ScriptServer(model, listener: new() { Tls = Tls with { AdmitClient = (_, _) => new(false) } });

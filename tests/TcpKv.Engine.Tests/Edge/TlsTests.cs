@@ -13,7 +13,7 @@ public sealed class TlsTests
     private static readonly TestAuthority Authority = TestAuthority.Shared;
     private static readonly TlsOptions Tls = new() { Certificate = new(Authority.Localhost) };
 
-    [Theory, EveryContender(SslProtocols.Tls12), EveryContender(SslProtocols.Tls13)]
+    [Theory, EveryTlsStack(SslProtocols.Tls12), EveryTlsStack(SslProtocols.Tls13)]
     public void A_handler_learns_what_was_agreed_and_who_the_client_is(string model, SslProtocols version)
     {
         TlsOptions tls = Tls with
@@ -32,7 +32,7 @@ public sealed class TlsTests
         Assert.Equal($"192.0.2.1:4000 {version} other.example good CN=device-7", peer.StartTls(client).Ask("who"));
     }
 
-    [Theory, EveryContender]
+    [Theory, EveryTlsStack]
     public void A_hello_that_no_client_sends_is_refused(string model)
     {
         using var server = new ScriptServer(model, options => options.MaxHandshakes = 1, new() { Tls = Tls });
@@ -43,7 +43,7 @@ public sealed class TlsTests
         WaitForFailures(server, HandshakeFault.HelloTooLarge, 1);
     }
 
-    [Theory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
+    [Theory, EveryTlsStack]
     public void A_later_record_that_begins_like_a_hello_does_not_choose_the_settings_again(string model)
     {
         int choices = 0;
@@ -55,7 +55,7 @@ public sealed class TlsTests
         Assert.Equal(1, choices);
     }
 
-    [Theory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
+    [Theory, EveryTlsStack]
     public void A_client_that_waits_for_a_stalled_handshakes_memory_gets_it(string model)
     {
         using var server = new ScriptServer(model, options => options.MaxHandshakes = 1, new() { Tls = Tls });

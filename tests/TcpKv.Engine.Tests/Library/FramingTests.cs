@@ -36,7 +36,7 @@ public sealed class FramingTests
 
     [Fact]
     public void Lines_may_end_in_CRLF() =>
-        Assert.Equal("one\ntwo\n\n"u8, new TestConnection(new ScriptHandler(new Stage())).Receive("one\r\ntwo\n\r\n"u8));
+        Assert.Equal("one\ntwo\n\n"u8, new TestConnection(new ScriptHandler(new ScriptState())).Receive("one\r\ntwo\n\r\n"u8));
 
     [Fact]
     public void A_declared_length_past_the_limit_is_refused_without_its_payload()

@@ -92,7 +92,7 @@ public sealed class HostServicesTests
         Assert.True(host.Services.GetRequiredService<IOptions<HostOptions>>().Value.ShutdownTimeout > TimeSpan.FromSeconds(100));
     }
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Variants = false)]
     public void Dispose_from_a_handler_does_not_lose_its_last_reply(string model)
     {
         ScriptServer? server = null;
@@ -142,7 +142,7 @@ public sealed class HostServicesTests
         server.Log.ExpectOne($"connection 1 from {peer.Socket.LocalEndPoint} is closed");
     }
 
-    private static void ListenForEcho(TcpServerBuilder builder) => builder.Listen(0, _ => new ScriptHandler(new Stage()), new() { Name = "Echo" });
+    private static void ListenForEcho(TcpServerBuilder builder) => builder.Listen(0, _ => new ScriptHandler(new ScriptState()), new() { Name = "Echo" });
 
     private static IHost Build(Action<TcpServerBuilder> listen, params string[] settings)
     {

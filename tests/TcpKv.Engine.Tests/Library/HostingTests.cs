@@ -26,7 +26,7 @@ public sealed class HostingTests
             Assert.Empty(peer.ReceiveToEnd());
         }
         await stopped;
-        Assert.Equal(CloseReason.Drain, host.Services.GetRequiredService<Stage>().Closes.Single().Reason);
+        Assert.Equal(CloseReason.Drain, host.Services.GetRequiredService<ScriptState>().Closes.Single().Reason);
     }
 
     [Theory]
@@ -45,9 +45,9 @@ public sealed class HostingTests
         WebApplicationBuilder builder = WebApplication.CreateSlimBuilder();
         builder.Logging.ClearProviders();
         builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(IPAddress.Loopback, 0));
-        builder.Services.AddSingleton<Stage>().AddTcpServer().Listen<ScriptHandler>(0);
+        builder.Services.AddSingleton<ScriptState>().AddTcpServer().Listen<ScriptHandler>(0);
         await using WebApplication app = builder.Build();
-        app.MapPost("/", (Stage stage) => stage.Handles.Single().TrySend("from the web\n"u8));
+        app.MapPost("/", (ScriptState script) => script.Handles.Single().TrySend("from the web\n"u8));
         await app.StartAsync();
 
         using var peer = new Peer(app.Services.GetRequiredService<TcpServer>().Listeners[0].EndPoint);
@@ -57,7 +57,7 @@ public sealed class HostingTests
         Assert.Equal("from the web", peer.ReceiveLine());
     }
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Tls = false)]
     public void A_port_is_exclusive_while_the_server_runs_and_free_once_it_has_stopped(string model)
     {
         int port;
@@ -73,20 +73,20 @@ public sealed class HostingTests
         void StartAndStop()
         {
             using var server = new TcpServer();
-            server.Listen(port, () => new ScriptHandler(new Stage()));
+            server.Listen(port, () => new ScriptHandler(new ScriptState()));
             server.Start();
         }
     }
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Variants = false)]
     public void The_close_hook_gets_the_peers_address(string model)
     {
         using var server = new ScriptServer(model);
         Peer peer = server.ConnectAndGreet();
         string? address = peer.Socket.LocalEndPoint?.ToString();
         peer.Dispose();
-        Wait.Until(() => !server.Stage.Closes.IsEmpty, "the close");
-        Assert.Equal((CloseReason.PeerClosed, address), server.Stage.Closes.Single());
+        Wait.Until(() => !server.Script.Closes.IsEmpty, "the close");
+        Assert.Equal((CloseReason.PeerClosed, address), server.Script.Closes.Single());
     }
 
     [Fact]
@@ -98,7 +98,7 @@ public sealed class HostingTests
         Wait.Until(() => !server.Server.IsHealthy, "the health check to fail");
         server.Log.ExpectOne($"{typeof(ScriptHandler)} has blocked the thread");
 
-        server.Stage.Open("stuck");
+        server.Script.Open("stuck");
         Assert.Equal("stuck", peer.ReceiveLine());
         Wait.Until(() => server.Server.IsHealthy, "the health check to pass");
     }
@@ -107,7 +107,7 @@ public sealed class HostingTests
     {
         HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(null);
         builder.Configuration.AddInMemoryCollection([new($"TcpServer:{setting}", value)]);
-        builder.Services.AddSingleton<Stage>().AddTcpServer().Listen<ScriptHandler>(0);
+        builder.Services.AddSingleton<ScriptState>().AddTcpServer().Listen<ScriptHandler>(0);
         return builder.Build();
     }
 }

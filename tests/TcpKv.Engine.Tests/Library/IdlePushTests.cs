@@ -28,7 +28,7 @@ public sealed class IdlePushTests
         Assert.EndsWith("ping\n", connection.AllowOutput(long.MaxValue).Text());
     }
 
-    [Theory, EveryContender("", Baseline = false), EveryContender(ScriptServer.OverTls, Baseline = false)]
+    [Theory, EveryContender("", Baseline = false), InlineData(Contenders.Auto, ScriptServer.OverTls)]
     public void Of_two_peers_that_take_no_pushes_only_the_silent_one_is_idle(string model, string tls)
     {
         using var server = new ScriptServer(model + tls, listener: new() { MaxPushBytes = 64 << 20, KernelSendQueueBytes = 4096 }, createHandler: () =>

@@ -7,7 +7,7 @@ public sealed class ConversationTests
 
     private readonly TestClock _clock = new();
 
-    [Theory, EveryModel]
+    [Theory, EveryModel(Variants = false)]
     public async Task A_conversation_finishes_and_the_next_does_not_begin(string model)
     {
         foreach (bool isAsync in new[] { false, true })

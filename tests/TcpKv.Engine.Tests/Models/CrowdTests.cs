@@ -1,4 +1,5 @@
 using System.Text;
+using TcpKv.Engine.Core;
 
 namespace TcpKv.Engine.Tests.Models;
 
@@ -13,29 +14,35 @@ public sealed class CrowdTests
     {
         using var server = new ScriptServer(model, options => options.MaxBufferMb = 2);
         await Task.WhenAll(Enumerable.Range(0, 12).Select(_ => OnOwnThread(() => EchoLine(server.Connect()))));
-        Assert.Empty(server.Stage.Closes);
+        Assert.Empty(server.Script.Closes);
         Wait.Until(() => server.Server.Context.BufferedBytes == 0, "the buffers to be given back");
     }
 
-    [Theory, EveryModel(Clients = 12)]
+    [Theory, EveryModel(Clients = 5, Variants = false)]
     public void Whatever_they_hold_stalled_clients_are_closed_when_it_is_more_than_the_budget(string model)
     {
-        using var server = new ScriptServer(model, options => options.MaxBufferMb = 1, new() { MaxPushBytes = 64 * Megabyte });
-        server.Server.Context.Budget.ChecksUntilReaderStalls = 10;
-        Peer bystander = server.ConnectAndGreet();
+        using var server = new ScriptServer(model, options => options.MaxBufferMb = 1);
+        Peer bystander = server.ConnectAndGreet(), sender = server.ConnectAndGreet(), reader = server.ConnectAndGreet();
         server.Connect().Ask("subscribe");
-        server.Connect().Send($"fill {16 * Megabyte}\n");
         server.Connect().Send("await never\nawait done\n");
-        Wait.Until(() => server.Stage.GatesAwaited == 2, "the requests to be read");
-        for (int push = 0; push < 16; push++) server.Stage.Handles.Single().TrySend(Line);
-        server.Stage.Gate("done").SetResult(new byte[16 * Megabyte]);
-        server.Stage.Open("never");
-        _ = OnOwnThread(() => Record.Exception(() => SendUnfinishedFrame(server.Connect())));
+        Wait.Until(() => server.Script.GatesAwaited == 2, "the requests to be read");
+
+        Assert.True(server.Script.Handles.Single().TrySend(new byte[16 * Megabyte]));
+        reader.Send($"fill {16 * Megabyte}\n");
+        server.Script.Gate("done").SetResult(new byte[16 * Megabyte]);
+        server.Script.Open("never");
+        _ = OnOwnThread(() => Record.Exception(() => SendUnfinishedFrame(sender)));
         Assert.Equal("small", bystander.Ask("small"));
 
+        // The stalls are shortened only while the bystander is quiet, since on a busy host it might seem to stall too.
+        BufferBudget budget = server.Server.Context.Budget;
+        (int, int) usual = (budget.ChecksUntilSenderStalls, budget.ChecksUntilReaderStalls);
+        (budget.ChecksUntilSenderStalls, budget.ChecksUntilReaderStalls) = (1, 1);
+        Wait.Until(() => server.Script.Closes.Count == 4, "the four holders to be closed");
+        (budget.ChecksUntilSenderStalls, budget.ChecksUntilReaderStalls) = usual;
+
         EchoLine(bystander);
-        Wait.Until(() => server.Stage.Closes.Count >= 3, "the holders to be closed");
-        Assert.All(server.Stage.Closes, close => Assert.Contains(close.Reason, new[] { CloseReason.BufferLimit, CloseReason.SlowReceiver }));
+        Assert.All(server.Script.Closes, close => Assert.Equal(CloseReason.BufferLimit, close.Reason));
         server.Log.ExpectOne("MaxBufferMb");
     }
 

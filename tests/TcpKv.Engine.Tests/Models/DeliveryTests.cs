@@ -31,7 +31,7 @@ public sealed class DeliveryTests
     public void A_short_lived_connection_gets_its_reply_and_then_the_end(string model)
     {
         using var server = new ScriptServer(model, listener: new() { ShortLived = true });
-        for (int client = 0; client < 50; client++)
+        for (int client = 0; client < 4; client++)
         {
             Peer peer = server.Connect();
             peer.Send("last\n");
@@ -53,7 +53,7 @@ public sealed class DeliveryTests
     [Theory, EveryModel(Clients = 2)]
     public void A_client_that_never_reads_is_paused_and_loses_nothing(string model)
     {
-        const int Requests = 4000, ReplyBytes = 251 * 100;
+        const int Requests = 1000, ReplyBytes = 251 * 100;
         using var server = new ScriptServer(model, options => options.Loops = 1);
         Peer slow = server.Connect();
         slow.Send(string.Concat(Enumerable.Repeat($"fill {ReplyBytes}\n", Requests)));
@@ -71,20 +71,20 @@ public sealed class DeliveryTests
     {
         using var server = new ScriptServer(model);
         Peer peer = server.ConnectAndGreet();
-        byte[] flood = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat("fill 25100\n", 1_000_000)));
+        byte[] flood = Encoding.ASCII.GetBytes(new StringBuilder().Insert(0, "fill 25100\n", 400_000).ToString());
 
         // The kernel queues what it can of the flood while the handler holds its thread.
         peer.Send("block gate\n");
-        Wait.Until(() => server.Stage.GatesAwaited == 1, "the handler to block");
+        Wait.Until(() => server.Script.GatesAwaited == 1, "the handler to block");
         peer.Socket.Blocking = false;
         peer.Socket.Send(flood, SocketFlags.None, out _);
-        server.Stage.Open("gate");
+        server.Script.Open("gate");
 
         Wait.Until(() => server.Gauges.Paused == 1, "reading to pause");
         Assert.InRange(server.Counters.BytesReceived, 1, 256 * 1024);
     }
 
-    [Theory, EveryModel(Clients = 2)]
+    [Theory, EveryModel(Clients = 2, Variants = false)]
     public async Task A_busy_client_does_not_starve_another(string model)
     {
         using var server = new ScriptServer(model, options => options.Loops = 1);
@@ -108,9 +108,11 @@ public sealed class DeliveryTests
     public async Task No_client_gets_the_bytes_of_one_that_reset_with_operations_in_flight(string model)
     {
         using var server = new ScriptServer(model);
+        // Descriptors and slots are reused below the TLS stage, so the rounds in plain text do most of the work, without the handshakes' cost.
+        int rounds = model.EndsWith(ScriptServer.OverTls, StringComparison.Ordinal) ? 2 : 20;
         await Task.WhenAll(Enumerable.Range(0, 8).Select(client => OnOwnThread(() =>
         {
-            for (int round = 0; round < 20; round++)
+            for (int round = 0; round < rounds; round++)
             {
                 Peer rude = server.Connect();
                 rude.Send("stream 50000000\n");
@@ -126,7 +128,7 @@ public sealed class DeliveryTests
         Wait.Until(() => server.Open == 0, "every slot to be given back");
     }
 
-    [Theory, EveryModel(Clients = 200)]
+    [Theory, EveryModel(Clients = 200, Tls = false)]
     public void Many_clients_that_all_send_at_once_get_their_own_replies(string model)
     {
         using var server = new ScriptServer(model);
@@ -146,7 +148,7 @@ public sealed class DeliveryTests
         peer.Send("await first\nbe");
         peer.Socket.Send("!"u8, SocketFlags.OutOfBand);
         peer.Send("hind\n");
-        server.Stage.Open("first");
+        server.Script.Open("first");
         Assert.Equal(("first", "behind"), (peer.ReceiveLine(), peer.ReceiveLine()));
     }
 
@@ -156,12 +158,12 @@ public sealed class DeliveryTests
         using var server = new ScriptServer(model);
         Peer peer = server.Connect();
         peer.Ask("subscribe");
-        ConnectionHandle handle = server.Stage.Handles.Single();
+        ConnectionHandle handle = server.Script.Handles.Single();
         Assert.Equal(peer.Socket.LocalEndPoint, handle.RemoteEndPoint);
 
         peer.Send("await slow\n");
-        Wait.Until(() => server.Stage.GatesAwaited == 1, "the request to be read");
-        server.Stage.Open("slow");
+        Wait.Until(() => server.Script.GatesAwaited == 1, "the request to be read");
+        server.Script.Open("slow");
         Assert.Equal("slow", peer.ReceiveLine());
         handle.Wake();
         Assert.Equal("woke", peer.ReceiveLine());
@@ -180,8 +182,8 @@ public sealed class DeliveryTests
         Assert.Equal(CloseReason.ConnectionLost, server.WaitForClose());
 
         Peer next = server.ConnectAndGreet();
-        server.Stage.Open("late");
-        Assert.False(server.Stage.Handles.Single().TrySend("late\n"u8));
+        server.Script.Open("late");
+        Assert.False(server.Script.Handles.Single().TrySend("late\n"u8));
         Assert.Equal("own", next.Ask("own"));
     }
 

@@ -36,7 +36,7 @@ public sealed class DrainTests
     [Fact]
     public void A_test_connections_drain_stops_reading_and_then_resets_as_its_time_runs_out()
     {
-        TestConnection stalled = Connect(), owed = new(new ScriptHandler(new Stage()));
+        TestConnection stalled = Connect(), owed = new(new ScriptHandler(new ScriptState()));
         stalled.ReceiveText("unfinished");
         owed.ReceiveText("await never\n");
         stalled.Drain();

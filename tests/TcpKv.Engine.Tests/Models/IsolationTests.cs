@@ -8,7 +8,7 @@ namespace TcpKv.Engine.Tests.Models;
 /// <summary>What one connection's handler does stays with that connection.</summary>
 public sealed class IsolationTests
 {
-    [Theory, EveryModel(Clients = 2)]
+    [Theory, EveryModel(Clients = 2, Variants = false)]
     public void Ambient_state_stays_with_its_connection_in_every_callback(string model)
     {
         var atClose = new ConcurrentQueue<string>();
@@ -30,12 +30,12 @@ public sealed class IsolationTests
         using var server = new ScriptServer(Contenders.ThreadPerConnection);
         const int Blocked = 200;
         for (int client = 0; client < Blocked; client++) server.Connect().Send($"subscribe\nblock {client}\n");
-        Wait.Until(() => server.Stage.GatesAwaited == Blocked, "the handlers to block");
-        foreach (ConnectionHandle handle in server.Stage.Handles) Assert.True(handle.TrySend("push\n"u8));
+        Wait.Until(() => server.Script.GatesAwaited == Blocked, "the handlers to block");
+        foreach (ConnectionHandle handle in server.Script.Handles) Assert.True(handle.TrySend("push\n"u8));
 
         // The runtime's pool would take longer than the peer waits to grow past them.
         Assert.Equal("rang", server.Connect().Ask("timer 10"));
-        for (int client = 0; client < Blocked; client++) server.Stage.Open($"{client}");
+        for (int client = 0; client < Blocked; client++) server.Script.Open($"{client}");
     }
 
     private static void AssertEveryCallbackSees(Peer peer, string request, string state)

@@ -13,19 +13,19 @@ public sealed class ModelChoiceTests
     [SkippableTheory]
     [InlineData("true", ".NET Sockets")]
     [InlineData("false", "pool")]
-    public void Inline_completions_run_handlers_on_the_socket_threads(string inline, string thread)
+    public void The_runtimes_socket_threads_follow_the_options_and_no_variable_stays_set(string inline, string thread)
     {
-        Skip.If(OperatingSystem.IsWindows(), "On Windows the threads that poll for completions belong to the pool.");
-        Assert.Equal(thread, ChildScenarios.Run(nameof(ChildScenarios.NameHandlerThread), inline));
+        Skip.IfNot(OperatingSystem.IsLinux(), NeedsLinux);
+        Assert.Equal($"handler={thread} threads=3 variables=0", ChildScenarios.Run(nameof(ChildScenarios.DescribeSocketThreads), inline));
     }
 
-    [SkippableTheory]
-    [InlineData(Contenders.EventLoop)]
-    [InlineData(Contenders.Kestrel)]
-    public void Asking_for_inline_completions_after_the_first_socket_is_an_error(string model)
+    [SkippableFact]
+    public void Asking_for_inline_completions_after_the_first_socket_is_an_error()
     {
         Skip.If(OperatingSystem.IsWindows(), "On Windows a late request can't be detected.");
-        Assert.StartsWith("InlineCompletions came too late", ChildScenarios.Run(nameof(ChildScenarios.AskForInlineTooLate), model));
+        Assert.Matches(
+            "^InlineCompletions came too late.*\nInlineCompletions came too late",
+            ChildScenarios.Run(nameof(ChildScenarios.AskForInlineTooLate), Contenders.EventLoop, Contenders.Kestrel));
     }
 
     [Theory]
@@ -52,10 +52,9 @@ public sealed class ModelChoiceTests
     public void Where_io_uring_is_forbidden_Auto_falls_back_and_asking_by_name_fails()
     {
         Skip.IfNot(OperatingSystem.IsLinux(), NeedsLinux);
-        Assert.Contains("Auto chose MultiLoop: io_uring is forbidden here", ChildScenarios.Run(nameof(ChildScenarios.StartWithoutIoUring), Contenders.Auto));
         Assert.StartsWith(
-            "status 1: The IoUring model can't run: io_uring is forbidden here",
-            ChildScenarios.Run(nameof(ChildScenarios.StartWithoutIoUring), Contenders.IoUring));
+            "MultiLoop\nstatus 1: The IoUring model can't run: io_uring is forbidden here",
+            ChildScenarios.Run(nameof(ChildScenarios.StartWithoutIoUring), Contenders.Auto, Contenders.IoUring));
     }
 
     [Theory]

@@ -2,16 +2,16 @@ using System.Buffers;
 
 namespace TcpKv.Engine.Tests.Support;
 
-/// <summary>A pool that knows what is out on loan, and spoils each array that comes back, so that a later use shows.</summary>
+/// <summary>A pool that knows which arrays are rented, and spoils each array that comes back, so that a later use shows.</summary>
 internal sealed class CheckedPool : ArrayPool<byte>
 {
-    private readonly HashSet<byte[]> _lent = [];
+    private readonly HashSet<byte[]> _rented = [];
 
-    public int LentBytes => _lent.Sum(array => array.Length);
+    public int RentedBytes => _rented.Sum(array => array.Length);
 
     public int StrayReturns { get; private set; }
 
-    /// <summary>Asked before each loan, which fails if it says so, as on a full heap.</summary>
+    /// <summary>Asked before each rental, which fails if it says so, as on a full heap.</summary>
     public Func<bool> IsOutOfMemory { get; set; } = () => false;
 
     public override byte[] Rent(int minimumLength)
@@ -19,13 +19,13 @@ internal sealed class CheckedPool : ArrayPool<byte>
         if (IsOutOfMemory()) throw new InsufficientMemoryException();
 
         byte[] array = new byte[minimumLength];
-        _lent.Add(array);
+        _rented.Add(array);
         return array;
     }
 
     public override void Return(byte[] array, bool clearArray = false)
     {
-        if (!_lent.Remove(array)) StrayReturns++;
+        if (!_rented.Remove(array)) StrayReturns++;
         Array.Fill(array, (byte)0xFF);
     }
 }

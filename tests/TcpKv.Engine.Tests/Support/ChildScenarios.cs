@@ -1,6 +1,7 @@
 using System.Diagnostics;
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
+using System.Text;
 using Microsoft.Win32.SafeHandles;
 
 namespace TcpKv.Engine.Tests.Support;
@@ -8,9 +9,10 @@ namespace TcpKv.Engine.Tests.Support;
 /// <summary>Scenes that change the whole process, so that a test runs each in a child and reads what it prints.</summary>
 internal static class ChildScenarios
 {
-    public static string Run(string scenario, string argument)
+    /// <summary>Runs the scenario once for each argument, all in one child, and returns a line for each.</summary>
+    public static string Run(string scenario, params string[] arguments)
     {
-        var start = new ProcessStartInfo(Environment.GetEnvironmentVariable("DOTNET_HOST_PATH") ?? "dotnet", [typeof(ChildScenarios).Assembly.Location, scenario, argument])
+        var start = new ProcessStartInfo(Environment.GetEnvironmentVariable("DOTNET_HOST_PATH") ?? "dotnet", [typeof(ChildScenarios).Assembly.Location, scenario, .. arguments])
         {
             RedirectStandardOutput = true,
             RedirectStandardError = true,
@@ -20,12 +22,29 @@ internal static class ChildScenarios
         return (child.StandardOutput.ReadToEnd() + child.StandardError.ReadToEnd()).Trim();
     }
 
-    public static string NameHandlerThread(string inlineCompletions)
+    public static string DescribeSocketThreads(string inlineCompletions)
     {
-        using var server = new ScriptServer(Contenders.EventLoop, options => options.InlineCompletions = bool.Parse(inlineCompletions));
-        Peer peer = server.ConnectAndGreet();
+        Engine.Core.Connection? connection = null;
+        using var server = new ScriptServer(
+            Contenders.EventLoop,
+            options => (options.InlineCompletions, options.Loops) = (bool.Parse(inlineCompletions), 3),
+            createHandler: () => new Lines((string _, ref Outbox outbox) =>
+            {
+                connection = outbox.Core;
+                outbox.Write(Encoding.ASCII.GetBytes($"{(Thread.CurrentThread.IsThreadPoolThread ? "pool" : Thread.CurrentThread.Name)}\n"));
+            }));
+        Peer peer = server.Connect();
+        peer.Ask("first");
+
         // A request that is there before its receive starts is handled by whichever thread started it.
-        return Enumerable.Range(0, 200).CountBy(_ => peer.Ask("thread")).MaxBy(thread => thread.Value).Key;
+        // The run that sent the reply holds the connection's lock until the next receive is pending.
+        Monitor.Enter(connection!);
+        Monitor.Exit(connection!);
+        string handlerThread = peer.Ask("second");
+
+        int threads = Directory.GetDirectories("/proc/self/task").Count(task => File.ReadAllText($"{task}/comm") == ".NET Sockets\n");
+        int variables = Environment.GetEnvironmentVariables().Keys.Cast<string>().Count(name => name.StartsWith("DOTNET_SYSTEM_NET_SOCKETS_", StringComparison.Ordinal));
+        return $"handler={handlerThread} threads={threads} variables={variables}";
     }
 
     public static string AskForInlineTooLate(string model)
@@ -63,8 +82,9 @@ internal static class ChildScenarios
         Seccomp.ForbidIoUringOnThisThread();
         if (model == Contenders.Auto)
         {
-            using var server = ServerProcess.Start(model);
-            return server.Log;
+            using var server = new ScriptServer(model);
+            server.Log.ExpectOne("Auto chose MultiLoop: io_uring is forbidden here");
+            return $"{server.Server.Model}";
         }
 
         (int status, string output) = ServerProcess.Run(model);
@@ -82,20 +102,25 @@ internal static class ChildScenarios
         unused.Start();
         var log = new RecordingLog();
         using var server = new TcpServer(ScriptServer.OptionsFor(Contenders.EventLoop), log);
-        server.Listen(unused.LocalEndpoint, () => new ScriptHandler(new Stage()), new() { Name = "MQTT" });
+        server.Listen(unused.LocalEndpoint, () => new ScriptHandler(new ScriptState()), new() { Name = "MQTT" });
         Assert.Throws<TcpServerStartException>(server.Start);
         return $"misnamed={log.Count("'MQQT', but this server's ports are MQTT")} missing={log.Count("LISTEN_PID isn't set")}";
     }
 
-    private static void Main(string[] arguments) => Console.WriteLine(arguments[0] switch
+    private static void Main(string[] arguments)
     {
-        nameof(NameHandlerThread) => NameHandlerThread(arguments[1]),
-        nameof(AskForInlineTooLate) => AskForInlineTooLate(arguments[1]),
-        nameof(ExhaustDescriptors) => ExhaustDescriptors(arguments[1]),
-        nameof(StartWithoutIoUring) => StartWithoutIoUring(arguments[1]),
-        nameof(StartWithUnusedSocket) => StartWithUnusedSocket(arguments[1]),
-        _ => throw new ArgumentException($"There is no scenario {arguments[0]}."),
-    });
+        foreach (string argument in arguments[1..]) Console.WriteLine(Play(arguments[0], argument));
+    }
+
+    private static string Play(string scenario, string argument) => scenario switch
+    {
+        nameof(DescribeSocketThreads) => DescribeSocketThreads(argument),
+        nameof(AskForInlineTooLate) => AskForInlineTooLate(argument),
+        nameof(ExhaustDescriptors) => ExhaustDescriptors(argument),
+        nameof(StartWithoutIoUring) => StartWithoutIoUring(argument),
+        nameof(StartWithUnusedSocket) => StartWithUnusedSocket(argument),
+        _ => throw new ArgumentException($"There is no scenario {scenario}."),
+    };
 
     // The runtime aborts if its pool grows with no descriptor free. That is why the engine's own limit keeps a reserve.
     private static void FillThreadPool()

@@ -5,7 +5,7 @@ using System.Text;
 namespace TcpKv.Engine.Tests.Support;
 
 /// <summary>What a test and its <see cref="ScriptHandler"/>s share.</summary>
-internal sealed class Stage
+internal sealed class ScriptState
 {
     private readonly ConcurrentDictionary<string, TaskCompletionSource<byte[]>> _gates = new();
 
@@ -23,7 +23,7 @@ internal sealed class Stage
 }
 
 /// <summary>A protocol of lines, each of which has the handler use one feature of the seam. Any other line is echoed.</summary>
-internal sealed class ScriptHandler(Stage stage) : FramedHandler(Framing.Lines)
+internal sealed class ScriptHandler(ScriptState script) : FramedHandler(Framing.Lines)
 {
     private const int PartBytes = 16 * 1024;
 
@@ -33,8 +33,10 @@ internal sealed class ScriptHandler(Stage stage) : FramedHandler(Framing.Lines)
     /// <summary>The reply to <c>fill</c> and <c>stream</c>. Its period is prime, so that a misplaced buffer shows.</summary>
     public static byte[] Pattern(int length, int start = 0)
     {
-        byte[] bytes = new byte[length];
-        for (int index = 0; index < length; index++) bytes[index] = (byte)((start + index) % 251);
+        byte[] bytes = GC.AllocateUninitializedArray<byte>(length);
+        int filled = Math.Min(length, 251);
+        for (int index = 0; index < filled; index++) bytes[index] = (byte)((start + index) % 251);
+        for (; filled < length; filled *= 2) bytes.AsSpan(0, Math.Min(filled, length - filled)).CopyTo(bytes.AsSpan(filled));
         return bytes;
     }
 
@@ -53,9 +55,9 @@ internal sealed class ScriptHandler(Stage stage) : FramedHandler(Framing.Lines)
         outbox.ResumeInput();
     }
 
-    public override void OnWake(ref Outbox outbox) => outbox.Write(stage.WakeReply);
+    public override void OnWake(ref Outbox outbox) => outbox.Write(script.WakeReply);
 
-    public override void OnClose(CloseInfo info) => stage.Closes.Enqueue((info.Reason, info.RemoteEndPoint?.ToString()));
+    public override void OnClose(CloseInfo info) => script.Closes.Enqueue((info.Reason, info.RemoteEndPoint?.ToString()));
 
     protected override void OnFrame(ReadOnlySpan<byte> payload, ref Outbox outbox)
     {
@@ -75,13 +77,13 @@ internal sealed class ScriptHandler(Stage stage) : FramedHandler(Framing.Lines)
                 outbox.PauseInput();
                 break;
             case ["await", string gate]:
-                outbox.WriteWhenReady(stage.Gate(gate).Task);
+                outbox.WriteWhenReady(script.Gate(gate).Task);
                 break;
             case ["block", string gate]:
-                outbox.Write(stage.Gate(gate).Task.Result);
+                outbox.Write(script.Gate(gate).Task.Result);
                 break;
             case ["subscribe"]:
-                stage.Handles.Enqueue(outbox.Connection);
+                script.Handles.Enqueue(outbox.Connection);
                 WriteFrame(payload, ref outbox);
                 break;
             case ["thread"]:

@@ -17,18 +17,20 @@ internal sealed class ScriptServer : IDisposable
     /// <summary>Added to a model's name, it makes the port and the peers speak TLS.</summary>
     public const string OverTls = "+Tls";
 
+    private static readonly Lazy<TlsCertificate> Certificate = new(() => new(TestAuthority.Shared.Localhost));
+
     private readonly ConcurrentQueue<Peer> _peers = new();
     private readonly bool _speaksTls;
 
     public ScriptServer(string contender, Action<TcpServerOptions>? configure = null, ListenerOptions? listener = null, Func<FrameHandler>? createHandler = null)
     {
         _speaksTls = contender.EndsWith(OverTls, StringComparison.Ordinal);
-        if (_speaksTls) listener = (listener ?? new()) with { Tls = new() { Certificate = new(TestAuthority.Shared.Localhost) } };
+        if (_speaksTls) listener = (listener ?? new()) with { Tls = new() { Certificate = Certificate.Value } };
         TcpServerOptions options = OptionsFor(contender.Replace(OverTls, "", StringComparison.Ordinal));
         configure?.Invoke(options);
 
         Server = new TcpServer(options, Log);
-        Listener = Server.Listen(0, createHandler ?? (() => new ScriptHandler(Stage)), listener);
+        Listener = Server.Listen(0, createHandler ?? (() => new ScriptHandler(Script)), listener);
         Server.Start();
     }
 
@@ -36,7 +38,7 @@ internal sealed class ScriptServer : IDisposable
 
     public Listener Listener { get; }
 
-    public Stage Stage { get; } = new();
+    public ScriptState Script { get; } = new();
 
     public RecordingLog Log { get; } = new();
 
@@ -73,7 +75,7 @@ internal sealed class ScriptServer : IDisposable
     public CloseReason WaitForClose()
     {
         (CloseReason Reason, string?) close = default;
-        Wait.Until(() => Stage.Closes.TryDequeue(out close), "a connection to close");
+        Wait.Until(() => Script.Closes.TryDequeue(out close), "a connection to close");
         return close.Reason;
     }
 

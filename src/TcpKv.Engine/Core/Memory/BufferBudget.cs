@@ -71,6 +71,9 @@ internal sealed class BufferBudget
 
     public int Waiting => InputPermits.Waiting + OutputPermits.Waiting;
 
+    /// <summary>Two seconds. A stall is counted in checks, not in time, so that a pause of the server isn't held against the peer.</summary>
+    public int ChecksUntilSenderStalls { get; set; } = 10;
+
     /// <summary>
     /// Eight seconds. A peer's kernel takes more only once its application has read a good part of the receive buffer,
     /// about 64 to 128 KiB, so a slow reader is silent for seconds on end.

@@ -21,9 +21,6 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
     // While handlers keep their frames beyond the limit, one more frame is let in at each check.
     public const long CheckTicks = 200 * TimeSpan.TicksPerMillisecond;
 
-    // Two seconds. They are counted in checks, not in time, so that a pause of the server isn't held against the peer.
-    private const int ChecksUntilSenderStalls = 10;
-
     // Half a minute. More memory is a risk by then, but a wait with no end would be certain harm.
     private const int SweepsPerPermitAtCeiling = 120;
 
@@ -80,7 +77,7 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
 
         // A peer may send nothing until it has read the output that the kernel still has.
         bool isReading = awaiting == Awaiting.Reader || delivery is { IsOutstanding: true };
-        if (awaiting != Awaiting.Server) _isStalled = ++_idleChecks > (isReading ? budget.ChecksUntilReaderStalls : ChecksUntilSenderStalls);
+        if (awaiting != Awaiting.Server) _isStalled = ++_idleChecks > (isReading ? budget.ChecksUntilReaderStalls : budget.ChecksUntilSenderStalls);
 
         if (Input.IsGranted && !MayKeep(Input, awaiting)) Input.Reset(HeldBytes);
         if (Output.IsGranted && !MayKeep(Output, awaiting)) Output.Reset(HeldBytes);

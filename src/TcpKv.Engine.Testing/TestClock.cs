@@ -92,7 +92,7 @@ public sealed class TestClock : TimeProvider
 
     private bool TryRunOne()
     {
-        bool hasRun = _timers.TryRing();
+        bool hasRun = _timers.TryFire();
         foreach (TestSocket socket in _sockets) hasRun |= socket.TryRun();
         if (!_work.TryDequeue(out IThreadPoolWorkItem? work)) return hasRun;
 
@@ -103,13 +103,13 @@ public sealed class TestClock : TimeProvider
     /// <summary>A handler that blocks on one of the clock's timers has blocked the test too, so real time must stand in.</summary>
     private sealed class ClockContinuations(TimerQueue timers) : PendingContinuations
     {
-        public override bool TryRingTimer(TimeSpan blockedFor)
+        public override bool TryFireTimer(TimeSpan blockedFor)
         {
             long due = timers.NextDue;
             if (due - timers.Ticks > blockedFor.Ticks) return false;
 
             timers.MoveTo(due);
-            return timers.TryRing();
+            return timers.TryFire();
         }
     }
 }

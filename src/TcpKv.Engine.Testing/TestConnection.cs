@@ -67,7 +67,7 @@ public sealed class TestConnection
             DeferredTls = tls,
         };
         Clock.Add(_socket);
-        Step(() => _socket.Start(_socket.Fresh));
+        Step(() => _socket.Start(_socket.CurrentWorker));
     }
 
     /// <summary>The clock that it runs on.</summary>
@@ -100,7 +100,7 @@ public sealed class TestConnection
         SynchronizationContext.SetSynchronizationContext(null);
         try
         {
-            if (!bytes.IsEmpty && !IsClosed) _socket.Receive(_socket.Fresh, bytes);
+            if (!bytes.IsEmpty && !IsClosed) _socket.Receive(_socket.CurrentWorker, bytes);
         }
         finally
         {
@@ -159,7 +159,7 @@ public sealed class TestConnection
     }
 
     /// <summary>The peer resets the connection.</summary>
-    public void Reset() => Step(() => _socket.Abort(_socket.Fresh, Engine.CloseReason.ConnectionLost));
+    public void Reset() => Step(() => _socket.Abort(_socket.CurrentWorker, Engine.CloseReason.ConnectionLost));
 
     /// <summary>Goes on with whatever has become possible, such as a task that the test has completed, or a push.</summary>
     public byte[] TakeOutput()

@@ -32,7 +32,7 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
     public bool WasReset { get; private set; }
 
     /// <summary>The worker, with its clock brought up to date.</summary>
-    public Worker Fresh
+    public Worker CurrentWorker
     {
         get
         {
@@ -48,13 +48,13 @@ internal sealed class TestSocket(Listener listener, Worker worker, TestClock clo
 
         _isEnqueued = false;
         BeginScheduledRun();
-        Advance(Fresh);
+        Advance(CurrentWorker);
         return true;
     }
 
     public void EndBlockedSend()
     {
-        if (_isSendBlocked) SendCompleted(Fresh, 0);
+        if (_isSendBlocked) SendCompleted(CurrentWorker, 0);
         _isSendBlocked = false;
     }
 

@@ -27,8 +27,8 @@ internal sealed class TimerQueue
 
     public void MoveTo(long ticks) => Volatile.Write(ref _ticks, Math.Max(ticks, Ticks));
 
-    /// <summary>Rings the earliest timer that is due. Returns whether there was one.</summary>
-    public bool TryRing()
+    /// <summary>Fires the earliest timer that is due. Returns whether there was one.</summary>
+    public bool TryFire()
     {
         Timer? due;
         lock (_timers)
@@ -36,18 +36,18 @@ internal sealed class TimerQueue
             due = _timers.Where(timer => timer.Due <= Ticks).MinBy(timer => timer.Due);
             due?.Repeat();
         }
-        due?.Ring();
+        due?.Fire();
         return due is not null;
     }
 
-    private sealed class Timer(TimerQueue clock, Action ring) : ITimer
+    private sealed class Timer(TimerQueue clock, Action callback) : ITimer
     {
         private TimeSpan _period;
         private bool _isDisposed;
 
         public long Due { get; private set; }
 
-        public void Ring() => ring();
+        public void Fire() => callback();
 
         public void Repeat() => Change(_period > TimeSpan.Zero ? _period : Timeout.InfiniteTimeSpan, _period);
 

@@ -99,7 +99,7 @@ public sealed class ConnectionHandle
 
     internal bool IsAborting => (_pending & (Commands.Abort | Commands.Overflow)) != 0;
 
-    internal long HeldBytes => _pushes.BookedBytes;
+    internal long HeldBytes => _pushes.CountedBytes;
 
     internal int MaxPushBytes => _pushes.MaxBytes;
 
@@ -194,7 +194,7 @@ public sealed class ConnectionHandle
         lock (_gate) _pushes.DropAll();
     }
 
-    /// <summary>Has the group told of the close. False if that is too late.</summary>
+    /// <summary>Arranges for the group to hear of the close. Returns false if the connection has closed already.</summary>
     internal bool TryJoin(ConnectionGroup group)
     {
         lock (_gate)

@@ -74,7 +74,7 @@ public sealed class Listener
         if (Sockets.Count == 0 || Edge.Tls is not { } tls) return;
 
         tls.Announce(Options.Name);
-        ServerEdge.KeepFresh(tls);
+        ServerEdge.WatchForRenewal(tls);
     }
 
     internal void Unbind()

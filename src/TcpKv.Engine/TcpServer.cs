@@ -125,7 +125,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
     public Task StopAsync(CancellationToken cancellationToken = default)
     {
         lock (_gate) _stopped ??= _running is null ? Task.CompletedTask : DrainAsync(_running, cancellationToken);
-        return _context.StopCallers.Shorten(_stopped, _context);
+        return _context.StopCallers.TaskForCaller(_stopped, _context);
     }
 
     /// <inheritdoc cref="Dispose"/>
@@ -197,7 +197,7 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         _context.Phase = ServerPhase.Draining;
         running.Model.StopAccepting();
         _context.Log.Draining(_context.Admission.Open);
-        running.Model.NudgeConnections();
+        running.Model.ScheduleAllConnections();
 
         Task empty = _context.Admission.CloseAndWaitUntilEmpty();
         TimeSpan limit = TimeSpan.FromSeconds(_context.Options.DrainTimeoutSeconds);
@@ -207,14 +207,14 @@ public sealed class TcpServer : IAsyncDisposable, IDisposable
         {
             // A peer that has stalled inside a frame still gets its last replies, and an orderly close.
             _context.Phase = ServerPhase.Finishing;
-            running.Model.NudgeConnections();
+            running.Model.ScheduleAllConnections();
             await empty.WaitAsync(closingTime, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         }
         if (!empty.IsCompleted)
         {
             _context.Log.DrainCutShort(_context.Admission.Open);
             _context.Phase = ServerPhase.Aborting;
-            running.Model.NudgeConnections();
+            running.Model.ScheduleAllConnections();
             await empty.WaitAsync(AbortTimeout, CancellationToken.None).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         }
 

@@ -48,8 +48,8 @@ public abstract class AsyncFrameHandler : FrameHandler
     public sealed override void OnConnect(ref Outbox outbox)
     {
         _session = new Session(outbox, _reader.Framing);
-        StopCallers.Follow(outbox.Core);
-        using (_session.Context.Enter()) Follow(OnConnectAsync(_session), outbox);
+        StopCallers.SetCurrent(outbox.Core);
+        using (_session.Context.Enter()) TrackCall(OnConnectAsync(_session), outbox);
     }
 
     /// <inheritdoc/>
@@ -71,7 +71,7 @@ public abstract class AsyncFrameHandler : FrameHandler
         using SessionContext.Scope scope = _session.Context.Enter();
         do
         {
-            Follow(OnFrameAsync(_frame.Fill(frame, input[used..], outbox), _session), outbox);
+            TrackCall(OnFrameAsync(_frame.Fill(frame, input[used..], outbox), _session), outbox);
             used += (int)frame.FrameBytes;
             if (used == input.Length) break;
 
@@ -184,7 +184,7 @@ public abstract class AsyncFrameHandler : FrameHandler
     {
         Task ended;
         using (_session.Context.Enter()) ended = EndInContextAsync(cleanup);
-        _session.Context.Outlive(cleanup);
+        _session.Context.ContinueAfterClose(cleanup);
         return ended;
     }
 
@@ -193,28 +193,28 @@ public abstract class AsyncFrameHandler : FrameHandler
         if (_state == CallState.None && _isDrainDue)
         {
             _isDrainDue = false;
-            Follow(OnDrainAsync(_session), outbox);
+            TrackCall(OnDrainAsync(_session), outbox);
             if (_state == CallState.None) ReleaseDrain(outbox);
         }
         if (_state == CallState.None && _session.IsTimerDue)
         {
             _session.IsTimerDue = false;
-            Follow(OnTimerAsync(_session), outbox);
+            TrackCall(OnTimerAsync(_session), outbox);
         }
         if (_state == CallState.None && _isFinishDue)
         {
             _isFinishDue = false;
-            Follow(OnFinishAsync(_session), outbox);
+            TrackCall(OnFinishAsync(_session), outbox);
         }
     }
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    private void Follow(ValueTask call, in Outbox outbox)
+    private void TrackCall(ValueTask call, in Outbox outbox)
     {
         ValueTaskAwaiter awaiter = call.GetAwaiter();
         if (awaiter.IsCompleted)
         {
-            _session.CatchUp();
+            _session.RunQueued();
             Collect(awaiter);
             return;
         }
@@ -241,7 +241,7 @@ public abstract class AsyncFrameHandler : FrameHandler
     private void ContinueCall(in Outbox outbox)
     {
         _session.Context.RunPosted();
-        _session.CatchUp();
+        _session.RunQueued();
         if (_state != CallState.Ended) return;
 
         outbox.OwesReplies = false;

@@ -40,7 +40,7 @@ internal sealed class BlockingWait(Func<int, int> waitForMs, int timeoutMs)
 
             session.ReleaseWritersWhileBlocked();
             neighbours?.OffloadAll();
-            if (neighbours?.TryRingTimer(Elapsed - lastTimerAt) == true) lastTimerAt = Elapsed;
+            if (neighbours?.TryFireTimer(Elapsed - lastTimerAt) == true) lastTimerAt = Elapsed;
             if (!session.WaitsForConnection) lastFreeAt = Elapsed;
             if (timeoutMs == Timeout.Infinite && Elapsed - lastFreeAt > DeadlockAfter && !IsForLock())
             {

@@ -96,7 +96,7 @@ public sealed class Session
 
     internal SessionContext Context { get; }
 
-    /// <summary>Whether the timer has rung, and its call waits for another to end.</summary>
+    /// <summary>Whether the timer has fired, and its call waits for another to end.</summary>
     internal bool IsTimerDue { get; set; }
 
     internal DrainHold DrainHold { get; set; }
@@ -255,7 +255,7 @@ public sealed class Session
     public void Abort() => Connection.Abort();
 
     /// <summary>Does what other threads have asked for, so that it comes before whatever this thread does next.</summary>
-    internal void CatchUp()
+    internal void RunQueued()
     {
         if (_queue is { IsAnyWaiting: true } queue) queue.Run(Outbox);
     }
@@ -263,7 +263,7 @@ public sealed class Session
     /// <summary>The socket has taken the earlier output.</summary>
     internal void ContinueWriting()
     {
-        CatchUp();
+        RunQueued();
         if (_queue is { IsBlocked: false } queue) queue.ReleaseWriters();
     }
 
@@ -323,7 +323,7 @@ public sealed class Session
     {
         if (!IsInContext) return false;
 
-        CatchUp();
+        RunQueued();
         return _queue is not { IsBlocked: true };
     }
 

@@ -109,7 +109,7 @@ internal sealed class SessionContext : SynchronizationContext, IThreadPoolWorkIt
     }
 
     /// <summary>The connection has just closed, and its thread will run no more of its work.</summary>
-    public void Outlive(Cleanup cleanup)
+    public void ContinueAfterClose(Cleanup cleanup)
     {
         lock (_posted)
         {

@@ -46,7 +46,7 @@ internal sealed class StreamCopy(Session session, CopyBoundary boundary) : Input
         IsDone = found.IsLast;
         if (!IsDone) ContinueFrame(outbox);
 
-        // Not from the loop's own pool, since the stream may finish with it on any thread.
+        // The buffer isn't from the loop's own pool, since the stream may finish with it on any thread.
         byte[] buffer = ArrayPool<byte>.Shared.Rent(found.DataBytes);
         input[..found.DataBytes].CopyTo(buffer);
         _wanted = null;

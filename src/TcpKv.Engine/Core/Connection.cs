@@ -12,7 +12,7 @@ namespace TcpKv.Engine.Core;
 /// </summary>
 internal abstract class Connection(Listener listener) : ConnectionDriver
 {
-    // The parts are structs in fields, so that an idle connection is one small object. A helper is lent those that it needs.
+    // The parts are structs in fields, so that an idle connection is one small object. A helper gets references to those that it needs.
     private Input _input;
     private Output _output = new();
     private Deadlines _deadlines = new();
@@ -118,7 +118,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
 
     private Sender Sender => new(this, ref _output, ref _deadlines);
 
-    private Timekeeper Timekeeper => new(this, ref _deadlines, in _handler, in _output);
+    private TimeoutControl TimeoutControl => new(this, ref _deadlines, in _handler, in _output);
 
     // A stage can answer the peer by itself, and a peer that reads none of that is paused like any other.
     private bool CanStageTakeInput => ActiveStage is not { } stage || (stage.WantsInput && stage.Wire.Length < _output.Bound);
@@ -192,7 +192,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
     {
         Enter(worker);
         Sender.Complete(count);
-        Limiter.Book();
+        Limiter.CountBuffers();
     }
 
     /// <summary>
@@ -258,7 +258,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
 
     public void StartTls() => new StageUpgrade(this, CreateTlsStage(), ref _input).Begin(ref _output);
 
-    /// <summary>Makes the handler and greets it: at once, or when the stage's handshake is over. After an upgrade, wakes it.</summary>
+    /// <summary>Makes the handler and calls its OnConnect: at once, or when the stage's handshake is over. After an upgrade, wakes it.</summary>
     public void Establish()
     {
         Debug.Assert(State == ConnectionState.Open, "A connection that is closing gets no handler.");
@@ -342,7 +342,7 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
             if (stage.IsUpgrading) new StageUpgrade(this, stage, ref _input).PassHeldInput();
             if (State == ConnectionState.Open) stage.Advance(this);
         }
-        if (Now >= _deadlines.Armed) Timekeeper.Expire();
+        if (Now >= _deadlines.Armed) TimeoutControl.Expire();
         if (HandleIfMade is { Pending: not Commands.None } handle) new Inbox(this, handle, ref _output).Process();
         if (_isWakeWaiting && Interlocked.Exchange(ref _isWakeWaiting, false)) Call(Callback.Wake);
     }
@@ -365,8 +365,8 @@ internal abstract class Connection(Listener listener) : ConnectionDriver
         bool hasCommands = HandleIfMade is { Pending: not Commands.None } handle && new Inbox(this, handle, ref _output).HasWork;
         if (_output.CanReleaseReply || CanCallWritable || CanOfferHeldInput || hasCommands) Schedule();
         _input.CountAsPaused(this, State == ConnectionState.Open && (!CanTakeFrames || _account.IsWaitingToRead));
-        if (State == ConnectionState.Finishing && _input.HasEnded) Timekeeper.NotePeerFinished();
-        Timekeeper.Plan();
+        if (State == ConnectionState.Finishing && _input.HasEnded) TimeoutControl.NotePeerFinished();
+        TimeoutControl.Plan();
     }
 
     private void Close(CloseReason reason, bool reset)

@@ -20,7 +20,7 @@ internal abstract class ConnectionDriver
     /// <summary>This connection's index in its model's <see cref="DeadlineHeap"/>.</summary>
     public int HeapIndex { get; set; } = DeadlineHeap.Absent;
 
-    /// <summary>Only for <see cref="SocketLease"/>.</summary>
+    /// <summary>Code outside the model reads the descriptor only through a <see cref="SocketLease"/>.</summary>
     public virtual int DescriptorForLease => -1;
 
     /// <summary>Whether <see cref="CloseSocket"/> has been called, which may be some time after the connection has closed.</summary>
@@ -137,7 +137,7 @@ internal abstract class ConnectionDriver
     /// <summary>Arranges for <see cref="BeginScheduledRun"/> and then a run. Any thread may call it.</summary>
     protected abstract void Enqueue();
 
-    /// <summary>The same, but may return what must still be woken.</summary>
+    /// <summary>Like <see cref="Enqueue"/>, but may return a loop that the caller must still wake.</summary>
     protected virtual IWakeable? EnqueueWithoutWake()
     {
         Enqueue();

@@ -6,7 +6,7 @@ namespace TcpKv.Engine.Core;
 /// <summary>
 /// One connection's clocks. The model knows only the earliest deadline, and hears of it only when it moves earlier.
 /// One that has moved later fires in vain and is armed again, so a busy connection touches the model's timers about
-/// once per time-out. <see cref="Timekeeper"/> says which clocks count when.
+/// once per time-out. <see cref="TimeoutControl"/> says which clocks count when.
 /// </summary>
 internal struct Deadlines()
 {
@@ -32,7 +32,7 @@ internal struct Deadlines()
     public bool HasUnconfirmedOutput { get; set; }
 
     /// <summary>Whether the last time-out was put off because the server was late.</summary>
-    public bool WasExcused { get; set; }
+    public bool WasPostponed { get; set; }
 
     public readonly long ActiveAt => _activeAt;
 

@@ -38,7 +38,7 @@ internal readonly ref struct Drain(Connection connection, ref HandlerInvoker han
         }
         if (connection.IsHandshaking && connection.Stage!.HasBegun) return true;
 
-        // Not the next frame too: a busy peer is always in the middle of one.
+        // The drain doesn't wait for the next frame too, since a busy peer is always in the middle of one.
         if (_input.HasEndedFrame) return _handler.Current?.TryHoldDrain() == true;
         if (connection.HasPartOfFrame || _input.IsUnanswered) return true;
 

@@ -1,9 +1,9 @@
 namespace TcpKv.Engine.Core;
 
-/// <summary>Lends input to the handler straight from the model's buffer. Only what it leaves is copied aside.</summary>
+/// <summary>Gives input to the handler straight from the model's buffer. Only what it leaves is copied aside.</summary>
 internal readonly ref struct FrameFeed(Connection connection, ref Input input, ref HandlerInvoker handler, ref Deadlines deadlines)
 {
-    private const int BridgeBytes = 1024;
+    private const int SmallFrameBytes = 1024;
 
     private readonly ref Input _input = ref input;
     private readonly ref HandlerInvoker _handler = ref handler;
@@ -11,8 +11,8 @@ internal readonly ref struct FrameFeed(Connection connection, ref Input input, r
 
     public void Deliver(ReadOnlySpan<byte> bytes)
     {
-        if (!_input.IsEmpty && _input.NeedsMore && _input.Held.Length < BridgeBytes && bytes.Length > 2 * BridgeBytes)
-            bytes = Bridge(bytes);
+        if (!_input.IsEmpty && _input.NeedsMore && _input.Held.Length < SmallFrameBytes && bytes.Length > 2 * SmallFrameBytes)
+            bytes = CompleteHeldFrame(bytes);
 
         if (_input.IsEmpty)
         {
@@ -48,15 +48,15 @@ internal readonly ref struct FrameFeed(Connection connection, ref Input input, r
     }
 
     /// <summary>Finishes a small held frame from the start of a large receive, so that the rest needs no copy. Returns the rest.</summary>
-    private ReadOnlySpan<byte> Bridge(ReadOnlySpan<byte> bytes)
+    private ReadOnlySpan<byte> CompleteHeldFrame(ReadOnlySpan<byte> bytes)
     {
-        _input.Keep(bytes[..BridgeBytes], connection.Pool);
+        _input.Keep(bytes[..SmallFrameBytes], connection.Pool);
         OfferHeld();
         int left = _input.Held.Length;
-        if (left > BridgeBytes) return bytes[BridgeBytes..];
+        if (left > SmallFrameBytes) return bytes[SmallFrameBytes..];
 
         _input.Clear(connection.Pool);
-        return bytes[(BridgeBytes - left)..];
+        return bytes[(SmallFrameBytes - left)..];
     }
 
     private int Offer(ReadOnlySpan<byte> bytes)

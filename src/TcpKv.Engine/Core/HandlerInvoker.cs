@@ -14,7 +14,7 @@ internal enum Callback
 
 /// <summary>
 /// A connection's handler, how far it has got, and the ambient state (<see cref="AsyncLocal{T}"/>s, the culture, the
-/// current activity) that it has set. Threads are shared, so that state is put on for each call and taken off after it.
+/// current activity) that it has set. Threads are shared, so that state is restored for each call and removed after it.
 /// What the handler throws costs its connection, and goes no further.
 /// </summary>
 internal struct HandlerInvoker
@@ -53,7 +53,7 @@ internal struct HandlerInvoker
     /// <summary>Null before it has been made, and after it has been told of the close.</summary>
     public readonly FrameHandler? Current => _handler;
 
-    /// <summary>Makes the handler, and greets it.</summary>
+    /// <summary>Makes the handler, and calls its <see cref="FrameHandler.OnConnect"/>.</summary>
     public void Start(Connection connection)
     {
         try

@@ -63,7 +63,7 @@ internal struct Input
 
     public void AskForMore()
     {
-        Debug.Assert(_demand == Demand.Any, "Only an offer can end in a wish for more.");
+        Debug.Assert(_demand == Demand.Any, "The handler can ask for more only of input that it was offered.");
         _demand = Demand.More;
     }
 

@@ -4,7 +4,7 @@ using System.Runtime.CompilerServices;
 
 namespace TcpKv.Engine.Core;
 
-/// <summary>How far a handler's wish has got to end its output while it goes on reading.</summary>
+/// <summary>The state of a half-close, in which the handler ends its output and goes on reading.</summary>
 internal enum HalfClose : byte
 {
     None,
@@ -67,7 +67,7 @@ internal struct Output()
 
     public readonly bool CanReleaseReply => _replies is { IsOldestReady: true } && !IsSocketBehind;
 
-    // Not after a short send: the handler would add another part each time, until the outbox filled and reading stopped.
+    // The handler isn't called after a short send. It would add another part each time, until the outbox filled and reading stopped.
     public readonly bool CanCallWritable => WantsWritable && !IsSendInFlight && _sending.IsEmpty && !IsFull;
 
     /// <summary>What has been written since the last batch was made.</summary>

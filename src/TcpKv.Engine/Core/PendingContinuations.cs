@@ -32,6 +32,6 @@ internal class PendingContinuations
         }
     }
 
-    /// <summary>A test's clock stands still while its thread is blocked. This rings its next timer, if that much time has passed.</summary>
-    public virtual bool TryRingTimer(TimeSpan blockedFor) => false;
+    /// <summary>A test's clock stands still while its thread is blocked. This fires its next timer, if that much time has passed.</summary>
+    public virtual bool TryFireTimer(TimeSpan blockedFor) => false;
 }

@@ -1,16 +1,16 @@
 namespace TcpKv.Engine.Core;
 
-/// <summary>What other threads have left for one connection, booked against the budget. Its owner's lock guards it.</summary>
+/// <summary>What other threads have left for one connection, counted against the budget. Its owner's lock guards it.</summary>
 internal struct PushQueue(BufferBudget budget, int maxBytes)
 {
     private ByteQueue _bytes;
     private long _handlerBytes;
-    private long _bookedBytes;
+    private long _countedBytes;
 
     public readonly int MaxBytes => maxBytes;
 
     /// <summary>Any thread may read it, without the lock.</summary>
-    public readonly long BookedBytes => Volatile.Read(in _bookedBytes);
+    public readonly long CountedBytes => Volatile.Read(in _countedBytes);
 
     public readonly ReadOnlySpan<byte> Span => _bytes.Span;
 
@@ -26,7 +26,7 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
         {
             return false;
         }
-        Book();
+        CountBuffers();
         return true;
     }
 
@@ -34,13 +34,13 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
     public void AddHeldBytes(long change)
     {
         _handlerBytes = Math.Max(0, _handlerBytes + change);
-        Book();
+        CountBuffers();
     }
 
     public void DropBytes()
     {
         _bytes.Clear(budget.SharedPool);
-        Book();
+        CountBuffers();
     }
 
     public void DropAll()
@@ -53,16 +53,16 @@ internal struct PushQueue(BufferBudget budget, int maxBytes)
     private readonly bool HasRoomFor(int bytes)
     {
         long total = (long)_bytes.Length + bytes;
-        long usedByOthers = budget.IsShort ? budget.Used - _bookedBytes : 0;
+        long usedByOthers = budget.IsShort ? budget.Used - _countedBytes : 0;
         if (usedByOthers > budget.Ceiling) return total <= BufferBudget.SmallBytes;
 
         return _bytes.IsEmpty || total <= (usedByOthers >= budget.Limit ? Math.Min(maxBytes, Output.UsualBound) : maxBytes);
     }
 
-    private void Book()
+    private void CountBuffers()
     {
-        long change = _bytes.Capacity + _handlerBytes - _bookedBytes;
-        Volatile.Write(ref _bookedBytes, _bookedBytes + change);
+        long change = _bytes.Capacity + _handlerBytes - _countedBytes;
+        Volatile.Write(ref _countedBytes, _countedBytes + change);
         if (change != 0) budget.Add(change);
     }
 }

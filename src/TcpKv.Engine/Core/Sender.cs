@@ -8,7 +8,7 @@ internal readonly ref struct Sender(Connection connection, ref Output output, re
     private readonly ref Output _output = ref output;
     private readonly ref Deadlines _deadlines = ref deadlines;
 
-    // Elsewhere only the end of a send shows that a slow reader is moving, and some models end a send only when all is taken.
+    // Where the kernel doesn't report delivery, only the end of a send shows that a slow reader is moving, and some models end a send only when all is taken.
     private bool CanObserveDelivery => OperatingSystem.IsLinux() && !connection.Listener.IsUnixSocket;
 
     /// <summary>Adds the replies whose tasks have ended to what was written.</summary>

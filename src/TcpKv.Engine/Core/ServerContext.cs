@@ -60,7 +60,7 @@ internal sealed class ServerContext
     public ProcessPause LastPause { get; set; } = new(EndedAt: 0, Ticks: 0);
 
     /// <summary>All connections' buffers, to the byte.</summary>
-    public long BufferedBytes => Budget.ExactlyUsed + Workers.Sum().UnbookedBytes;
+    public long BufferedBytes => Budget.ExactlyUsed + Workers.Sum().UnreportedBytes;
 
     /// <summary>Each connection acts on it at its next run, so one accepted during a stop isn't missed.</summary>
     public ServerPhase Phase

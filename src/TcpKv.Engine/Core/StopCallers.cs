@@ -8,17 +8,17 @@ namespace TcpKv.Engine.Core;
 /// </summary>
 internal sealed class StopCallers
 {
-    private static readonly AsyncLocal<Connection> Flowing = new();
+    private static readonly AsyncLocal<Connection> Current = new();
 
     private readonly ConcurrentDictionary<Connection, TaskCompletionSource> _callers = new();
 
     /// <summary>Makes the running handler's code known on whichever thread it goes on.</summary>
-    public static void Follow(Connection connection) => Flowing.Value = connection;
+    public static void SetCurrent(Connection connection) => Current.Value = connection;
 
     /// <summary>If the caller is a handler, a task that also ends once its connection turns out to owe a reply.</summary>
-    public Task Shorten(Task stopped, ServerContext server)
+    public Task TaskForCaller(Task stopped, ServerContext server)
     {
-        Connection? caller = server.Workers.FindCallingConnection() ?? Flowing.Value;
+        Connection? caller = server.Workers.FindCallingConnection() ?? Current.Value;
         if (caller?.Server != server || stopped.IsCompleted) return stopped;
 
         Task released = _callers.GetOrAdd(caller, _ => new(TaskCreationOptions.RunContinuationsAsynchronously)).Task;

@@ -9,8 +9,8 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
     public TrafficTable Traffic = new();
 
     // A small reply's buffer comes and goes with each request, and that mustn't cost a write that all cores contend for.
-    // There can be thousands of dedicated threads, so they keep little back.
-    private readonly int _maxUnbookedBytes = isShared ? 32 * 1024 : 512;
+    // There can be thousands of dedicated threads, so each leaves little unreported.
+    private readonly int _maxUnreportedBytes = isShared ? 32 * 1024 : 512;
 
     public ArrayPool<byte> Buffers { get; } = buffers;
 
@@ -50,17 +50,17 @@ internal sealed class Worker(BufferBudget budget, ArrayPool<byte> buffers, bool 
         Calls++;
     }
 
-    /// <summary>Books a change in a connection's buffers, once enough has added up.</summary>
-    public void Book(int change)
+    /// <summary>Counts a change in a connection's buffers. The budget hears of it once enough has added up.</summary>
+    public void CountBufferChange(int change)
     {
-        Counters.UnbookedBytes += change;
-        if (Math.Abs(Counters.UnbookedBytes) > _maxUnbookedBytes) FlushBookings();
+        Counters.UnreportedBytes += change;
+        if (Math.Abs(Counters.UnreportedBytes) > _maxUnreportedBytes) ReportToBudget();
     }
 
-    public void FlushBookings()
+    public void ReportToBudget()
     {
-        long change = Counters.UnbookedBytes;
-        Counters.UnbookedBytes = 0;
+        long change = Counters.UnreportedBytes;
+        Counters.UnreportedBytes = 0;
         budget.Add(change);
     }
 }

@@ -43,7 +43,7 @@ internal sealed class WorkerRegistry(ServerContext server)
 
     public void Retire(Worker worker)
     {
-        worker.FlushBookings();
+        worker.ReportToBudget();
         lock (_gate)
         {
             if (!(worker.IsShared ? _shared : _dedicated).Remove(worker)) return;

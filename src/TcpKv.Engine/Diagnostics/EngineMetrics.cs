@@ -5,7 +5,7 @@ using TcpKv.Engine.Edge;
 
 namespace TcpKv.Engine.Diagnostics;
 
-/// <summary>The engine's instruments. All are observable, so a request pays only for its own thread's <see cref="Counters"/>.</summary>
+/// <summary>The engine's instruments. All are observable, so a request pays only for additions to its own thread's <see cref="Traffic"/>.</summary>
 internal sealed class EngineMetrics : IDisposable
 {
     private readonly Instruments _instruments;

@@ -35,7 +35,7 @@ internal sealed class ServerEdge(TcpServerOptions options, ILogger logger, TimeP
     }
 
     /// <summary>Has the port's files checked until the server stops.</summary>
-    public void KeepFresh(TlsPort port)
+    public void WatchForRenewal(TlsPort port)
     {
         lock (_renewals) _renewals.Add(time.CreateTimer(_ => port.Refresh(), null, RenewalPeriod, RenewalPeriod));
     }

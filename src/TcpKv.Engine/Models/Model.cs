@@ -19,7 +19,7 @@ internal abstract class Model(ServerContext server) : IDisposable
     /// <summary>Starts accepting on listeners that are already bound.</summary>
     public virtual void Start(IReadOnlyList<Listener> listeners)
     {
-        Server.Budget.NudgeConnections = NudgeConnections;
+        Server.Budget.ScheduleAllConnections = ScheduleAllConnections;
         foreach (Listener listener in listeners) Add(listener);
     }
 
@@ -45,7 +45,7 @@ internal abstract class Model(ServerContext server) : IDisposable
     }
 
     /// <summary>Schedules every connection, so that it sees the server's new phase.</summary>
-    public abstract void NudgeConnections();
+    public abstract void ScheduleAllConnections();
 
     /// <summary>Ends the model's threads, once its connections have closed.</summary>
     public abstract void Dispose();

@@ -14,7 +14,7 @@ internal sealed class ReceiveBuffer
     private const int SmallBytes = BufferBudget.SmallBytes;
     private const int LargeBytes = 64 * 1024;
 
-    // To a connection that gets more than fits less often than this, the extra read is nothing.
+    // A connection counts as busy if it overflows the tiny buffer twice in this time. For any other, the extra read costs next to nothing.
     private const long BusyTicks = TimeSpan.TicksPerSecond;
 
     private readonly byte[] _tiny = new byte[TinyBytes];

@@ -51,7 +51,7 @@ public sealed class PeerWatchTests
     }
 
     [Theory, InlineData(""), InlineData("unfinished ")]
-    public void A_pause_of_the_server_is_excused_but_silence_after_it_is_not(string start)
+    public void A_pause_of_the_server_postpones_the_time_out_but_silence_after_it_does_not(string start)
     {
         var server = new SimulatedServer(new() { IdleTimeoutSeconds = 2, FrameTimeoutSeconds = 2 });
         SimulatedConnection punctual = server.Connect(new ScriptHandler(new ScriptState()));

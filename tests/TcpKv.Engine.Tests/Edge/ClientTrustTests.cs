@@ -87,7 +87,7 @@ public sealed class ClientTrustTests
             var check = new ClientCheck(new ClientTrust([Root.Root]));
             var options = new SslServerAuthenticationOptions { ServerCertificateContext = CertificateContexts.Create(new(Root.Localhost, []), Assert.Fail) };
             check.AddTo(options);
-            ClientTrust.Waive(options);
+            ClientTrust.AcceptAnyClient(options);
             using var port = new TcpListener(IPAddress.Loopback, 0);
             port.Start();
             using var peer = new Peer(port.LocalEndpoint);

@@ -19,7 +19,7 @@ internal sealed class SimulatedServer
     public SimulatedServer(TcpServerOptions options, long availableBytes = 1L << 40)
     {
         Context = new ServerContext(options, NullLogger.Instance, _clock) { Budget = new BufferBudget(options, availableBytes) };
-        Context.Budget.NudgeConnections = () => _connections.ForEach(connection => connection.Schedule());
+        Context.Budget.ScheduleAllConnections = () => _connections.ForEach(connection => connection.Schedule());
         Worker = Context.Workers.Add(Pool, isShared: true);
     }
 

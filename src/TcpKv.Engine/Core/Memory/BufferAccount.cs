@@ -17,7 +17,7 @@ internal struct BufferAccount
     /// <summary>Null unless memory is short, and the connection holds or wants much.</summary>
     public BufferHolder? Holder { get; set; }
 
-    public int BookedBytes { get; set; }
+    public int CountedBytes { get; set; }
 
     public Reading Reading { get; set; }
 

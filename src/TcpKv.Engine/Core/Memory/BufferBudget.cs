@@ -83,7 +83,7 @@ internal sealed class BufferBudget
     public SharedBufferPool SharedPool { get; }
 
     /// <summary>Schedules every connection, so that it finds that memory is short.</summary>
-    public Action? NudgeConnections { get; set; }
+    public Action? ScheduleAllConnections { get; set; }
 
     /// <summary>How much each of this many pools may keep for reuse.</summary>
     public long PoolBytes(int pools) => Math.Min(LargestPool, AvailableBytes / 16 / pools);
@@ -122,7 +122,7 @@ internal sealed class BufferBudget
         InputPermits.Sweep();
         OutputPermits.Sweep();
 
-        // Those that wait get room for their permits, or a crowd of stalled peers would be cleared one at a time.
+        // Connections that wait for a permit get room for it, or a crowd of stalled peers would be cleared one at a time.
         long roomForWaiting = Math.Max(Limit / 2, Limit - Waiting * PermitQueue.BytesPerPermit);
         if (EvictsOnlyAtCeiling ? Used >= Ceiling : IsFull) EvictStalled(downTo: EvictsOnlyAtCeiling ? Ceiling : roomForWaiting);
 
@@ -138,7 +138,7 @@ internal sealed class BufferBudget
 
         // A lost race here only lowers a figure that decides when to collect garbage.
         if (used > _peak) _peak = used;
-        if (used >= Limit / 2 && !IsShort && Interlocked.Exchange(ref _isShort, 1) == 0) NudgeConnections?.Invoke();
+        if (used >= Limit / 2 && !IsShort && Interlocked.Exchange(ref _isShort, 1) == 0) ScheduleAllConnections?.Invoke();
     }
 
     private void EvictStalled(long downTo)

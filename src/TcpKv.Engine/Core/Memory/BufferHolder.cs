@@ -13,7 +13,7 @@ internal enum Awaiting : byte
 }
 
 /// <summary>
-/// A connection that holds, or wants, more than a little while memory is short: its permits, and whether its peer is moving.
+/// A connection that holds or wants a large buffer while memory is short. It has the connection's permits, and notices if its peer stalls.
 /// Only <see cref="HeldBytes"/>, <see cref="IsStalled"/> and <see cref="Evict"/> are for other threads.
 /// </summary>
 internal sealed class BufferHolder(BufferBudget budget, Connection connection, long baseline)
@@ -49,7 +49,7 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
         connection.Schedule();
     }
 
-    /// <summary>A byte has moved, or the peer has no move to make.</summary>
+    /// <summary>A byte was received or sent, or the connection isn't waiting for its peer.</summary>
     public void NoteProgress()
     {
         _idleChecks = 0;
@@ -65,7 +65,7 @@ internal sealed class BufferHolder(BufferBudget budget, Connection connection, l
         else Output.Reset(heldBytes);
     }
 
-    /// <param name="awaiting">Whose move it is.</param>
+    /// <param name="awaiting">What the connection is waiting for.</param>
     /// <param name="delivery">A slow reader's progress shows here long before the socket takes more.</param>
     public void Check(Awaiting awaiting, Delivery? delivery)
     {

@@ -2,7 +2,7 @@ using static TcpKv.Engine.Core.BufferBudget;
 
 namespace TcpKv.Engine.Core;
 
-/// <summary>The rules of memory: what a connection books, which permits it asks for, and what it may do meanwhile.</summary>
+/// <summary>The rules of memory: what a connection counts against the budget, which permits it asks for, and what it may do meanwhile.</summary>
 internal readonly ref struct BufferLimiter(
     Connection connection, ref BufferAccount account, in Input input, ref Output output, in HandlerInvoker handler)
 {
@@ -19,11 +19,11 @@ internal readonly ref struct BufferLimiter(
     // Under Kestrel the handler takes all input at once and pauses by itself. So it needs no permit, and is closed only if its peer stalls.
     private bool PausesItself => connection.Server.Options.IsTransport;
 
-    // The handle books its own.
-    private long HeldBytes => _account.BookedBytes + (connection.HandleIfMade?.HeldBytes ?? 0);
+    // The handle counts its pushes by itself.
+    private long HeldBytes => _account.CountedBytes + (connection.HandleIfMade?.HeldBytes ?? 0);
 
     // An unfinished frame or record can wait for a permit.
-    private long BytesThatCannotWait => (long)_account.BookedBytes - _input.Capacity - (connection.Stage?.HeldBytes ?? 0);
+    private long BytesThatCannotWait => (long)_account.CountedBytes - _input.Capacity - (connection.Stage?.HeldBytes ?? 0);
 
     private Awaiting Awaiting
     {
@@ -38,16 +38,16 @@ internal readonly ref struct BufferLimiter(
         }
     }
 
-    /// <summary>Brings the booking up to date.</summary>
-    public void Book()
+    /// <summary>Brings the connection's share of the budget up to date.</summary>
+    public void CountBuffers()
     {
         long bytes = _output.Capacity + _input.Capacity + _handler.HeldBytes;
         if (connection.Stage is { } stage) bytes += stage.HeldBytes + stage.Wire.Capacity;
-        int change = (int)Math.Min(bytes, int.MaxValue) - _account.BookedBytes;
+        int change = (int)Math.Min(bytes, int.MaxValue) - _account.CountedBytes;
         if (change == 0) return;
 
-        _account.BookedBytes += change;
-        connection.Worker.Book(change);
+        _account.CountedBytes += change;
+        connection.Worker.CountBufferChange(change);
     }
 
     /// <summary>The start of a run while memory is short. It may close the connection.</summary>
@@ -60,16 +60,16 @@ internal readonly ref struct BufferLimiter(
     /// <summary>It may close the connection.</summary>
     public void EndRun(ref Deadlines deadlines)
     {
-        int bookedBefore = _account.BookedBytes;
-        Book();
-        if (_account.IsShort || _account.IsWaitingToGrow || Budget.IsShort) EndRunWhileShort(bookedBefore, ref deadlines);
+        int countedBefore = _account.CountedBytes;
+        CountBuffers();
+        if (_account.IsShort || _account.IsWaitingToGrow || Budget.IsShort) EndRunWhileShort(countedBefore, ref deadlines);
         _account.HasReceived = false;
     }
 
     /// <summary>Whether the handler may take on something large. If not, it gets no frames until it may.</summary>
     public bool TryGrow()
     {
-        Book();
+        CountBuffers();
         _account.Holder?.Measure(HeldBytes);
         _account.IsWaitingToGrow = !MayGrow(Budget.IsFull);
         return !_account.IsWaitingToGrow;
@@ -77,16 +77,16 @@ internal readonly ref struct BufferLimiter(
 
     public void CheckProgress(Delivery? delivery) => _account.Holder?.Check(Awaiting, delivery);
 
-    /// <summary>A buffer that the kernel is still sending from stays booked until the send has ended.</summary>
+    /// <summary>A buffer that the kernel is still sending from stays counted until the send has ended.</summary>
     public void Close()
     {
-        Book();
+        CountBuffers();
         DropHolder();
     }
 
-    private void EndRunWhileShort(int bookedBefore, ref Deadlines deadlines)
+    private void EndRunWhileShort(int countedBefore, ref Deadlines deadlines)
     {
-        if (_account.BookedBytes > bookedBefore && BytesThatCannotWait > SparedAtCeilingBytes && IsOverCeiling())
+        if (_account.CountedBytes > countedBefore && BytesThatCannotWait > SparedAtCeilingBytes && IsOverCeiling())
         {
             Evict();
             return;
@@ -94,7 +94,7 @@ internal readonly ref struct BufferLimiter(
 
         // What the handler kept before this run is no transfer.
         bool isFull = Budget.IsFull;
-        UpdatePermits(baseline: Math.Min(bookedBefore, _handler.HeldBytes), isFull);
+        UpdatePermits(baseline: Math.Min(countedBefore, _handler.HeldBytes), isFull);
         SetLimits(isFull);
         if (_account.Holder is not { } holder) return;
 
@@ -104,11 +104,11 @@ internal readonly ref struct BufferLimiter(
     }
 
     private bool IsOverCeiling() =>
-        !PausesItself && _account.Holder is not { HasPermit: true } && Budget.Used - _account.BookedBytes > Budget.Ceiling;
+        !PausesItself && _account.Holder is not { HasPermit: true } && Budget.Used - _account.CountedBytes > Budget.Ceiling;
 
     private void UpdatePermits(long baseline, bool isFull)
     {
-        bool wouldStream = _output.WantsWritable && _handler.IsActive && _account.BookedBytes <= SmallBytes;
+        bool wouldStream = _output.WantsWritable && _handler.IsActive && _account.CountedBytes <= SmallBytes;
         bool wantsOutput = isFull && !PausesItself && (_account.IsWaitingToGrow || wouldStream);
         if (!wantsOutput && !(Budget.IsShort && HeldBytes > SmallBytes))
         {
@@ -142,8 +142,8 @@ internal readonly ref struct BufferLimiter(
         bool mayGrow = MayGrow(isFull);
         if (mayGrow) _account.IsWaitingToGrow = false;
 
-        // One that holds much frees it by writing, and a lower bound on its output would save nothing.
-        _account.IsWaitingToStream = !mayGrow && _account.BookedBytes <= SmallBytes;
+        // A connection that holds much memory frees it by writing, and a lower bound on its output would save nothing.
+        _account.IsWaitingToStream = !mayGrow && _account.CountedBytes <= SmallBytes;
         bool hasUsualBound = !_account.IsShort || _account.Holder is { HasPermit: true } or { HeldBytes: > Output.UsualBound };
         _output.Bound = hasUsualBound ? Output.UsualBound : SmallBytes;
     }

@@ -13,7 +13,7 @@ internal sealed class BufferPool(long maxKeptBytes, bool pins) : ArrayPool<byte>
 {
     private const int LargestKept = 8 << 20;
 
-    private readonly Shelf[] _shelves = [.. Enumerable.Range(0, SizeClass(LargestKept) + 1).Select(_ => new Shelf())];
+    private readonly Bucket[] _buckets = [.. Enumerable.Range(0, SizeClass(LargestKept) + 1).Select(_ => new Bucket())];
     private long _keptBytes;
     private long _rentals;
 
@@ -22,9 +22,9 @@ internal sealed class BufferPool(long maxKeptBytes, bool pins) : ArrayPool<byte>
         if (minimumLength > LargestKept) return GC.AllocateUninitializedArray<byte>(minimumLength, pins);
 
         int sizeClass = SizeClass(minimumLength);
-        Shelf shelf = _shelves[sizeClass];
-        shelf.LastRental = ++_rentals;
-        if (!shelf.TryPop(out Kept kept)) return GC.AllocateUninitializedArray<byte>(1 << sizeClass, pins);
+        Bucket bucket = _buckets[sizeClass];
+        bucket.LastRental = ++_rentals;
+        if (!bucket.TryPop(out Kept kept)) return GC.AllocateUninitializedArray<byte>(1 << sizeClass, pins);
 
         _keptBytes -= kept.Array.Length;
         return kept.Array;
@@ -34,25 +34,25 @@ internal sealed class BufferPool(long maxKeptBytes, bool pins) : ArrayPool<byte>
     {
         if (array.Length > LargestKept) return;
 
-        Shelf shelf = _shelves[SizeClass(array.Length)];
-        if (_keptBytes + array.Length > maxKeptBytes && !TryMakeRoom(array.Length, shelf)) return;
+        Bucket bucket = _buckets[SizeClass(array.Length)];
+        if (_keptBytes + array.Length > maxKeptBytes && !TryMakeRoom(array.Length, bucket)) return;
 
         _keptBytes += array.Length;
-        shelf.Push(new Kept(array));
+        bucket.Push(new Kept(array));
     }
 
     private static int SizeClass(int length) => BitOperations.Log2((uint)Math.Max(length - 1, 1)) + 1;
 
-    private bool TryMakeRoom(int bytes, Shelf needy)
+    private bool TryMakeRoom(int bytes, Bucket growing)
     {
         while (_keptBytes + bytes > maxKeptBytes)
         {
-            Shelf stalest = needy;
-            foreach (Shelf shelf in _shelves)
+            Bucket stalest = growing;
+            foreach (Bucket bucket in _buckets)
             {
-                if (shelf.Count > 0 && shelf.LastRental < stalest.LastRental) stalest = shelf;
+                if (bucket.Count > 0 && bucket.LastRental < stalest.LastRental) stalest = bucket;
             }
-            if (stalest == needy) return false;
+            if (stalest == growing) return false;
 
             _keptBytes -= stalest.Pop().Array.Length;
         }
@@ -62,7 +62,7 @@ internal sealed class BufferPool(long maxKeptBytes, bool pins) : ArrayPool<byte>
     // A struct spares each push the type check of a store into an array of references.
     private readonly record struct Kept(byte[] Array);
 
-    private sealed class Shelf : Stack<Kept>
+    private sealed class Bucket : Stack<Kept>
     {
         public long LastRental { get; set; }
     }

@@ -12,9 +12,9 @@ internal sealed class PermitQueue(BufferBudget budget)
     /// <summary>Two seconds.</summary>
     public const int SweepsUntilSlow = 8;
 
-    // A peer that moves can't be closed, so each of these may come to hold a whole frame beyond the limit.
-    // There are fewer as the ceiling comes near. If all of them and one more are slow, the others wait until one ends.
-    private const int MostSlowToPass = 8;
+    // The most extra permits that slow transfers make room for. A peer that makes progress can't be closed, so each extra permit may cost
+    // a whole frame beyond the limit, and there are fewer near the ceiling. Once every permit is with a slow transfer, the others wait.
+    private const int MaxExtraPermits = 8;
 
     private readonly Lock _gate = new();
     private readonly LinkedList<Permit> _granted = [];
@@ -60,7 +60,7 @@ internal sealed class PermitQueue(BufferBudget budget)
 
         lock (_gate)
         {
-            // One that loses its permit queues again only if it moves again, so that a stall still shows.
+            // A connection that loses its permit queues again only once its peer makes progress, so that a stall still shows.
             long allowed = CountAllowed();
             while (_granted.Count > allowed && _granted.Last?.Value is { } latest)
             {
@@ -85,7 +85,7 @@ internal sealed class PermitQueue(BufferBudget budget)
     {
         long used = budget.Used;
         double headroom = Math.Clamp((double)(budget.Ceiling - used) / (budget.Ceiling - budget.Limit), 0, 1);
-        int slowToPass = Math.Min(_slow, (int)Math.Round(MostSlowToPass * headroom));
-        return 1 + slowToPass + Math.Max(0, budget.Limit - used) / BytesPerPermit;
+        int extraPermits = Math.Min(_slow, (int)Math.Round(MaxExtraPermits * headroom));
+        return 1 + extraPermits + Math.Max(0, budget.Limit - used) / BytesPerPermit;
     }
 }

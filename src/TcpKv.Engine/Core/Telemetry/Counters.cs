@@ -11,11 +11,11 @@ internal struct Counters
     [FieldOffset(64)] public long Paused;
 
     /// <summary>The change in buffers that the budget hasn't heard of yet.</summary>
-    [FieldOffset(72)] public long UnbookedBytes;
+    [FieldOffset(72)] public long UnreportedBytes;
 
     public void Add(in Counters other)
     {
         Paused += other.Paused;
-        UnbookedBytes += other.UnbookedBytes;
+        UnreportedBytes += other.UnreportedBytes;
     }
 }

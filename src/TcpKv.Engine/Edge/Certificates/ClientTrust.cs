@@ -7,7 +7,7 @@ namespace TcpKv.Engine.Edge.Certificates;
 
 /// <summary>
 /// Checks clients' certificates against a set of authorities, and fetches nothing from the network. The platform trusts
-/// only roots, so it builds the chain and checks the signatures, and the chain is judged here, up to the first of ours.
+/// only roots, so it builds the chain and checks the signatures, and the chain is validated here, up to the first of ours.
 /// </summary>
 internal sealed class ClientTrust(X509Certificate2Collection authorities)
 {
@@ -16,7 +16,7 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
 
     /// <summary>For a port that asks for no certificate. A session from another port may bring one, which the platform would refuse.</summary>
     [SuppressMessage("Security", "CA5359", Justification = "The port admits anyone, and shows the certificate to nobody.")]
-    public static void Waive(SslServerAuthenticationOptions options)
+    public static void AcceptAnyClient(SslServerAuthenticationOptions options)
     {
         options.CertificateChainPolicy = CreateOfflinePolicy();
         options.RemoteCertificateValidationCallback = static (_, _, _, _) => true;
@@ -27,10 +27,10 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
     /// <summary>Null if the client is admitted.</summary>
     /// <param name="client">Its certificate.</param>
     /// <param name="chain">What the handshake built under <see cref="CreatePolicy()"/>, if it built anything.</param>
-    /// <param name="isResumed">A resumed session has lost its chain. Any other client is judged on what it sent, and on nothing that others did.</param>
+    /// <param name="isResumed">A resumed session has lost its chain. Any other client is validated on what it sent, and on nothing that others did.</param>
     public HandshakeFailure? Check(X509Certificate2 client, X509Chain? chain, bool isResumed)
     {
-        if (chain is not null && Judge(client, chain) is null) return null;
+        if (chain is not null && Validate(client, chain) is null) return null;
 
         // A client that hasn't resumed gets a second try too, since it may have sent another issue of our authority's certificate.
         KnownChain[] chains = isResumed ? KnownIntermediates.Shared.Recall(client) : [];
@@ -38,7 +38,7 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
         foreach (KnownChain known in chains.DefaultIfEmpty(KnownChain.Empty))
         {
             List<X509Certificate2> remembered = known.Load();
-            HandshakeFailure? refusal = JudgeAgain(client, [.. chain?.ChainPolicy.ExtraStore ?? [], .. remembered]);
+            HandshakeFailure? refusal = ValidateAgain(client, [.. chain?.ChainPolicy.ExtraStore ?? [], .. remembered]);
             remembered.ForEach(certificate => certificate.Dispose());
             if (refusal is null) return null;
 
@@ -91,7 +91,7 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
     }
 
     /// <summary>Null if the client is admitted.</summary>
-    private HandshakeFailure? Judge(X509Certificate2 client, X509Chain chain)
+    private HandshakeFailure? Validate(X509Certificate2 client, X509Chain chain)
     {
         List<X509ChainElement> links = [.. chain.ChainElements];
         int top = links.FindIndex(link => authorities.Any(link.Certificate.IsSameAs));
@@ -100,7 +100,7 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
         HandshakeFailure? refusal = links[..(top + 1)].Select((link, index) => FindFault(link, index == top)).FirstOrDefault(fault => fault is not null)
             ?? FindFaultOfKey(client);
 
-        // With an authority that is no root too, so that the client still resumes once it has been replaced by its root.
+        // An authority that isn't a root is remembered too, so that the client still resumes once its root has replaced it.
         // Below the top, a certificate that names itself as its issuer links an authority's new key to its old one.
         X509Certificate2 authority = links[top].Certificate;
         int count = authority.NamesAsIssuer(authority) ? top - 1 : top;
@@ -108,19 +108,19 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
         return refusal;
     }
 
-    private HandshakeFailure? JudgeAgain(X509Certificate2 client, X509Certificate2[] intermediates)
+    private HandshakeFailure? ValidateAgain(X509Certificate2 client, X509Certificate2[] intermediates)
     {
         // OpenSSL prefers our copy of an authority, even an expired one, to the renewal that the client sent.
         X509Certificate2Collection current = [.. authorities.Where(IsInDate)];
-        HandshakeFailure? refusal = BuildAndJudge(client, intermediates, current);
+        HandshakeFailure? refusal = BuildAndValidate(client, intermediates, current);
 
-        // The others can still name the cause.
+        // The authorities that are out of date can still name the cause.
         return refusal is { Fault: HandshakeFault.ClientCertificateUnknownAuthority } && current.Count < authorities.Count
-            ? BuildAndJudge(client, intermediates, authorities)
+            ? BuildAndValidate(client, intermediates, authorities)
             : refusal;
     }
 
-    private HandshakeFailure? BuildAndJudge(X509Certificate2 client, X509Certificate2[] intermediates, X509Certificate2Collection trusted)
+    private HandshakeFailure? BuildAndValidate(X509Certificate2 client, X509Certificate2[] intermediates, X509Certificate2Collection trusted)
     {
         using var chain = new X509Chain { ChainPolicy = CreatePolicy(trusted) };
         try
@@ -128,7 +128,7 @@ internal sealed class ClientTrust(X509Certificate2Collection authorities)
             X509Certificate2Collection candidates = [.. intermediates.Where(one => !trusted.Any(one.HasSameHolderAs))];
             chain.ChainPolicy.ExtraStore.AddRange(candidates);
             chain.Build(client);
-            return Judge(client, chain);
+            return Validate(client, chain);
         }
         finally
         {

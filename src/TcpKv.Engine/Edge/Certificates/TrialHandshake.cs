@@ -11,13 +11,13 @@ internal static class TrialHandshake
     public static void Run(SslStreamCertificateContext context)
     {
         using var wire = new MemoryStream();
-        Speak(wire, client => client.AuthenticateAsClient(new SslClientAuthenticationOptions { TargetHost = "", AllowTlsResume = false }));
+        RunUntilInputEnds(wire, client => client.AuthenticateAsClient(new SslClientAuthenticationOptions { TargetHost = "", AllowTlsResume = false }));
         int helloBytes = (int)wire.Length;
         wire.Position = 0;
         var options = new SslServerAuthenticationOptions { ServerCertificateContext = context, AllowTlsResume = false };
         try
         {
-            Speak(wire, server => server.AuthenticateAsServer(options));
+            RunUntilInputEnds(wire, server => server.AuthenticateAsServer(options));
         }
         catch (AuthenticationException) when (wire.ToArray().AsSpan(helloBytes) is [TlsRecord.Alert, _, _, _, _, _, (byte)TlsAlert.HandshakeFailure])
         {
@@ -25,7 +25,7 @@ internal static class TrialHandshake
         }
     }
 
-    private static void Speak(MemoryStream wire, Action<SslStream> authenticate)
+    private static void RunUntilInputEnds(MemoryStream wire, Action<SslStream> authenticate)
     {
         using var stream = new SslStream(wire, leaveInnerStreamOpen: true);
         try

@@ -77,7 +77,7 @@ internal sealed class HandshakeLimiter(int permits, TimeProvider time) : IDispos
         changed.ForEach(permit => permit.Notify());
     }
 
-    // From both ends: a newcomer needn't wait out a whole crowd that stalls, and nobody waits for ever.
+    // Permits go to both ends of the queue in turn, so a newcomer needn't wait out a whole crowd that stalls, and nobody waits for ever.
     private HandshakePermit? GrantNext()
     {
         if (_holders.Count >= permits || _waiters.Count == 0) return null;

@@ -47,7 +47,7 @@ internal sealed class HandshakeThreads
     {
         lock (_new)
         {
-            // Those under way go first, so that a storm is served one by one and not all at the end.
+            // Handshakes that are under way go first, so that a storm is served one by one and not all at the end.
             Handshake? next;
             while (!_underWay.TryDequeue(out next) && !_new.TryDequeue(out next) && !_isStopped)
             {

@@ -95,7 +95,7 @@ internal sealed class RecordLayer : IDisposable
         if (IsEstablished) Stream.Dispose();
         else _records.CancelRead();
 
-        // Left to the collector, since the read that has it never ends.
+        // The buffer is left to the garbage collector, since the read that has it never ends.
         _readBuffer = null;
     }
 

@@ -39,7 +39,7 @@ internal sealed class TlsPort(TlsOptions options, EdgeLog log)
             CertificateRevocationCheckMode = X509RevocationMode.NoCheck,
         };
         clientCheck = options.ClientAuthorities is { } authorities ? new ClientCheck(authorities.Refresh(log)) : null;
-        if (clientCheck is null) ClientTrust.Waive(settings);
+        if (clientCheck is null) ClientTrust.AcceptAnyClient(settings);
         else clientCheck.AddTo(settings);
         return settings;
     }

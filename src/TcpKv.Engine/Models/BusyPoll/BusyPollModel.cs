@@ -14,7 +14,7 @@ internal sealed class BusyPollModel(ServerContext server) : Model(server)
     private volatile bool _isStopped;
 
     // Every connection runs on every pass anyway.
-    public override void NudgeConnections() { }
+    public override void ScheduleAllConnections() { }
 
     public override void Dispose() => _isStopped = true;
 

@@ -19,7 +19,7 @@ internal sealed class AcceptOperation : SocketAsyncEventArgs, IThreadPoolWorkIte
         using (ExecutionContext.SuppressFlow()) _pause = new Timer(_ => Execute());
     }
 
-    // Through the timer, which starts the runtime's timer thread: with descriptors exhausted, that would fail.
+    // The first accept goes through the timer to start the runtime's timer thread now. Once descriptors have run out, that would fail.
     public void Begin() => _pause.Change(1, Timeout.Infinite);
 
     public void Execute()

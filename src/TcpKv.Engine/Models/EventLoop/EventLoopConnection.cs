@@ -66,7 +66,7 @@ internal sealed class EventLoopConnection(EventLoopModel model, Listener listene
             FinishReceive(worker);
         }
 
-        // Only now has the runtime let go of them: another connection would get this one's bytes.
+        // Only now has the runtime let go of the operations. Reused any sooner, they would give this connection's bytes to another.
         if (State == ConnectionState.Closed && !_isReceiving && !_isSending && _operations is not null)
         {
             model.Return(_operations);

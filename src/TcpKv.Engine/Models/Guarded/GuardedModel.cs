@@ -19,7 +19,7 @@ internal abstract class GuardedModel(ServerContext server) : Model(server)
         lock (_connections) _connections.Remove(connection);
     }
 
-    public override void NudgeConnections()
+    public override void ScheduleAllConnections()
     {
         lock (_connections)
         {

@@ -44,7 +44,7 @@ internal sealed class RingLoop : Loop
     /// <summary>Set when something waits for a quiet send, whose success wakes nobody.</summary>
     public bool MustNotBlock { get; set; }
 
-    /// <summary>Has <see cref="RingConnection.ConfirmQuietSend"/> called once the kernel has had its say.</summary>
+    /// <summary>Has <see cref="RingConnection.ConfirmQuietSend"/> called once the kernel has reported any send that fell short.</summary>
     public void AwaitConfirmation(RingConnection connection) => _quietSenders.Add(connection);
 
     /// <summary>Has <see cref="RingConnection.EndStarvation"/> called in order, so that no connection loses every race for a buffer.</summary>
@@ -93,7 +93,7 @@ internal sealed class RingLoop : Loop
             if (token.Operation == RingOperation.Send) ConnectionAt(token.Index).ExpectSendCompletion();
         }
 
-        // Silence proves nothing while the kernel still holds completions back.
+        // A missing completion proves nothing while the kernel still holds completions back.
         MustNotBlock = Ring.HasOverflowed;
         if (MustNotBlock) return;
 
@@ -153,10 +153,10 @@ internal sealed class RingLoop : Loop
         }
         else if (port.State == AcceptState.Idle && ShouldAccept(port))
         {
-            port.State = SuitsMultishotAccept(port) ? AcceptState.Standing : AcceptState.Single;
-            Ring.Accept(port.Descriptor, multishot: port.State == AcceptState.Standing, token);
+            port.State = SuitsMultishotAccept(port) ? AcceptState.Continuous : AcceptState.Single;
+            Ring.Accept(port.Descriptor, multishot: port.State == AcceptState.Continuous, token);
         }
-        else if (port.State == AcceptState.Standing && !(ShouldAccept(port) && SuitsMultishotAccept(port)))
+        else if (port.State == AcceptState.Continuous && !(ShouldAccept(port) && SuitsMultishotAccept(port)))
         {
             port.State = AcceptState.Cancelling;
             Ring.Cancel(token);
@@ -178,7 +178,7 @@ internal sealed class RingLoop : Loop
     }
 
     // Multishot accepts take every port's whole listen queue before the limit can refuse any of it, so they need that many
-    // spare descriptors. One also stays first in line, which would leave one loop with all the short-lived connections.
+    // spare descriptors. A multishot accept also stays first in line, which would leave one loop with all the short-lived connections.
     private bool SuitsMultishotAccept(Port port) =>
         Server.Admission.DescriptorRoom - Server.Admission.Open > (long)Server.Options.Backlog * Ports.Count
         && (IsOnlyLoop || !port.Listener.Options.ShortLived);

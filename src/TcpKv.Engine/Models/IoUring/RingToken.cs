@@ -9,7 +9,7 @@ internal enum RingOperation : uint
     Accept,
     Signal,
 
-    /// <summary>A Unix socket has a connection to accept.</summary>
+    /// <summary>A Unix socket or an inherited one has a connection to accept.</summary>
     AcceptReady,
 }
 

@@ -9,8 +9,8 @@ using TcpKv.Engine.Models.Polling;
 namespace TcpKv.Engine.Models.Loops;
 
 /// <summary>
-/// Connections that one thread at a time serves: the part that epoll and io_uring share. Other threads may call
-/// <see cref="Post"/> and <see cref="Enqueue"/>; everything else is for the loop's own.
+/// An event loop, whose connections one thread at a time serves. This is the part that epoll and io_uring share. Other threads may call
+/// <see cref="Post"/> and <see cref="Enqueue"/>; everything else is for the thread that runs the loop.
 /// </summary>
 internal abstract class Loop : IDisposable
 {
@@ -108,7 +108,7 @@ internal abstract class Loop : IDisposable
         return released.Task;
     }
 
-    public void NudgeConnections()
+    public void ScheduleAllConnections()
     {
         foreach (LoopConnection connection in Connections.All) connection.Schedule();
     }

@@ -42,7 +42,7 @@ internal sealed class LoopModel : Model
         return loop;
     }
 
-    public override void NudgeConnections() => _loops.ForEach(loop => loop.Post(loop.NudgeConnections));
+    public override void ScheduleAllConnections() => _loops.ForEach(loop => loop.Post(loop.ScheduleAllConnections));
 
     public override void Dispose()
     {

@@ -8,7 +8,7 @@ internal sealed record Port(ListenSocket Socket, int Descriptor)
 {
     public Listener Listener => Socket.Listener;
 
-    /// <summary>What a ring watches in place of a Unix socket.</summary>
+    /// <summary>What a ring watches in place of a Unix socket or an inherited one.</summary>
     public Epoll? AcceptPoller { get; set; }
 
     public AcceptState State { get; set; }
@@ -25,6 +25,6 @@ internal enum AcceptState
     Single,
 
     /// <summary>The kernel will tell of every connection, until it is told to stop.</summary>
-    Standing,
+    Continuous,
     Cancelling,
 }

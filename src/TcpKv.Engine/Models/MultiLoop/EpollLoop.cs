@@ -19,7 +19,7 @@ internal class EpollLoop : Loop
 
     public Epoll Epoll { get; } = new();
 
-    /// <summary>Lent to one connection at a time, for one receive.</summary>
+    /// <summary>All of the loop's connections share it, each for one receive.</summary>
     public byte[] ReceiveBuffer { get; } = GC.AllocateUninitializedArray<byte>(64 * 1024, pinned: true);
 
     public override void Dispose()
@@ -50,7 +50,7 @@ internal class EpollLoop : Loop
         for (int index = 0; index < Ports.Count; index++)
         {
             Port port = Ports[index];
-            AcceptState wanted = ShouldAccept(port) ? AcceptState.Standing : AcceptState.Idle;
+            AcceptState wanted = ShouldAccept(port) ? AcceptState.Continuous : AcceptState.Idle;
             if (port.State == wanted) continue;
 
             // Waking only one waiter of an inherited socket could wake a server that is stopping, and no other.
@@ -68,6 +68,6 @@ internal class EpollLoop : Loop
     private void Accept(Port port, int budget)
     {
         // Another of the loop's threads may have released the port since this event was taken.
-        while (budget > 0 && port.State == AcceptState.Standing && TryAccept(port)) budget--;
+        while (budget > 0 && port.State == AcceptState.Continuous && TryAccept(port)) budget--;
     }
 }

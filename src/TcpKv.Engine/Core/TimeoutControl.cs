@@ -3,7 +3,7 @@ using static TcpKv.Engine.Core.ServerContext;
 namespace TcpKv.Engine.Core;
 
 /// <summary>The rules of time: which of a connection's <see cref="Deadlines"/> count now, and what happens when one passes.</summary>
-internal readonly ref struct Timekeeper(Connection connection, ref Deadlines deadlines, in HandlerInvoker handler, in Output output)
+internal readonly ref struct TimeoutControl(Connection connection, ref Deadlines deadlines, in HandlerInvoker handler, in Output output)
 {
     // Time-outs are rounded up to about 50 ms, so that those of many connections share one wake-up.
     private const long Rounding = (1 << 19) - 1;
@@ -59,8 +59,8 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
         }
         if (connection.State == ConnectionState.Closed) return;
 
-        if (FindTimeout(now) is not (CloseReason reason, long allowedTicks)) _deadlines.WasExcused = false;
-        else if (!TryExcuse(reason, allowedTicks, lateTicks)) Enforce(reason);
+        if (FindTimeout(now) is not (CloseReason reason, long allowedTicks)) _deadlines.WasPostponed = false;
+        else if (!TryPostpone(reason, allowedTicks, lateTicks)) Enforce(reason);
     }
 
     /// <summary>The peer has sent its FIN, whether or not that has been read.</summary>
@@ -132,14 +132,14 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
     }
 
     /// <summary>Puts a time-out off if the delay may be the server's own: it was paused, it is late, or it has yet to read.</summary>
-    private bool TryExcuse(CloseReason reason, long allowedTicks, long lateTicks)
+    private bool TryPostpone(CloseReason reason, long allowedTicks, long lateTicks)
     {
         long now = connection.Now;
         ProcessPause pause = connection.Server.LastPause;
         long until = pause.EndedAt + Math.Min(pause.Ticks, allowedTicks);
 
         // Lateness counts once, or a server that is always behind would never close anyone.
-        if (lateTicks > LateTicks && !_deadlines.WasExcused)
+        if (lateTicks > LateTicks && !_deadlines.WasPostponed)
             until = Math.Max(until, now + Math.Max(GraceTicks, Math.Min(lateTicks, allowedTicks)));
 
         bool awaitsInput = reason is not (CloseReason.SendTimeout or CloseReason.FinishTimeout);
@@ -147,7 +147,7 @@ internal readonly ref struct Timekeeper(Connection connection, ref Deadlines dea
             until = now + GraceTicks;
         if (until <= now) return false;
 
-        _deadlines.WasExcused = true;
+        _deadlines.WasPostponed = true;
         _deadlines.Postpone(until, connection.Timeouts);
         return true;
     }

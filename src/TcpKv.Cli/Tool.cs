@@ -3,6 +3,7 @@ using System.Net.Sockets;
 using System.Reflection;
 using Spectre.Console;
 using Spectre.Console.Cli;
+using TcpKv.Client;
 using TcpKv.Services.Options;
 
 namespace TcpKv.Cli;
@@ -54,8 +55,8 @@ internal static class Tool
         CliException known => known,
         OptionException => CliException.Usage(exception.Message),
         CommandParseException or CommandRuntimeException =>
-            CliException.Usage(new UsageAdvice(args, Vocabulary.Of(Configure)).For(exception.Message)),
-        IOException or UnauthorizedAccessException or SocketException => new CliException(exception.Message),
+            CliException.Usage(new UsageAdvice(args, CommandCatalog.Of(Configure)).For(exception.Message)),
+        IOException or UnauthorizedAccessException or SocketException or TcpKvException => new CliException(exception.Message),
         _ => null,
     };
 }

@@ -92,6 +92,6 @@ public sealed class CoTcpClient : KeyValueClient
     {
         var expiry = new CoTcpExpiry(WholeMilliseconds(lifetime, nameof(lifetime)), WholeMilliseconds(sliding, nameof(sliding)));
         CoTcpRequestCode code = expiry == default ? CoTcpRequestCode.Write : CoTcpRequestCode.WriteExpiring;
-        return Start(code, key, value, expiry, cancellationToken);
+        return Start(code, key, value, cancellationToken, expiry);
     }
 }

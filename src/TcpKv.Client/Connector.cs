@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Net;
 using System.Net.Sockets;
 using System.Security.Authentication;
 
@@ -17,16 +18,11 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options,
 
     public bool HasEverReplied { get; private set; }
 
+    /// <summary>Which of the server's addresses took the latest connection.</summary>
+    public EndPoint? RemoteEndPoint { get; private set; }
+
     /// <summary>A question to add to the failure of a connection, if the server has never replied and TLS may be why.</summary>
-    public string TlsHint
-    {
-        get
-        {
-            if (HasEverReplied)
-                return "";
-            return options.Tls is { } tls ? TlsHandshake.ClientCertificateHint(tls) : " Does it need TLS?";
-        }
-    }
+    public string TlsHint => HasEverReplied ? "" : _tls?.ClientCertificateHint ?? " Does it need TLS?";
 
     /// <summary>Waits out what is left of the back-off, then makes one attempt.</summary>
     /// <exception cref="TcpKvConnectionException">The attempt failed.</exception>
@@ -82,7 +78,8 @@ internal sealed class Connector(ServerAddress server, ConnectionOptions options,
         Socket socket = await Dialer.ConnectAsync(server, options, cancellationToken).ConfigureAwait(false);
         try
         {
-            // First, since a refused option can mark the socket as not connected, and the stream checks that only now.
+            // These come first, because a refused option can mark the socket as not connected.
+            RemoteEndPoint = socket.RemoteEndPoint;
             var stream = new NetworkStream(socket, ownsSocket: true);
             if (server.UnixSocketPath is null)
                 _tuning.Apply(socket);

@@ -8,14 +8,9 @@ internal static class Dialer
 {
     // The head start that RFC 8305 recommends.
     private static readonly TimeSpan LongestHeadStart = TimeSpan.FromMilliseconds(250);
-    private static readonly KeyValueClientOptions Defaults = new();
 
     /// <summary>Only the token limits the wait.</summary>
     /// <exception cref="SocketException">No address took the connection.</exception>
-    public static Task<Socket> ConnectAsync(ServerAddress server, CancellationToken cancellationToken) =>
-        ConnectAsync(server, Defaults, cancellationToken);
-
-    /// <inheritdoc cref="ConnectAsync(ServerAddress, CancellationToken)"/>
     public static async Task<Socket> ConnectAsync(
         ServerAddress server, ConnectionOptions options, CancellationToken cancellationToken)
     {

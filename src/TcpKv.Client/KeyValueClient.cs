@@ -91,11 +91,7 @@ public abstract class KeyValueClient : IDisposable
     }
 
     private protected Task<byte[]?> Start(
-        CoTcpRequestCode code, byte[] key, ReadOnlyMemory<byte> value, CancellationToken cancellationToken) =>
-        Start(code, key, value, expiry: default, cancellationToken);
-
-    private protected Task<byte[]?> Start(
-        CoTcpRequestCode code, byte[] key, ReadOnlyMemory<byte> value, CoTcpExpiry expiry, CancellationToken cancellationToken)
+        CoTcpRequestCode code, byte[] key, ReadOnlyMemory<byte> value, CancellationToken cancellationToken, CoTcpExpiry expiry = default)
     {
         if (key.Length > KvFrame.MaxKeyBytes)
             throw new ArgumentException($"A key has at most {KvFrame.MaxKeyBytes} bytes, and this one has {key.Length}.", nameof(key));

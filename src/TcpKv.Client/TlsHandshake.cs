@@ -14,6 +14,9 @@ internal sealed class TlsHandshake(TlsClientOptions options, string host)
         ? SslStreamCertificateContext.Create(certificate, options.ClientCertificateChain, offline: true)
         : null;
 
+    /// <summary>In TLS 1.3 a server judges the client's certificate after the handshake, so a refusal looks like any close.</summary>
+    public string ClientCertificateHint => _clientCertificate is null ? " Does it need a client certificate?" : " Does it trust the client certificate?";
+
     /// <summary>Takes over the transport, and closes it if the handshake fails.</summary>
     /// <exception cref="AuthenticationException">The handshake failed.</exception>
     public async Task<SslStream> RunAsync(Stream transport, CancellationToken cancellationToken)
@@ -41,17 +44,12 @@ internal sealed class TlsHandshake(TlsClientOptions options, string host)
 
             string cause = error.GetBaseException().Message.TrimEnd('.');
             throw new AuthenticationException(
-                refusal ?? $"the TLS handshake failed: {cause}. Is TLS on for that port?{ClientCertificateHint(options)}", error);
+                refusal ?? $"the TLS handshake failed: {cause}. Is TLS on for that port?{ClientCertificateHint}", error);
         }
     }
 
-    /// <summary>In TLS 1.3 a server judges the client's certificate after the handshake, so a refusal looks like any close.</summary>
-    public static string ClientCertificateHint(TlsClientOptions options) => options.ClientCertificate is null
-        ? " Does it need a client certificate?"
-        : " Does it trust the client certificate?";
-
     /// <summary>Every reason to refuse a certificate, as a clause that starts in lower case.</summary>
-    public static string DescribeRefusal(string host, X509Certificate? certificate, X509Chain? chain, SslPolicyErrors errors)
+    private static string DescribeRefusal(string host, X509Certificate? certificate, X509Chain? chain, SslPolicyErrors errors)
     {
         if (certificate is not X509Certificate2 shown)
             return "the server showed no certificate";

@@ -19,15 +19,8 @@ internal abstract class KeyCommand<TSettings> : AsyncCommand<TSettings>
             throw CliException.Usage($"A key has at most {KvFrame.MaxKeyBytes} bytes, and this one has {key.Length}.");
 
         using KeyValueClient client = settings.CreateClient();
-        try
-        {
-            await RunAsync(client, key, settings, cancellationToken);
-            return ExitCodes.Success;
-        }
-        catch (TcpKvException error)
-        {
-            throw new CliException(error.Message);
-        }
+        await RunAsync(client, key, settings, cancellationToken);
+        return ExitCodes.Success;
     }
 
     protected abstract Task RunAsync(KeyValueClient client, byte[] key, TSettings settings, CancellationToken cancellation);

@@ -1,7 +1,4 @@
 using System.Net;
-using System.Net.Sockets;
-using System.Security.Authentication;
-using HdrHistogram;
 using TcpKv.Client;
 
 namespace TcpKv.Cli.Load;
@@ -18,19 +15,18 @@ internal sealed class LoadSession : ILoadSession
 
     /// <summary>Writes the keys if the workload reads any, and opens its connections.</summary>
     /// <exception cref="CliException">The workload is invalid, a limit of this system is too low, or the server failed.</exception>
-    public static Task<LoadSession> OpenAsync(ServerAddress server, Workload workload, CancellationToken cancellation) =>
-        OpenAsync(server, workload, SocketSet.Create, cancellation);
-
     public static async Task<LoadSession> OpenAsync(
-        ServerAddress server, Workload workload, Func<int, SocketSet> createSockets, CancellationToken cancellation)
+        ServerAddress server, Workload workload, CancellationToken cancellation, Func<int, SocketSet>? createSockets = null)
     {
         if (workload.Problem() is { } problem)
             throw CliException.Usage(problem);
         SystemLimits limits = SystemLimits.Current;
         limits.RequireFiles(workload.Connections);
         limits.RequirePorts(workload.Connections, sourceAddresses: null);
-        TlsHandshake? tls = workload.Tls is null ? null : HandshakeFor(server, workload);
-        SocketAddress address = await PrepareAsync(server, workload, tls, cancellation);
+        TlsClientOptions? tlsOptions = workload.Tls?.ToClientOptions(resumes: workload.Handshakes != Handshakes.Full);
+        SocketAddress address = await PrepareAsync(server, workload, tlsOptions, cancellation);
+        TlsHandshake? tls = tlsOptions is null ? null : new TlsHandshake(tlsOptions, server.Host);
+        createSockets ??= SocketSet.Create;
         SocketSet CreateSockets(int slots) => tls is null ? createSockets(slots) : new TlsSocketSet(createSockets(slots), slots, _ => tls);
 
         // Busy connections are dealt out to the threads, so that each gets its share of the work.
@@ -69,14 +65,11 @@ internal sealed class LoadSession : ILoadSession
         TimeSpan cpu = Environment.CpuUsage.TotalTime - cpuBefore;
 
         var elapsed = TimeSpan.FromSeconds(Clock.ToSeconds(_loops.Max(loop => Math.Max(loop.StoppedAt, loop.Tally.LastAnsweredAt)) - startAt.Value));
-        LongHistogram latency = _loops[0].Tally.Latency;
-        foreach (LoadLoop loop in _loops.Skip(1))
-            latency.Add(loop.Tally.Latency);
         return new LoadResult
         {
             Requests = Progress.Requests,
             Elapsed = elapsed,
-            Latency = latency,
+            Latency = Tally.Sum(_loops.Select(loop => loop.Tally.Latency)),
             Errors = Errors(),
             UnservedClients = _loops.Sum(loop => loop.Unserved),
             Missed = _loops.Sum(loop => loop.Tally.Missed),
@@ -90,41 +83,21 @@ internal sealed class LoadSession : ILoadSession
             loop.Dispose();
     }
 
-    private static TlsHandshake HandshakeFor(ServerAddress server, Workload workload) =>
-        new(workload.Tls!.ToClientOptions(resumes: workload.Handshakes != Handshakes.Full), server.Host);
-
     /// <summary>Finds which of the host's addresses answers, and fills the store through it.</summary>
-    private static async Task<SocketAddress> PrepareAsync(ServerAddress server, Workload workload, TlsHandshake? tls, CancellationToken cancellation)
+    private static async Task<SocketAddress> PrepareAsync(ServerAddress server, Workload workload, TlsClientOptions? tls, CancellationToken cancellation)
     {
-        (Stream stream, EndPoint address) = await ConnectAsync(server, tls, TimeSpan.FromSeconds(workload.TimeoutSeconds), cancellation);
-        await using (stream)
-        {
-            if (workload.UsesStore && workload.ReadShare > 0)
-                await StoreFiller.FillAsync(stream, workload, cancellation);
-        }
-        return address.Serialize();
-    }
-
-    private static async Task<(Stream, EndPoint)> ConnectAsync(ServerAddress server, TlsHandshake? tls, TimeSpan timeout, CancellationToken cancellation)
-    {
-        using var limit = CancellationTokenSource.CreateLinkedTokenSource(cancellation);
-        limit.CancelAfter(timeout);
+        var timeout = TimeSpan.FromSeconds(Math.Min(workload.TimeoutSeconds, TimeSpan.SecondsPerDay));
+        var connector = new Connector(server, new KeyValueClientOptions { ConnectTimeout = timeout, Tls = tls });
         try
         {
-            Socket socket = await Dialer.ConnectAsync(server, limit.Token);
-            if (server.UnixSocketPath is null)
-                socket.NoDelay = true;
-            EndPoint address = socket.RemoteEndPoint!;
-            var stream = new NetworkStream(socket, ownsSocket: true);
-            return (tls is null ? stream : await tls.RunAsync(stream, limit.Token), address);
+            await using Stream stream = await connector.ConnectAsync(cancellation);
+            if (workload.UsesStore && workload.ReadShare > 0)
+                await StoreFiller.FillAsync(stream, workload, cancellation);
+            return connector.RemoteEndPoint!.Serialize();
         }
-        catch (OperationCanceledException) when (!cancellation.IsCancellationRequested)
+        catch (TcpKvConnectionException error)
         {
-            throw new CliException($"Cannot connect to {server}: no answer within {timeout.TotalSeconds} s.");
-        }
-        catch (Exception error) when (error is SocketException or AuthenticationException or ArgumentException)
-        {
-            throw new CliException($"Cannot connect to {server}: {error.Message}");
+            throw new CliException(error.Message);
         }
     }
 

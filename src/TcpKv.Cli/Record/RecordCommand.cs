@@ -17,7 +17,7 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
     private static readonly TimeSpan ConnectTimeout = TimeSpan.FromSeconds(10);
 
     /// <summary>A client that connects again within this time, as a short shell script does, is still being recorded.</summary>
-    private static readonly TimeSpan Quiet = TimeSpan.FromSeconds(1);
+    private static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(1);
 
     private readonly TextWriter _output = console.Profile.Out.Writer;
     private readonly List<Transcript> _transcripts = [];
@@ -84,33 +84,23 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
     {
         using (client)
         {
-            using Socket server = await ConnectAsync(address, cancellation);
+            var connector = new Connector(address, new KeyValueClientOptions { ConnectTimeout = ConnectTimeout });
+            await using var connection = (NetworkStream)await connector.ConnectAsync(cancellation);
+            Socket server = connection.Socket;
             await Task.WhenAll(
-                PumpAsync(client, server, transcript, isFromServer: false, cancellation),
-                PumpAsync(server, client, transcript, isFromServer: true, cancellation));
+                ForwardAsync(client, server, transcript, isFromServer: false, cancellation),
+                ForwardAsync(server, client, transcript, isFromServer: true, cancellation));
         }
     }
 
-    private static async Task<Socket> ConnectAsync(ServerAddress server, CancellationToken cancellation)
-    {
-        try
-        {
-            return await Dialer.ConnectAsync(server, cancellation).WaitAsync(ConnectTimeout, cancellation);
-        }
-        catch (Exception error) when (error is SocketException or TimeoutException)
-        {
-            throw new CliException($"Cannot connect to {server}: {error.Message}");
-        }
-    }
-
-    private static async Task PumpAsync(Socket from, Socket to, Transcript transcript, bool isFromServer, CancellationToken cancellation)
+    private static async Task ForwardAsync(Socket from, Socket to, Transcript transcript, bool isFromServer, CancellationToken cancellation)
     {
         byte[] buffer = new byte[64 * 1024];
         try
         {
             while (await from.ReceiveAsync(buffer, cancellation) is > 0 and int count)
             {
-                // Before it is passed on, so that the answer can't be written down first.
+                // The bytes are recorded before they are passed on, so that their answer can't be recorded first.
                 transcript.Add(buffer.AsSpan(0, count), isFromServer);
                 await to.SendAsync(buffer.AsMemory(0, count), cancellation);
             }
@@ -134,10 +124,10 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
             while (_transcripts.Count < MaxConnections || relays.Count > 0)
             {
                 bool mayEnd = !keepsGoing && relays.Count == 0 && HasRecorded;
-                Task quiet = Task.Delay(mayEnd ? Quiet : Timeout.InfiniteTimeSpan, ending.Token);
-                Task ended = await Task.WhenAny([_transcripts.Count < MaxConnections ? next : quiet, quiet, .. relays]);
+                Task idle = Task.Delay(mayEnd ? IdleTimeout : Timeout.InfiniteTimeSpan, ending.Token);
+                Task ended = await Task.WhenAny([_transcripts.Count < MaxConnections ? next : idle, idle, .. relays]);
                 await ended;
-                if (ended == quiet)
+                if (ended == idle)
                     return;
                 if (relays.Remove(ended))
                     continue;
@@ -151,9 +141,9 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
         {
             // What was said so far is the recording.
         }
-        catch (CliException error) when (HasRecorded)
+        catch (TcpKvConnectionException error) when (HasRecorded)
         {
-            _output.WriteLine($"{error.Message}. The recording ends here.");
+            _output.WriteLine($"{error.Message} The recording ends here.");
         }
         finally
         {

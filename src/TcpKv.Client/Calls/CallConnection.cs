@@ -1,6 +1,5 @@
 using System.Buffers;
 using System.Diagnostics.CodeAnalysis;
-using System.IO.Pipelines;
 using System.Threading.Channels;
 
 namespace TcpKv.Client.Calls;
@@ -12,6 +11,7 @@ namespace TcpKv.Client.Calls;
 [SuppressMessage("Design", "CA1001", Justification = "End disposes the timer, and a token source without one holds nothing.")]
 internal sealed class CallConnection
 {
+    // This is about twice the largest frame, so there is always room after the start of an unfinished one.
     private const int ReadBufferBytes = 128 * 1024;
 
     private readonly Lock _gate = new();
@@ -79,7 +79,7 @@ internal sealed class CallConnection
             if (HasEnded)
                 return;
 
-            // Asynchronously, so that the loops don't unwind inside the lock.
+            // The cancellation is asynchronous, so that the loops don't unwind inside the lock.
             _ = _ended.CancelAsync();
             _wakeWriter.Writer.Complete();
             _timer.Dispose();
@@ -115,62 +115,55 @@ internal sealed class CallConnection
     {
         // This lets the read loop start even if the write loop always has more requests to send.
         await Task.Yield();
-        var writer = PipeWriter.Create(stream, new StreamPipeWriterOptions(leaveOpen: true));
+        using IMemoryOwner<byte> lease = MemoryPool<byte>.Shared.Rent(Codec.BatchBytes);
+        Memory<byte> batch = lease.Memory[..Codec.BatchBytes];
         do
         {
-            while (WriteRequests(writer))
-                await writer.FlushAsync(_ended.Token).ConfigureAwait(false);
+            while (WriteRequests(batch.Span) is > 0 and int length)
+                await stream.WriteAsync(batch[..length], _ended.Token).ConfigureAwait(false);
         }
         while (await _wakeWriter.Reader.WaitToReadAsync().ConfigureAwait(false) && _wakeWriter.Reader.TryRead(out _));
     }
 
-    private bool WriteRequests(PipeWriter writer)
+    /// <summary>Gives 0 once nothing is left to send. The next call then wakes the writer.</summary>
+    private int WriteRequests(Span<byte> batch)
     {
         lock (_gate)
         {
-            _isWriterAsleep = HasEnded || !_codec.HasRequests;
-            if (!_isWriterAsleep)
-                writer.Advance(_codec.WriteRequests(writer.GetSpan(Codec.BatchBytes)));
-
-            return !_isWriterAsleep;
+            int length = HasEnded ? 0 : _codec.WriteRequests(batch);
+            _isWriterAsleep = length == 0;
+            return length;
         }
     }
 
     private async Task ReadAsync(Stream stream)
     {
-        var reader = PipeReader.Create(stream, new StreamPipeReaderOptions(bufferSize: ReadBufferBytes, leaveOpen: true));
-        try
+        using IMemoryOwner<byte> lease = MemoryPool<byte>.Shared.Rent(ReadBufferBytes);
+        Memory<byte> buffer = lease.Memory;
+        int unparsed = 0;
+        while (await stream.ReadAsync(buffer[unparsed..], _ended.Token).ConfigureAwait(false) is > 0 and int received)
         {
-            while (true)
-            {
-                ReadResult result = await reader.ReadAsync(_ended.Token).ConfigureAwait(false);
-                reader.AdvanceTo(ReadReplies(result.Buffer), result.Buffer.End);
-                if (result.IsCompleted)
-                    throw new EndOfStreamException("the server closed it");
-            }
+            Memory<byte> input = buffer[..(unparsed + received)];
+            Memory<byte> rest = input[ReadReplies(input.Span)..];
+            rest.CopyTo(buffer);
+            unparsed = rest.Length;
         }
-        finally
-        {
-            await reader.CompleteAsync().ConfigureAwait(false);
-        }
+
+        throw new EndOfStreamException("the server closed it");
     }
 
-    private SequencePosition ReadReplies(ReadOnlySequence<byte> input)
+    private int ReadReplies(ReadOnlySpan<byte> input)
     {
         try
         {
-            while (!input.IsEmpty)
+            lock (_gate)
             {
-                int used = ReadReplies(input.FirstSpan);
-                if (used == 0 && !input.IsSingleSegment)
-                    used = ReadAcrossSegments(input.Slice(0, Math.Min(input.Length, _codec.MaxFrameBytes)));
-                if (used == 0)
-                    break;
+                int used = HasEnded ? 0 : _codec.ReadReplies(input);
+                if (used > 0)
+                    _connector.ResetBackOff();
 
-                input = input.Slice(used);
+                return used;
             }
-
-            return input.Start;
         }
         finally
         {
@@ -178,25 +171,6 @@ internal sealed class CallConnection
                 call.SetResult(value);
 
             _calls.Answered.Clear();
-        }
-    }
-
-    private int ReadAcrossSegments(ReadOnlySequence<byte> input)
-    {
-        using IMemoryOwner<byte> joined = MemoryPool<byte>.Shared.Rent((int)input.Length);
-        input.CopyTo(joined.Memory.Span);
-        return ReadReplies(joined.Memory.Span[..(int)input.Length]);
-    }
-
-    private int ReadReplies(ReadOnlySpan<byte> input)
-    {
-        lock (_gate)
-        {
-            int used = HasEnded ? 0 : _codec.ReadReplies(input);
-            if (used > 0)
-                _connector.ResetBackOff();
-
-            return used;
         }
     }
 

@@ -11,7 +11,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
 {
     private const int PartBytes = CoTcpFrame.HeaderBytes + CoTcpFrame.MaxSentPayloadBytes;
 
-    // Half of what the server lets a connection keep unfinished, even if each is of the largest size.
+    // Even if each of these values is of the largest size, they take only half of what the server lets a connection keep unfinished.
     private const int MaxUploads = 4;
 
     // No request has this code. A server must refuse a message whose code changes, so a half-sent value isn't stored.
@@ -26,15 +26,11 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
 
     public override string ProtocolName => "CoTCP";
 
-    public override int MaxFrameBytes => CoTcpFrame.MaxPartBytes;
-
-    public override bool HasRequests => base.HasRequests || _uploads.Count > 0 || _waitingUploads.Count > 0;
-
     public override int WriteRequests(Span<byte> destination)
     {
         // Small requests go first, but leave room for a part, so that neither kind can starve the other.
         int written = 0;
-        while (destination.Length - written >= 2 * PartBytes && TryTakeUnsent(out Call? call))
+        while (destination.Length - written >= 2 * PartBytes && TryTakeWanted(Unsent, out Call? call))
         {
             if (call.ValueLength > FirstPartValueBytes(call))
                 _waitingUploads.Enqueue(call);

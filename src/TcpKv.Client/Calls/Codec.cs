@@ -13,18 +13,13 @@ internal abstract class Codec
     /// <summary>The room that <see cref="WriteRequests"/> is given. A call waits behind at most this much of others' large values.</summary>
     public const int BatchBytes = 64 * 1024;
 
-    private readonly Queue<Call> _unsent = new();
-
     public abstract string ProtocolName { get; }
 
-    /// <summary>The most bytes that <see cref="ReadReplies"/> may need in one contiguous span.</summary>
-    public abstract int MaxFrameBytes { get; }
+    protected Queue<Call> Unsent { get; } = new();
 
-    public virtual bool HasRequests => _unsent.Count > 0;
+    public void Enqueue(Call call) => Unsent.Enqueue(call);
 
-    public void Enqueue(Call call) => _unsent.Enqueue(call);
-
-    /// <summary>Writes as many waiting requests as fit, and returns their length.</summary>
+    /// <summary>Writes as many waiting requests as fit, and returns their length. That is 0 only if none is waiting.</summary>
     public abstract int WriteRequests(Span<byte> destination);
 
     /// <summary>Handles the whole frames at the start of the input, and returns their length.</summary>
@@ -32,8 +27,6 @@ internal abstract class Codec
     public abstract int ReadReplies(ReadOnlySpan<byte> input);
 
     /// <summary>Takes the next call that its caller still wants. One that ended while it waited here is never sent.</summary>
-    protected bool TryTakeUnsent([NotNullWhen(true)] out Call? call) => TryTakeWanted(_unsent, out call);
-
     protected static bool TryTakeWanted(Queue<Call> queue, [NotNullWhen(true)] out Call? call)
     {
         while (queue.TryDequeue(out call) && call.IsCompleted)

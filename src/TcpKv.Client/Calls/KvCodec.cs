@@ -9,12 +9,10 @@ internal sealed class KvCodec(CallTable calls) : Codec
 
     public override string ProtocolName => "KV";
 
-    public override int MaxFrameBytes => KvFrame.MaxReplyBytes;
-
     public override int WriteRequests(Span<byte> destination)
     {
         int written = 0;
-        while (destination.Length - written >= KvFrame.MaxRequestBytes && TryTakeUnsent(out Call? call))
+        while (destination.Length - written >= KvFrame.MaxRequestBytes && TryTakeWanted(Unsent, out Call? call))
         {
             written += call.Code == CoTcpRequestCode.Read
                 ? KvFrame.FormatRead(destination[written..], call.Key)

@@ -30,7 +30,7 @@ public sealed class CompareCommandTests : IDisposable
 
         Assert.Equal(1, status);
         Assert.Contains("[red]mine", output);
-        Assert.Contains("down failed: Cannot connect", output);
+        Assert.Contains("down failed: Can't connect", output);
         Assert.All(["report.html", "results.csv", "results.md"], name => Assert.Contains("EventLoop", File.ReadAllText(_folder.File(name))));
 
         List<Entry> entries = Entries();

@@ -36,7 +36,7 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
     {
         Workload workload = Workloads[name];
         using LoadSession session = await LoadSession.OpenAsync(
-            AddressOf(shared.Server, workload.Protocol), workload, portableSockets ? slots => new SelectSocketSet(slots) : SocketSet.Create, default);
+            AddressOf(shared.Server, workload.Protocol), workload, default, portableSockets ? slots => new SelectSocketSet(slots) : null);
 
         for (int slice = 0; slice < 2; slice++)
         {

@@ -36,7 +36,7 @@ public sealed class RecordTests
 
         using var client = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
 
-        record.Expect(ExitCodes.Failure, "Cannot connect to unix:");
+        record.Expect(ExitCodes.Failure, "Can't connect to unix:");
         Assert.Empty(Directory.GetFiles(record.Folder));
     }
 
@@ -54,7 +54,7 @@ public sealed class RecordTests
         server.Dispose();
         using var second = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
 
-        record.Expect(ExitCodes.Success, "Cannot connect", "1 to repeat");
+        record.Expect(ExitCodes.Success, "Can't connect", "1 to repeat");
     }
 
     [Fact]

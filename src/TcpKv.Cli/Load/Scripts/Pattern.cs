@@ -1,10 +1,10 @@
-using System.Globalization;
 using System.Text;
+using System.Text.RegularExpressions;
 
 namespace TcpKv.Cli.Load.Scripts;
 
 /// <summary>The bytes of a request or a reply, with places for the two numbers, and bytes that may be anything.</summary>
-internal sealed class Pattern
+internal sealed partial class Pattern
 {
     public const string Connection = "{connection}";
     public const string Key = "{key}";
@@ -17,12 +17,29 @@ internal sealed class Pattern
     private readonly int[] _keyAt;
     private readonly int[] _anyAt;
 
-    private Pattern(Builder built, bool isHex)
+    /// <exception cref="FormatException">The text should be hexadecimal and isn't. The message quotes where.</exception>
+    public Pattern(string text, bool isHex)
     {
-        _bytes = [.. built.Bytes];
-        _connectionAt = [.. built.ConnectionAt];
-        _keyAt = [.. built.KeyAt];
-        _anyAt = [.. built.AnyAt];
+        List<byte> bytes = [];
+        List<int> connectionAt = [], keyAt = [], anyAt = [];
+        foreach (string token in (isHex ? HexSeparator() : TextSeparator()).Split(text))
+        {
+            if (token is Connection or Key)
+            {
+                (token == Key ? keyAt : connectionAt).Add(bytes.Count);
+                bytes.AddRange(new byte[NumberBytes]);
+            }
+            else if (isHex && token == AnyByte)
+            {
+                anyAt.Add(bytes.Count);
+                bytes.Add(0);
+            }
+            else
+            {
+                bytes.AddRange(isHex ? ParseHex(token) : Encoding.UTF8.GetBytes(token));
+            }
+        }
+        (_bytes, _connectionAt, _keyAt, _anyAt) = ([.. bytes], [.. connectionAt], [.. keyAt], [.. anyAt]);
         IsHex = isHex;
     }
 
@@ -33,41 +50,6 @@ internal sealed class Pattern
     public bool HasAnyBytes => _anyAt.Length > 0;
 
     private bool IsLiteral => _connectionAt.Length + _keyAt.Length + _anyAt.Length == 0;
-
-    public static Pattern FromText(string text)
-    {
-        var built = new Builder();
-        for (ReadOnlySpan<char> rest = text; !rest.IsEmpty;)
-        {
-            if (built.TryTakeNumber(ref rest))
-                continue;
-
-            int length = rest[1..].IndexOf('{') is >= 0 and int brace ? brace + 1 : rest.Length;
-            built.Bytes.AddRange(Encoding.UTF8.GetBytes(rest[..length].ToString()));
-            rest = rest[length..];
-        }
-        return new Pattern(built, isHex: false);
-    }
-
-    /// <exception cref="FormatException">The message quotes where.</exception>
-    public static Pattern FromHex(string text)
-    {
-        var built = new Builder();
-        for (ReadOnlySpan<char> rest = text; !(rest = rest.TrimStart()).IsEmpty;)
-        {
-            if (built.TryTakeNumber(ref rest))
-                continue;
-
-            byte value = 0;
-            if (rest.StartsWith(AnyByte))
-                built.AnyAt.Add(built.Bytes.Count);
-            else if (rest.Length < 2 || !byte.TryParse(rest[..2], NumberStyles.AllowHexSpecifier, null, out value))
-                throw new FormatException($"it needs pairs of hexadecimal digits, such as 0d 0a, and has '{PlainText.Of(rest[..Math.Min(rest.Length, 12)].ToString())}'");
-            built.Bytes.Add(value);
-            rest = rest[2..];
-        }
-        return new Pattern(built, isHex: true);
-    }
 
     public void CopyTo(Span<byte> destination, int connection, int key)
     {
@@ -102,6 +84,10 @@ internal sealed class Pattern
 
     public bool IsAnyByte(int offset) => _anyAt.Contains(offset);
 
+    private static byte[] ParseHex(string digits) => digits.Length % 2 == 0 && digits.All(char.IsAsciiHexDigit)
+        ? Convert.FromHexString(digits)
+        : throw new FormatException($"it needs pairs of hexadecimal digits, such as 0d 0a, and has '{PlainText.Of(string.Concat(digits.Take(12)))}'");
+
     private static void WriteNumber(Span<byte> destination, int number)
     {
         for (int index = NumberBytes - 1; index >= 0; index--)
@@ -111,26 +97,10 @@ internal sealed class Pattern
         }
     }
 
-    private sealed class Builder
-    {
-        public List<byte> Bytes { get; } = [];
+    // A split keeps the separators that a group captures.
+    [GeneratedRegex(@"(\{connection\}|\{key\})")]
+    private static partial Regex TextSeparator();
 
-        public List<int> ConnectionAt { get; } = [];
-
-        public List<int> KeyAt { get; } = [];
-
-        public List<int> AnyAt { get; } = [];
-
-        public bool TryTakeNumber(ref ReadOnlySpan<char> text)
-        {
-            bool isKey = text.StartsWith(Key);
-            if (!isKey && !text.StartsWith(Connection))
-                return false;
-
-            (isKey ? KeyAt : ConnectionAt).Add(Bytes.Count);
-            Bytes.AddRange(new byte[NumberBytes]);
-            text = text[(isKey ? Key : Connection).Length..];
-            return true;
-        }
-    }
+    [GeneratedRegex(@"(\{connection\}|\{key\}|\?\?)|\s+")]
+    private static partial Regex HexSeparator();
 }

@@ -15,27 +15,28 @@ internal sealed class ScriptParser(string fileName)
     public (Step[] Connect, Step[] Requests) Parse(string text)
     {
         if (string.IsNullOrWhiteSpace(text))
-            throw Fault("it is empty");
+            throw Invalid("it is empty");
 
         try
         {
             using var document = JsonDocument.Parse(text, Lenient);
             Dictionary<string, JsonElement> script = FieldsOf(document.RootElement, "the script", ScriptFields);
             if (script.TryGetValue("version", out JsonElement version) && version.ToString() != $"{Script.Version}")
-                throw Fault($"its version is {PlainText.Of(version.ToString())}, and this tcpkv reads {Script.Version}");
+                throw Invalid($"its version is {PlainText.Of(version.ToString())}, and this tcpkv reads {Script.Version}");
 
             Step[] requests = [.. StepsOf(script, "requests").Where(step => step.Weight > 0)];
-            return requests.Length > 0 ? (StepsOf(script, "connect"), requests) : throw Fault("it needs at least one step in \"requests\"");
+            return requests.Length > 0 ? (StepsOf(script, "connect"), requests) : throw Invalid("it needs at least one step in \"requests\"");
         }
         catch (JsonException error)
         {
-            string cause = error.Message.Split(" LineNumber:")[0].TrimEnd('.'); // whose numbers count from 0
-            throw Fault($"it isn't valid JSON at line {error.LineNumber + 1}, column {error.BytePositionInLine + 1}. {cause}");
+            // The parser's message ends with a position that counts from 0.
+            string cause = error.Message.Split(" LineNumber:")[0].TrimEnd('.');
+            throw Invalid($"it isn't valid JSON at line {error.LineNumber + 1}, column {error.BytePositionInLine + 1}. {cause}");
         }
         catch (InvalidOperationException error)
         {
-            // An escape that stands for half a character.
-            throw Fault(error.Message.TrimEnd('.'));
+            // The text has an escape that stands for half a character.
+            throw Invalid(error.Message.TrimEnd('.'));
         }
     }
 
@@ -46,7 +47,7 @@ internal sealed class ScriptParser(string fileName)
 
         return steps.ValueKind == JsonValueKind.Array
             ? [.. steps.EnumerateArray().Select((step, index) => ReadStep(step, $"{list}[{index}]", isRequest: list == "requests"))]
-            : throw Fault($"\"{list}\" must be a list of steps, in [ ]");
+            : throw Invalid($"\"{list}\" must be a list of steps, in [ ]");
     }
 
     private Step ReadStep(JsonElement element, string name, bool isRequest)
@@ -56,7 +57,7 @@ internal sealed class ScriptParser(string fileName)
             name,
             ReadEither(fields, name, "send"),
             ReadEither(fields, name, "expect"),
-            Pattern.FromText(TextOf(fields, name, "until") ?? ""),
+            new Pattern(TextOf(fields, name, "until") ?? "", isHex: false),
             ReadWeight(fields, name));
         string? problem = step switch
         {
@@ -67,7 +68,7 @@ internal sealed class ScriptParser(string fileName)
             { Send.Length: 0, HasReply: false } => "neither sends nor expects anything",
             _ => null,
         };
-        return problem is null ? step : throw Fault($"{name} {problem}");
+        return problem is null ? step : throw Invalid($"{name} {problem}");
     }
 
     private Pattern ReadEither(Dictionary<string, JsonElement> fields, string step, string field)
@@ -75,15 +76,15 @@ internal sealed class ScriptParser(string fileName)
         string? text = TextOf(fields, step, field);
         string? hex = TextOf(fields, step, field + "Hex");
         if (text is not null && hex is not null)
-            throw Fault($"{step} has both {field} and {field}Hex");
+            throw Invalid($"{step} has both {field} and {field}Hex");
 
         try
         {
-            return hex is null ? Pattern.FromText(text ?? "") : Pattern.FromHex(hex);
+            return new Pattern(hex ?? text ?? "", isHex: hex is not null);
         }
         catch (FormatException error)
         {
-            throw Fault($"{step}.{field}Hex: {error.Message}");
+            throw Invalid($"{step}.{field}Hex: {error.Message}");
         }
     }
 
@@ -94,18 +95,18 @@ internal sealed class ScriptParser(string fileName)
 
         return value.ValueKind == JsonValueKind.Number && value.TryGetDouble(out double weight) && weight is >= 0 and <= 1e12
             ? weight
-            : throw Fault($"{step}.weight must be a number from 0 up");
+            : throw Invalid($"{step}.weight must be a number from 0 up");
     }
 
     private string? TextOf(Dictionary<string, JsonElement> fields, string step, string field) =>
         !fields.TryGetValue(field, out JsonElement value) ? null
         : value.ValueKind == JsonValueKind.String ? value.GetString()
-        : throw Fault($"{step}.{field} must be text, in quotes");
+        : throw Invalid($"{step}.{field} must be text, in quotes");
 
     private Dictionary<string, JsonElement> FieldsOf(JsonElement element, string name, string[] known)
     {
         if (element.ValueKind != JsonValueKind.Object)
-            throw Fault($"{name} must be an object, in {{ }}");
+            throw Invalid($"{name} must be an object, in {{ }}");
 
         var fields = new Dictionary<string, JsonElement>(StringComparer.OrdinalIgnoreCase);
         foreach (JsonProperty field in element.EnumerateObject().Where(field => field.Value.ValueKind != JsonValueKind.Null))
@@ -116,10 +117,10 @@ internal sealed class ScriptParser(string fileName)
                 throw CliException.Usage($"--Script {fileName}: {name} has the unknown field {Setting.Quote(field.Name)}. {advice}");
             }
             if (!fields.TryAdd(field.Name, field.Value))
-                throw Fault($"{name} has {field.Name} twice");
+                throw Invalid($"{name} has {field.Name} twice");
         }
         return fields;
     }
 
-    private CliException Fault(string cause) => CliException.Usage($"--Script {fileName}: {cause}.");
+    private CliException Invalid(string cause) => CliException.Usage($"--Script {fileName}: {cause}.");
 }

@@ -26,7 +26,7 @@ public sealed class StoredFormatTests
     {
         using var server = TestServer.Start(Contenders.EventLoop);
 
-        using var run = new ToolRun($"{command} --Port {server.Port()} --Connections 2 --DurationSeconds 0.2 {flags} --Json FOLDER/report.json");
+        using var run = new ToolRun($"{command} --Port {server.Port()} --Connections 2 --DurationSeconds 0.05 {flags} --Json FOLDER/report.json");
 
         run.Expect(ExitCodes.Success);
         foreach (string release in (string[])["1.0", "1.1"])
@@ -38,7 +38,7 @@ public sealed class StoredFormatTests
     {
         using var server = Examples.Start("Redis");
 
-        using var run = new ToolRun($"load --Port {server.Port("Redis")} --Script {Fixture("script-1.1.json")} --Connections 2 --DurationSeconds 0.2 --WarmUpSeconds 0");
+        using var run = new ToolRun($"load --Port {server.Port("Redis")} --Script {Fixture("script-1.1.json")} --Connections 2 --DurationSeconds 0.05 --WarmUpSeconds 0");
 
         run.Expect(ExitCodes.Success);
     }

@@ -7,8 +7,8 @@ namespace TcpKv.Cli.ReadLog;
 /// <summary><c>tcpkv read-log</c>.</summary>
 internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
 {
-    /// <summary>After Ctrl+C, the time to save the cursor. A read or write that waits on a pipe can't be cancelled.</summary>
-    private static readonly TimeSpan Grace = TimeSpan.FromMilliseconds(500);
+    /// <summary>How long the command may take to save the cursor after Ctrl+C. A read or write that waits on a pipe can't be cancelled.</summary>
+    private static readonly TimeSpan ShutdownTimeout = TimeSpan.FromMilliseconds(500);
 
     public override async Task<int> ExecuteAsync(CommandContext context, Settings settings, CancellationToken cancellationToken)
     {
@@ -18,20 +18,20 @@ internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
             throw CliException.Usage("--Cursor takes one FILE, the server's IngestLog. It finds the rotated files by itself.");
 
         Task<int> printing = Task.Factory.StartNew(
-            () => Print(settings, cancellationToken), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+            () => Print(settings, StandardStream.OpenOutput(), Console.Error, cancellationToken),
+            CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
         await Task.WhenAny(printing, Task.Delay(Timeout.Infinite, cancellationToken));
-        await Task.WhenAny(printing, Task.Delay(Grace, CancellationToken.None));
+        await Task.WhenAny(printing, Task.Delay(ShutdownTimeout, CancellationToken.None));
         return await printing.WaitAsync(cancellationToken);
     }
 
-    private static int Print(Settings settings, CancellationToken cancellation)
+    public static int Print(Settings settings, Stream stdout, TextWriter notices, CancellationToken cancellation)
     {
-        using Stream stdout = StandardStream.OpenOutput();
         using var output = new JsonLinesWriter(stdout);
         CursorFile? cursor = settings.Cursor is null ? null : new CursorFile(settings.Cursor);
 
         // A command that never ends could tell a script of a gap in no other way.
-        var printer = new LogPrinter(output, Console.Error, cursor, stopsAtGap: settings.Follow);
+        var printer = new LogPrinter(output, notices, cursor, stopsAtGap: settings.Follow);
         try
         {
             foreach ((int index, string file) in settings.Files.Index().TakeWhile(_ => !printer.HasStopped))

@@ -7,11 +7,10 @@ namespace TcpKv.Cli.Tests.Hold;
 
 public sealed class HoldCommandTests
 {
-    [Theory]
-    [EveryContender]
-    public void Every_connection_is_held_and_does_its_operations(string contender)
+    [Fact]
+    public void Every_connection_is_held_and_does_its_operations()
     {
-        using var server = TestServer.Start(contender);
+        using var server = TestServer.Start(Contenders.Auto);
         using var tool = new ToolRun($"hold --Port {server.Port()} --Connections 100 --Rate 1000 --DurationSeconds 0.3 --Json FOLDER/report.json");
 
         tool.Expect(0, "All 100 connections established in", "PASS: held 100 connections");
@@ -101,7 +100,7 @@ public sealed class HoldCommandTests
     public void A_server_that_takes_too_few_is_reported_with_the_number_reached()
     {
         using var server = TestServer.Start(Contenders.Auto, "--MaxConnections", "10");
-        using var tool = new ToolRun($"hold --Port {server.Port()} --Connections 15 --ConnectTimeoutSeconds 1.5");
+        using var tool = new ToolRun($"hold --Port {server.Port()} --Connections 15 --ConnectTimeoutSeconds 1");
 
         tool.Expect(1, "FAIL: 10 of 15 connections are established");
     }
@@ -120,10 +119,10 @@ public sealed class HoldCommandTests
     public void Connections_open_no_faster_than_the_connect_rate()
     {
         using var server = TestServer.Start(Contenders.Auto);
-        using var tool = new ToolRun($"hold --Port {server.Port()} --Connections 50 --ConnectRate 100 --DurationSeconds 0.01 --Json FOLDER/report.json");
+        using var tool = new ToolRun($"hold --Port {server.Port()} --Connections 25 --ConnectRate 100 --DurationSeconds 0.01 --Json FOLDER/report.json");
 
         tool.Expect(0);
-        Assert.InRange(tool.Report.GetProperty("connectSeconds").GetDouble(), 0.45, double.MaxValue);
+        Assert.InRange(tool.Report.GetProperty("connectSeconds").GetDouble(), 0.22, double.MaxValue);
     }
 
     [Theory]

@@ -7,26 +7,20 @@ namespace TcpKv.Cli.Tests.Load;
 /// <summary>A server on a free loopback port that misbehaves as a test says.</summary>
 internal sealed class FakeServer : IDisposable
 {
-    private readonly TcpListener _listener;
+    private readonly Func<byte[], byte[]?> _answer;
+    private readonly bool _closesAfterReply;
+    private Socket _listener = Bind(0);
 
     /// <param name="answer">Gives the reply to the bytes of one receive, or null to close.</param>
     /// <param name="closesAfterReply">Whether a connection ends after its first reply.</param>
-    /// <param name="port">The port, for a server that comes back on the same one.</param>
-    public FakeServer(Func<byte[], byte[]?> answer, bool closesAfterReply = false, int port = 0)
+    public FakeServer(Func<byte[], byte[]?> answer, bool closesAfterReply = false)
     {
-        _listener = new TcpListener(IPAddress.Loopback, port);
-        _listener.Start();
-        _ = Task.Run(async () =>
-        {
-            while (true)
-            {
-                Socket socket = await _listener.AcceptSocketAsync();
-                _ = Task.Run(() => ServeAsync(socket, answer, closesAfterReply));
-            }
-        });
+        (_answer, _closesAfterReply) = (answer, closesAfterReply);
+        Port = ((IPEndPoint)_listener.LocalEndPoint!).Port;
+        Listen();
     }
 
-    public int Port => ((IPEndPoint)_listener.LocalEndpoint).Port;
+    public int Port { get; }
 
     /// <summary>A KV server that answers each request with the value that <paramref name="valueFor"/> gives for its key and the value written.</summary>
     public static FakeServer Kv(Func<byte[], byte[]?, byte[]> valueFor) => new(input =>
@@ -41,17 +35,47 @@ internal sealed class FakeServer : IDisposable
         return [.. replies];
     });
 
+    public void Listen()
+    {
+        Socket listener = _listener;
+        listener.Listen();
+        _ = Task.Run(async () =>
+        {
+            while (true)
+            {
+                Socket socket = await listener.AcceptAsync();
+                _ = Task.Run(() => ServeAsync(socket));
+            }
+        });
+    }
+
+    /// <summary>Refuses connections until <see cref="Listen"/>. The port stays bound, or another test's server could be given it.</summary>
+    public void StopListening()
+    {
+        _listener.Dispose();
+
+        // A child process that another test is just starting holds a copy of the old socket for a moment.
+        Wait.Until(() => Xunit.Record.Exception(() => _listener = Bind(Port)) is null, "the port to be free");
+    }
+
     public void Dispose() => _listener.Dispose();
 
-    private static async Task ServeAsync(Socket socket, Func<byte[], byte[]?> answer, bool closesAfterReply)
+    private static Socket Bind(int port)
+    {
+        var socket = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
+        socket.Bind(new IPEndPoint(IPAddress.Loopback, port));
+        return socket;
+    }
+
+    private async Task ServeAsync(Socket socket)
     {
         using (socket)
         {
             var buffer = new byte[64 * 1024];
-            while (await socket.ReceiveAsync(buffer) is > 0 and int received && answer(buffer[..received]) is { } reply)
+            while (await socket.ReceiveAsync(buffer) is > 0 and int received && _answer(buffer[..received]) is { } reply)
             {
                 await socket.SendAsync(reply);
-                if (closesAfterReply)
+                if (_closesAfterReply)
                     return;
             }
         }

@@ -8,7 +8,7 @@ namespace TcpKv.Cli.Tests.Load;
 
 public sealed class HttpTests
 {
-    private const string Brief = "--Connections 2 --DurationSeconds 0.3 --WarmUpSeconds 0";
+    private const string Brief = "--Connections 2 --DurationSeconds 0.05 --WarmUpSeconds 0";
     private const string Ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi";
 
     [Theory]
@@ -49,15 +49,19 @@ public sealed class HttpTests
     public void No_bytes_cause_another_error_than_a_wrong_reply()
     {
         string[] fragments = ["HTTP/1.1 200", "HTTP/1.", "\r\n", "\n", "\r", " ", ":", ",", ";", "0", "5", "-", "Content-Length:", "Transfer-Encoding: chunked", "Connection"];
+        var outcomes = new ConcurrentDictionary<string, bool>();
         Gen.Int[0, fragments.Length - 1].Select(index => fragments[index]).Array[0, 30].Sample(
             chosen =>
             {
                 byte[] bytes = Encoding.ASCII.GetBytes("HTTP/1.1 200" + string.Concat(chosen));
                 Exception? error = Xunit.Record.Exception(() => Asking("GET").ReadReplies(bytes, now: 0, new Tally()));
+                outcomes[error?.GetType().Name ?? "no error"] = true;
                 return error is null or ReplyException;
             },
             seed: "0000000000000",
             iter: 2000);
+
+        Assert.Equal([nameof(ReplyException), "no error"], outcomes.Keys.Order(StringComparer.Ordinal));
     }
 
     [Theory]

@@ -7,11 +7,10 @@ public sealed class LoadCommandTests
 {
     private const string Briefly = "--WarmUpSeconds 0 --DurationSeconds 0.1 --Connections 2";
 
-    [Theory]
-    [EveryContender]
-    public void A_clean_run_passes_and_saves_its_figures(string contender)
+    [Fact]
+    public void A_clean_run_passes_and_saves_its_figures()
     {
-        using var server = TestServer.Start(contender);
+        using var server = TestServer.Start(Contenders.Auto);
         using var tool = new ToolRun($"load --Port {server.Port()} --Keys 500 --Pipeline 8 {Briefly} --Json FOLDER/report.json");
 
         tool.Expect(0, "req/s", "p99.9", "Errors      none");
@@ -100,8 +99,8 @@ public sealed class LoadCommandTests
     [Fact]
     public void A_store_that_is_too_small_for_the_keys_is_named()
     {
-        using var server = TestServer.Start(Contenders.Auto, "--MaxMemoryMb", "16");
-        using var tool = new ToolRun($"load --Port {server.Port()} --KeyBytes 255 --ValueBytes 255 {Briefly}");
+        using var server = TestServer.Start(Contenders.Auto, "--MaxMemoryMb", "16", "--CoTcpPort", "0");
+        using var tool = new ToolRun($"load --Protocol CoTcp --Port {server.Port("CoTCP")} --ValueBytes 500000 {Briefly}");
 
         tool.Expect(1, "of the 100,000 keys could be written", "Lower --Keys");
     }

@@ -1,4 +1,3 @@
-using System.Diagnostics;
 using HdrHistogram;
 using TcpKv.Cli.Load;
 using TcpKv.Client;
@@ -7,7 +6,7 @@ namespace TcpKv.Cli.Tests.Load;
 
 public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : IClassFixture<LoadSessionTests.SharedServer>
 {
-    private static readonly TimeSpan Slice = TimeSpan.FromSeconds(0.05);
+    private static readonly TimeSpan Slice = TimeSpan.FromSeconds(0.02);
     private static readonly Workload Small = new() { Connections = 3, Keys = 300, TimeoutSeconds = 30 };
 
     private static readonly Dictionary<string, Workload> Workloads = new()
@@ -28,7 +27,13 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
         ["Heartbeat, kept alive"] = Small with { Protocol = LoadProtocol.Heartbeat, KeepAlive = true, Pipeline = 4 },
     };
 
-    public static IEnumerable<object[]> EveryWorkload => Workloads.Keys.SelectMany(name => new object[][] { [name, false], [name, true] });
+    /// <summary>The portable sockets know no protocol, so they get the workloads that differ in how they use a socket.</summary>
+    public static IEnumerable<object[]> EveryWorkload =>
+    [
+        .. Workloads.Keys.Select(name => (object[])[name, false]),
+        .. ((string[])["Kv, deeper than the socket's buffers", "Kv, rate", "Kv, opened under load", "Ingest, batched", "Heartbeat"])
+            .Select(name => (object[])[name, true]),
+    ];
 
     [Theory]
     [MemberData(nameof(EveryWorkload))]
@@ -110,13 +115,13 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
     [Fact]
     public async Task Workers_queue_for_a_kv_connection_but_not_for_a_cotcp_one()
     {
-        using var server = TestServer.Start(Contenders.Auto, "--CoTcpPort", "0", "--ResponseDelayMs", "300");
+        using var server = TestServer.Start(Contenders.Auto, "--CoTcpPort", "0", "--ResponseDelayMs", "100");
         Workload workload = Small with { Connections = 2, Workers = 51, ReadShare = 0 };
         using LoadSession kv = await OpenAsync(server.Port(), workload);
         using LoadSession coTcp = await OpenAsync(server.Port("CoTcp"), workload with { Protocol = LoadProtocol.CoTcp });
 
         // The slice is shorter than the delay, so it counts what was in flight at once.
-        var slice = TimeSpan.FromSeconds(0.29);
+        var slice = TimeSpan.FromSeconds(0.08);
         LoadResult[] results = await Task.WhenAll(kv.RunAsync(slice, default), coTcp.RunAsync(slice, default));
 
         Assert.Equal([2, 51], results.Select(result => result.Requests));
@@ -128,7 +133,7 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
         using var server = new FakeServer(_ => []);
         using LoadSession session = await OpenAsync(server.Port, Small with { Connections = 10, BusyEvery = 4, Threads = 2, ReadShare = 0, TimeoutSeconds = 0.5 });
 
-        LoadResult result = await session.RunAsync(TimeSpan.FromSeconds(0.3), default);
+        LoadResult result = await session.RunAsync(Slice, default);
 
         Assert.Equal(3, result.UnservedClients);
     }
@@ -139,33 +144,34 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
         using var server = TestServer.Start("Sequential");
         using LoadSession session = await OpenAsync(server.Port(), Small with { Connections = 5, TimeoutSeconds = 600 });
 
-        LoadResult result = await session.RunAsync(TimeSpan.FromSeconds(0.3), default).WaitAsync(Wait.Limit);
+        LoadResult result = await session.RunAsync(Slice, default).WaitAsync(Wait.Limit);
 
         Assert.Empty(result.Errors);
         Assert.Equal(4, result.UnservedClients);
     }
 
-    [SkippableFact]
-    public async Task A_server_that_is_stopped_for_a_second_shows_in_the_percentiles_of_a_fixed_rate()
+    [Fact]
+    public async Task A_server_that_stalls_shows_in_the_percentiles_of_a_fixed_rate()
     {
-        Skip.If(OperatingSystem.IsWindows(), "Windows has no SIGSTOP.");
-        using var server = ServerProcess.Start(Contenders.Auto);
-        using LoadSession session = await OpenAsync(server.Port(), Small with { Rate = 1000 });
+        using var isAnswering = new ManualResetEventSlim(true);
+        using var server = FakeServer.Kv((_, written) => isAnswering.Wait(Wait.Limit) ? written! : []);
+        using LoadSession session = await OpenAsync(server.Port, Small with { Rate = 1000, ReadShare = 0 });
         using var enough = new CancellationTokenSource();
         Task<LoadResult> running = session.RunAsync(Wait.Limit, enough.Token);
 
         Wait.Until(() => session.Progress.Requests > 0, "the load to start");
-        using var pause = Process.Start("sh", ["-c", $"kill -STOP {server.Process.Id}; sleep 1; kill -CONT {server.Process.Id}"]);
-        await pause.WaitForExitAsync();
+        isAnswering.Reset();
+        await Task.Delay(500);
         long beforeBacklog = session.Progress.Requests;
-        Wait.Until(() => session.Progress.Requests > beforeBacklog + 1000, "the backlog to be answered");
+        isAnswering.Set();
+        Wait.Until(() => session.Progress.Requests > beforeBacklog + 500, "the backlog to be answered");
         await enough.CancelAsync();
         LoadResult result = await running;
 
         // A client that timed requests from their sending would have seen three slow ones: one for each connection.
         Assert.Empty(result.Errors);
-        Assert.InRange(result.Latency.RecordedValues().Where(bucket => bucket.ValueIteratedTo > Clock.Second / 2).Sum(bucket => bucket.CountAtValueIteratedTo), 450, long.MaxValue);
-        Assert.InRange(Percentiles.Of(result.Latency).P99!.Value, 700_000, double.MaxValue);
+        Assert.InRange(result.Latency.RecordedValues().Where(bucket => bucket.ValueIteratedTo > Clock.Second / 4).Sum(bucket => bucket.CountAtValueIteratedTo), 200, long.MaxValue);
+        Assert.InRange(Percentiles.Of(result.Latency).P99!.Value, 250_000, double.MaxValue);
     }
 
     [Fact]
@@ -177,7 +183,7 @@ public sealed class LoadSessionTests(LoadSessionTests.SharedServer shared) : ICl
         LoadResult result = await session.RunAsync(TimeSpan.FromSeconds(0.3), default);
 
         Assert.Equal(30_000, result.Requests + result.Missed);
-        Assert.InRange(result.Requests, 0, 10);
+        Assert.InRange(result.Requests, 2, 10);
         Assert.InRange(Percentiles.Of(result.Latency).P50!.Value, 150_000, double.MaxValue);
     }
 

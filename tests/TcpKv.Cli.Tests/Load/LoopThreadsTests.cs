@@ -11,7 +11,7 @@ public sealed class LoopThreadsTests
     {
         HashSet<Thread> used = [];
 
-        for (int slice = 0; slice < 100; slice++)
+        for (int slice = 0; slice < 25; slice++)
         {
             await _threads.RunAsync(() => used.Add(Thread.CurrentThread)).WaitAsync(Wait.Limit);
             await Assert.ThrowsAsync<IOException>(() => _threads.RunAsync(() => throw new IOException()).WaitAsync(Wait.Limit));

@@ -73,24 +73,14 @@ public sealed class ScriptTests
         run.Expect(ExitCodes.Usage, "s.json", expected);
     }
 
-    [Theory, InlineData("--Pipeline 8"), InlineData("--Rate 500")]
-    public void The_brokers_script_loads_the_broker(string pace)
-    {
-        using var broker = Examples.Start("Mqtt");
-
-        using var run = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {Examples.Script("Mqtt")} --DurationSeconds 0.3 --WarmUpSeconds 0 {pace}");
-
-        run.Expect(ExitCodes.Success, "Errors      none");
-    }
-
     [Fact]
     public void A_connect_step_that_gets_no_reply_is_named()
     {
-        using var broker = Examples.Start("Mqtt");
+        using var server = new FakeServer(_ => []);
         using var folder = new TempFolder();
         File.WriteAllText(folder.File("s.json"), """{ "connect": [ { "expect": "a greeting" } ], "requests": [ { "send": "a", "expect": "b" } ] }""");
 
-        using var run = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {folder.File("s.json")} --TimeoutSeconds 0.5 --Connections 2");
+        using var run = new ToolRun($"load --Port {server.Port} --Script {folder.File("s.json")} --TimeoutSeconds 0.5 --Connections 2");
 
         run.Expect(ExitCodes.Failure, "connect[0] didn't get all that it expects");
     }

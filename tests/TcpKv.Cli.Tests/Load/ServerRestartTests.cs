@@ -1,34 +1,47 @@
 using System.Text.Json;
-using System.Text.RegularExpressions;
+using TcpKv.Cli.Load;
+using TcpKv.Client;
 
 namespace TcpKv.Cli.Tests.Load;
 
 public sealed class ServerRestartTests
 {
-    [Theory, InlineData(""), InlineData("--Rate 200"), InlineData("--Workers 3 --Method POST")]
-    public void An_HTTP_load_goes_on_when_the_server_is_back_and_counts_what_failed_meanwhile(string flags)
+    [Theory, InlineData("GET", null, null), InlineData("GET", 200.0, null), InlineData("POST", null, 3)]
+    public async Task An_HTTP_load_goes_on_when_the_server_is_back_and_counts_what_failed_meanwhile(string method, double? rate, int? workers)
     {
         int served = 0;
-        byte[]? Answer(byte[] request)
+        using var server = new FakeServer(
+            _ =>
+            {
+                Interlocked.Increment(ref served);
+                return "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n"u8.ToArray();
+            },
+            closesAfterReply: true);
+        var workload = new Workload { Protocol = LoadProtocol.Http, Http = HttpFlags.ToRequests(method, ["/"], [], null), Connections = 2, Rate = rate, Workers = workers };
+        using LoadSession session = await LoadSession.OpenAsync(new ServerAddress("127.0.0.1", server.Port), workload, default);
+        using var enough = new CancellationTokenSource();
+        Task<LoadResult> running = session.RunAsync(3 * Wait.Limit, enough.Token);
+        try
         {
-            Interlocked.Increment(ref served);
-            return "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n"u8.ToArray();
+            WaitUntil(() => session.Progress.Requests > 2, "the first replies");
+            server.StopListening();
+            WaitUntil(() => session.Progress.Errors >= 6, "more failures than connections");
+            long answeredBefore = session.Progress.Requests;
+            server.Listen();
+            WaitUntil(() => session.Progress.Requests > answeredBefore + 10, "the load to go on");
+        }
+        finally
+        {
+            await enough.CancelAsync();
+            await running;
         }
 
-        int port = FreePort.Find();
-        using var before = new FakeServer(Answer, closesAfterReply: true, port);
-        using var run = new ToolRun($"load --Url / --Port {port} --Connections 2 --DurationSeconds 600 --WarmUpSeconds 0 {flags} --Json FOLDER/report.json");
-        Wait.Until(() => Volatile.Read(ref served) > 2, "the first replies");
+        LoadResult result = await running;
+        Assert.Equal([ErrorKind.ConnectFailed], result.Errors.Select(error => error.Kind).Where(kind => kind != ErrorKind.ConnectionLost));
+        Assert.InRange(result.Requests, 14, Volatile.Read(ref served));
 
-        before.Dispose();
-        run.WaitUntil(output => Regex.IsMatch(output, @"\d\d errors"), "more failures than connections");
-        int servedBefore = Volatile.Read(ref served);
-        using var after = new FakeServer(Answer, closesAfterReply: true, port);
-        Wait.Until(() => Volatile.Read(ref served) > servedBefore + 10, "the load to go on");
-        run.Interrupt();
-
-        run.Expect(ExitCodes.Interrupted, "ConnectFailed");
-        Assert.InRange(run.Report.GetProperty("requests").GetInt64(), servedBefore + 1, served);
+        // A load that ends early has errors that say why.
+        void WaitUntil(Func<bool> holds, string what) => Wait.Until(() => holds() || running.IsCompleted, what);
     }
 
     [Fact]

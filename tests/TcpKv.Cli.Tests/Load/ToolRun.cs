@@ -28,13 +28,11 @@ internal sealed class ToolRun : IDisposable
     /// <summary>What <c>--Json FOLDER/report.json</c> saved.</summary>
     public JsonElement Report => JsonSerializer.Deserialize<JsonElement>(File.ReadAllText(_folder.File("report.json")));
 
-    public void WaitFor(string text) => WaitUntil(output => output.Contains(text, StringComparison.Ordinal), $"the tool to print '{text}'");
-
-    public void WaitUntil(Func<string, bool> holdsForOutput, string what)
+    public void WaitFor(string text)
     {
         try
         {
-            Wait.Until(() => holdsForOutput(Output), what);
+            Wait.Until(() => Output.Contains(text, StringComparison.Ordinal), $"the tool to print '{text}'");
         }
         catch (TimeoutException error)
         {

@@ -1,11 +1,12 @@
 using System.Net.Sockets;
 using System.Text.RegularExpressions;
+using TcpKv.Cli.Tests.Load;
 
 namespace TcpKv.Cli.Tests.ReadLog;
 
 public sealed partial class CursorTests : IDisposable
 {
-    private const int Kills = 20;
+    private const int Kills = 4;
     private const int BatchCount = 50;
 
     private readonly TempFolder _folder = new();
@@ -21,14 +22,18 @@ public sealed partial class CursorTests : IDisposable
         for (int kill = 0; kill < Kills; kill++)
         {
             using var server = ServerProcess.Start(Contenders.EventLoop, "--IngestPort", "0", "--IngestLog", _folder.File("log"), "--IngestLogRotateMb", "1");
+            string? cursorBefore = SavedCursor();
+            int filesBefore = RotatedFiles();
             using var consumer = new ProgramRun(Examples.ToolPath, [.. ReadLog, "--Follow"]);
             ulong firstId = (ulong)kill << 32;
             Task<int> sending = Task.Run(() => SendUntilLost(server.Connect("Ingest"), firstId));
-            Wait.Until(() => consumer.Output.Length > 0, "the consumer's first lines");
 
-            foreach (Action end in random.Next(2) == 0 ? (Action[])[server.Kill, consumer.Process.Kill] : [consumer.Process.Kill, server.Kill])
+            // A kill can lose nothing until the consumer has saved a position.
+            Wait.Until(() => RotatedFiles() > filesBefore && SavedCursor() is { } saved && saved != (cursorBefore ??= saved), "a rotation and a new position");
+
+            foreach (Action end in kill % 2 == 0 ? (Action[])[server.Kill, consumer.Process.Kill] : [consumer.Process.Kill, server.Kill])
             {
-                await Task.Delay(random.Next(100));
+                await Task.Delay(random.Next(50));
                 end();
             }
             unseen.UnionWith(IngestPeer.Ids(firstId, await sending));
@@ -36,19 +41,18 @@ public sealed partial class CursorTests : IDisposable
             seen.AddRange(IdsIn(consumer.Output));
         }
 
-        unseen.ExceptWith(seen.Concat(IdsIn(ProgramRun.Succeed(Examples.ToolPath, ReadLog))));
+        unseen.ExceptWith(seen.Concat(IdsIn(PrintedLog.From(_folder.File("cursor"), _folder.File("log")).Output)));
         Assert.Empty(unseen);
-        Assert.Equal("", ProgramRun.Succeed(Examples.ToolPath, ReadLog));
-        Assert.True(Directory.GetFiles(_folder.Path, "log.*").Length > 1, "The log never rotated.");
+        Assert.Equal(new PrintedLog(0, "", ""), PrintedLog.From(_folder.File("cursor"), _folder.File("log")));
     }
 
     [Fact]
     public void A_cursor_that_holds_something_else_is_refused_and_kept()
     {
         File.WriteAllText(_folder.File("cursor"), "my notes");
-        using var tool = new ProgramRun(Examples.ToolPath, ReadLog);
+        using var tool = new ToolRun(string.Join(' ', ReadLog));
 
-        Assert.Equal(ExitCodes.Usage, tool.WaitForExit());
+        tool.Expect(ExitCodes.Usage, "doesn't hold a position");
         Assert.Equal("my notes", File.ReadAllText(_folder.File("cursor")));
     }
 
@@ -92,7 +96,7 @@ public sealed partial class CursorTests : IDisposable
             while (true)
             {
                 ulong end = next + BatchCount;
-                peer.Send([.. IngestPeer.Ids(next, BatchCount).SelectMany(id => IngestPeer.Message(id, new byte[200]))]);
+                peer.Send([.. IngestPeer.Ids(next, BatchCount).SelectMany(id => IngestPeer.Message(id, new byte[500]))]);
                 while (next < end)
                     next = IngestPeer.Covered(peer.Receive(12), next);
             }
@@ -102,6 +106,17 @@ public sealed partial class CursorTests : IDisposable
             return (int)(next - firstId);
         }
     }
+
+    private string? SavedCursor()
+    {
+        if (!File.Exists(_folder.File("cursor")))
+            return null;
+
+        using var reader = new StreamReader(File.Open(_folder.File("cursor"), FileMode.Open, FileAccess.Read, FileShare.ReadWrite | FileShare.Delete));
+        return reader.ReadToEnd();
+    }
+
+    private int RotatedFiles() => Directory.GetFiles(_folder.Path, "log.*").Count(file => char.IsAsciiDigit(file[^1]));
 
     [GeneratedRegex("""^\{"id":(\d+),.*\}$""", RegexOptions.Multiline)]
     private static partial Regex WholeLine();

@@ -27,8 +27,9 @@ public sealed class EarlierReleaseTests : IDisposable
 
     private IEnumerable<ulong> ReadFrom(string cursor)
     {
-        string output = ProgramRun.Succeed(Examples.ToolPath, "read-log", _folder.File("ingest.log"), "--Cursor", _folder.File(cursor));
-        foreach (JsonElement line in output.Split('\n').Select(line => JsonElement.Parse(line)))
+        var printed = PrintedLog.From(_folder.File(cursor), _folder.File("ingest.log"));
+        Assert.Equal((0, ""), (printed.Status, printed.Notices));
+        foreach (JsonElement line in printed.Lines)
         {
             ulong id = line.GetProperty("id").GetUInt64();
             Assert.Equal(PayloadOf(id), line.GetProperty("payload").GetBytesFromBase64());

@@ -1,5 +1,4 @@
 using System.Diagnostics;
-using System.Text.Json;
 using System.Text.RegularExpressions;
 using static TcpKv.Testing.IngestPeer;
 
@@ -37,10 +36,10 @@ public sealed partial class PipeTests : IDisposable
         char[] first = new char[1];
         await killed.StandardOutput.ReadAsync(first).AsTask().WaitAsync(Wait.Limit);
         killed.Kill();
-        string output = first[0] + (await FinishAsync(killed)).Output + (await FinishAsync(Start())).Output;
+        string output = first[0] + await ReadToExitAsync(killed) + Resume().Output;
 
         Assert.Equal(["0", "1", "2"], WholeLine().Matches(output).Select(line => line.Groups[1].Value));
-        Assert.Equal((0, ""), await FinishAsync(Start()));
+        Assert.Equal(new PrintedLog(0, "", ""), Resume());
     }
 
     [SkippableFact]
@@ -54,11 +53,11 @@ public sealed partial class PipeTests : IDisposable
         left.StandardOutput.Close();
         await left.WaitForExitAsync().WaitAsync(Wait.Limit);
 
-        Assert.Equal(Ids(0, 3), IdsIn((await FinishAsync(Start())).Output));
+        Assert.Equal(Ids(0, 3), Resume().Ids);
     }
 
     [Fact]
-    public async Task Follow_ends_at_damage_with_status_1_and_the_next_run_goes_on_after_it()
+    public void Follow_ends_at_damage_with_status_1_and_the_next_run_goes_on_after_it()
     {
         _peer.Deliver(0, 1);
         long damagedAt = new FileInfo(LogPath).Length;
@@ -69,19 +68,18 @@ public sealed partial class PipeTests : IDisposable
         log[damagedAt + 10] ^= 1;
         File.WriteAllBytes(LogPath, [.. log, 1, 2, 3]);
 
-        (int status, string before) = await FinishAsync(Start("--Follow"));
-        (int nextStatus, string after) = await FinishAsync(Start());
+        PrintedLog before = Resume(follow: true), after = Resume();
 
-        Assert.Equal((1, 0), (status, nextStatus));
-        Assert.Equal(Ids(0, 1), IdsIn(before));
-        Assert.Equal(Ids(2, 2), IdsIn(after));
+        Assert.Equal((1, 0), (before.Status, after.Status));
+        Assert.Equal(Ids(0, 1), before.Ids);
+        Assert.Equal(Ids(2, 2), after.Ids);
     }
 
     [Fact]
     public async Task Follow_ends_at_a_removed_file_but_not_at_a_torn_tail()
     {
         _peer.Deliver(0, 1);
-        await FinishAsync(Start());
+        Resume();
         File.Move(LogPath, LogPath + ".2");
         _peer.Deliver(1, 1);
         File.Move(LogPath, LogPath + ".1");
@@ -89,11 +87,12 @@ public sealed partial class PipeTests : IDisposable
         File.Delete(LogPath + ".2");
         File.AppendAllBytes(LogPath + ".1", [1, 2, 3]);
 
-        Assert.Equal((1, ""), await FinishAsync(Start("--Follow")));
+        PrintedLog atGap = Resume(follow: true);
+        Assert.Equal((1, ""), (atGap.Status, atGap.Output));
 
         Process next = Start("--Follow");
         foreach (ulong id in Ids(1, 2))
-            Assert.Equal([id], IdsIn(await next.StandardOutput.ReadLineAsync().WaitAsync(Wait.Limit) + "\n"));
+            Assert.StartsWith($"{{\"id\":{id},", await next.StandardOutput.ReadLineAsync().WaitAsync(Wait.Limit));
     }
 
     public void Dispose()
@@ -108,19 +107,17 @@ public sealed partial class PipeTests : IDisposable
         _folder.Dispose();
     }
 
-    /// <summary>An empty line, or half a one, throws.</summary>
-    private static IEnumerable<ulong> IdsIn(string output) =>
-        output.Split('\n')[..^1].Select(line => JsonElement.Parse(line).GetProperty("id").GetUInt64());
-
-    private static async Task<(int Status, string Output)> FinishAsync(Process tool)
+    private static async Task<string> ReadToExitAsync(Process tool)
     {
         string output = await tool.StandardOutput.ReadToEndAsync().WaitAsync(Wait.Limit);
         await tool.WaitForExitAsync().WaitAsync(Wait.Limit);
-        return (tool.ExitCode, output);
+        return output;
     }
 
     [GeneratedRegex("""^\{"id":(\d+),[^{\n]*\}$""", RegexOptions.Multiline)]
     private static partial Regex WholeLine();
+
+    private PrintedLog Resume(bool follow = false) => PrintedLog.From(CursorPath, LogPath, follow);
 
     private Process Start(params string[] flags)
     {

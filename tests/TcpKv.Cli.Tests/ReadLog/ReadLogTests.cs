@@ -1,16 +1,16 @@
 using System.Diagnostics;
 using System.Text.Json;
+using TcpKv.Cli.Tests.Load;
 using static TcpKv.Testing.IngestPeer;
 
 namespace TcpKv.Cli.Tests.ReadLog;
 
-/// <summary>The tool runs as a process here, since the command's contract is its standard output.</summary>
 public sealed class ReadLogTests : IDisposable
 {
     private readonly TempFolder _folder = new();
-    private readonly List<Process> _tools = [];
     private readonly TestServer _server;
     private readonly Peer _peer;
+    private Process? _tool;
 
     public ReadLogTests()
     {
@@ -21,21 +21,21 @@ public sealed class ReadLogTests : IDisposable
     private string LogPath => _folder.File("ingest.log");
 
     [Fact]
-    public async Task Each_message_is_a_line_of_json_while_the_server_holds_the_log()
+    public void Each_message_is_a_line_of_json_while_the_server_holds_the_log()
     {
         _peer.Send(Message(ulong.MaxValue, [0xFB, 0xFF, 0xFE]));
         _peer.Receive(12);
 
-        (int status, string[] lines, string error) = await RunAsync(LogPath);
+        var printed = PrintedLog.Of(LogPath);
 
-        Assert.Equal((0, ""), (status, error));
+        Assert.Equal((0, ""), (printed.Status, printed.Notices));
         Assert.Matches(
-            $$"""^\{"id":18446744073709551615,"payload":"\+//\+","sender":"{{_peer.Socket.LocalEndPoint}}","receivedAt":"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}Z"\}$""",
-            Assert.Single(lines));
+            $$"""^\{"id":18446744073709551615,"payload":"\+//\+","sender":"{{_peer.Socket.LocalEndPoint}}","receivedAt":"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}Z"\}\n\z""",
+            printed.Output);
     }
 
     [Fact]
-    public async Task Damage_is_named_by_offset_and_the_rest_is_printed_with_status_1()
+    public void Damage_is_named_by_offset_and_the_rest_is_printed_with_status_1()
     {
         _peer.Deliver(0, 1);
         _peer.Deliver(1, 1);
@@ -45,31 +45,31 @@ public sealed class ReadLogTests : IDisposable
         bytes[40] ^= 1;
         File.WriteAllBytes(copy, [.. bytes, 1, 2, 3]);
 
-        (int status, string[] lines, string error) = await RunAsync(copy, LogPath);
+        var printed = PrintedLog.Of(copy, LogPath);
 
-        Assert.Equal(1, status);
-        Assert.Equal([1UL, 0UL, 1UL], lines.Select(IdOf));
-        Assert.Contains("damaged at offset 32", error);
-        Assert.Contains("torn tail of 3 bytes", error);
+        Assert.Equal(1, printed.Status);
+        Assert.Equal([1UL, 0UL, 1UL], printed.Ids);
+        Assert.Contains("damaged at offset 32", printed.Notices);
+        Assert.Contains("torn tail of 3 bytes", printed.Notices);
     }
 
     [Theory, InlineData("notes.txt", "not a TcpKv ingest log"), InlineData("missing", "Could not find"), InlineData("", "directory")]
-    public async Task What_is_not_a_log_gets_one_line_that_says_why(string name, string cause)
+    public void What_is_not_a_log_gets_one_line_that_says_why(string name, string cause)
     {
         File.WriteAllText(_folder.File("notes.txt"), "notes");
 
-        (int status, string[] lines, string error) = await RunAsync(_folder.File(name));
+        using var run = new ToolRun($"read-log {_folder.File(name)}");
 
-        Assert.Equal(1, status);
-        Assert.Empty(lines);
-        Assert.Contains(cause, Assert.Single(error.TrimEnd().Split('\n')));
+        run.Expect(ExitCodes.Failure, cause);
+        Assert.Single(run.Output.TrimEnd().Split('\n'));
     }
 
     [SkippableFact]
     public async Task Follow_prints_later_messages_across_a_rotation_and_ends_when_its_reader_does()
     {
         _peer.Deliver(0, 1);
-        Process tool = Start(LogPath, "--Follow");
+        Process tool = _tool = Process.Start(
+            new ProcessStartInfo(Examples.ToolPath, ["read-log", LogPath, "--Follow"]) { RedirectStandardOutput = true, RedirectStandardError = true })!;
         Assert.Equal(0UL, await NextIdAsync(tool));
 
         _peer.Deliver(1, 1);
@@ -86,12 +86,8 @@ public sealed class ReadLogTests : IDisposable
 
     public void Dispose()
     {
-        foreach (Process tool in _tools)
-        {
-            tool.Kill();
-            tool.Dispose();
-        }
-
+        _tool?.Kill();
+        _tool?.Dispose();
         _server.Dispose();
         _folder.Dispose();
     }
@@ -99,19 +95,4 @@ public sealed class ReadLogTests : IDisposable
     private static ulong IdOf(string? line) => JsonElement.Parse(line!).GetProperty("id").GetUInt64();
 
     private static async Task<ulong> NextIdAsync(Process tool) => IdOf(await tool.StandardOutput.ReadLineAsync().WaitAsync(Wait.Limit));
-
-    private async Task<(int Status, string[] Lines, string Error)> RunAsync(params string[] arguments)
-    {
-        Process tool = Start(arguments);
-        string[] printed = await Task.WhenAll(tool.StandardOutput.ReadToEndAsync(), tool.StandardError.ReadToEndAsync()).WaitAsync(Wait.Limit);
-        await tool.WaitForExitAsync();
-        return (tool.ExitCode, printed[0].Split('\n', StringSplitOptions.RemoveEmptyEntries), printed[1]);
-    }
-
-    private Process Start(params string[] arguments)
-    {
-        string executable = Path.ChangeExtension(typeof(Tool).Assembly.Location, OperatingSystem.IsWindows() ? "exe" : null);
-        _tools.Add(Process.Start(new ProcessStartInfo(executable, ["read-log", .. arguments]) { RedirectStandardOutput = true, RedirectStandardError = true })!);
-        return _tools[^1];
-    }
 }

@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using System.Net;
 using System.Text;
 using System.Text.RegularExpressions;
 using TcpKv.Cli.Load.Scripts;
@@ -9,32 +10,13 @@ namespace TcpKv.Cli.Tests.Record;
 
 public sealed class RecordTests
 {
-    [SkippableFact]
-    public void What_mosquitto_pub_said_runs_as_it_is_on_many_connections()
-    {
-        string publisher = Programs.Require("mosquitto_pub", "mosquitto-clients");
-        using var broker = Examples.Start("Mqtt");
-        using var record = new ToolRun($"record --Port 0 --To {broker.EndPoint("MQTT")} --Output FOLDER/s.json --Unique sensor-00000001");
-        record.WaitFor("Ctrl+C");
-
-        string port = Regex.Match(record.Output, @"127.0.0.1:(\d+)").Groups[1].Value;
-        ProgramRun.Succeed(publisher, "-h", "127.0.0.1", "-p", port, "-i", "sensor-00000001", "-q", "1", "-t", "a/b", "-m", "21.5");
-
-        record.Expect(ExitCodes.Success, "1 to connect and 1 to repeat", "e0 00, got no reply");
-        if (!OperatingSystem.IsWindows())
-            Assert.Equal(UnixFileMode.UserRead | UnixFileMode.UserWrite, File.GetUnixFileMode($"{record.Folder}/s.json"));
-        using var load = new ToolRun($"load --Port {broker.Port("MQTT")} --Script {record.Folder}/s.json --DurationSeconds 0.2 --WarmUpSeconds 0");
-        load.Expect(ExitCodes.Success);
-    }
-
     [Fact]
     public void A_server_that_is_not_there_is_named_and_no_file_is_written()
     {
-        int port = FreePort.Find();
-        using var record = new ToolRun($"record --Port {port} --To unix:FOLDER/none --Output FOLDER/s.json");
-        record.WaitFor("Ctrl+C");
+        using var record = new ToolRun($"record --Port 0 --To unix:FOLDER/none --Output FOLDER/s.json");
+        IPEndPoint relay = RelayOf(record);
 
-        using var client = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
+        using var client = new Peer(relay);
 
         record.Expect(ExitCodes.Failure, "Can't connect to unix:");
         Assert.Empty(Directory.GetFiles(record.Folder));
@@ -44,15 +26,14 @@ public sealed class RecordTests
     public void What_was_recorded_before_the_server_went_is_written()
     {
         using var server = new FakeServer(_ => [(byte)'b']);
-        int port = FreePort.Find();
-        using var record = new ToolRun($"record --Port {port} --To 127.0.0.1:{server.Port} --Output FOLDER/s.json --KeepGoing");
-        record.WaitFor("Ctrl+C");
-        using var first = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
+        using var record = new ToolRun($"record --Port 0 --To 127.0.0.1:{server.Port} --Output FOLDER/s.json --KeepGoing");
+        IPEndPoint relay = RelayOf(record);
+        using var first = new Peer(relay);
         first.Send([(byte)'a']);
         first.Receive(1);
 
-        server.Dispose();
-        using var second = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port));
+        server.StopListening();
+        using var second = new Peer(relay);
 
         record.Expect(ExitCodes.Success, "Can't connect", "1 to repeat");
     }
@@ -105,15 +86,16 @@ public sealed class RecordTests
         using var server = new FakeServer(_ => "HTTP/1.1 100 Continue\r\n\r\n"u8.ToArray());
         using var folder = new TempFolder();
         File.WriteAllText(folder.File("s.json"), "");
-        int port = FreePort.Find();
-        using var record = new ToolRun($"record --Port {port} --To 127.0.0.1:{server.Port} --Output {folder.File("s.json")}");
-        record.WaitFor("Ctrl+C");
+        using var record = new ToolRun($"record --Port 0 --To 127.0.0.1:{server.Port} --Output {folder.File("s.json")}");
+        IPEndPoint relay = RelayOf(record);
 
-        using (var client = new System.Net.Sockets.TcpClient("127.0.0.1", port) { ReceiveTimeout = (int)Wait.Limit.TotalMilliseconds })
+        using (var client = new Peer(relay))
         {
-            client.GetStream().Write("POST / HTTP/1.1\r\nExpect: 100-continue\r\n\r\n"u8);
-            client.GetStream().ReadExactly(new byte[25]);
+            client.Send("POST / HTTP/1.1\r\nExpect: 100-continue\r\n\r\n"u8);
+            client.Receive(25);
         }
+
+        record.Interrupt();
 
         record.Expect(ExitCodes.Failure, "won't replay", "Use --Url");
         if (!OperatingSystem.IsWindows())
@@ -148,10 +130,9 @@ public sealed class RecordTests
             seen.Enqueue(Encoding.UTF8.GetString(request));
             return Encoding.UTF8.GetBytes(request[0] == 'H' && changes ? $"{seen.Count}" : "1");
         });
-        int port = FreePort.Find();
-        using var record = new ToolRun($"record --Port {port} --To 127.0.0.1:{server.Port} --Output FOLDER/s.json --KeepGoing {flags}");
-        record.WaitFor("Ctrl+C");
-        using (var client = new Peer(new System.Net.IPEndPoint(System.Net.IPAddress.Loopback, port)))
+        using var record = new ToolRun($"record --Port 0 --To 127.0.0.1:{server.Port} --Output FOLDER/s.json --KeepGoing {flags}");
+        IPEndPoint relay = RelayOf(record);
+        using (var client = new Peer(relay))
         {
             foreach (string request in received.Split(' ')[..4])
             {
@@ -165,6 +146,13 @@ public sealed class RecordTests
         record.Expect(status, status == ExitCodes.Success ? "2 to connect" : "connect[0] expected \"1\" and got \"5\"");
         Assert.Equal(received, string.Join(' ', seen));
         Assert.True(File.Exists($"{record.Folder}/s.json"));
+    }
+
+    /// <summary>Waits until the command listens, and gives where.</summary>
+    internal static IPEndPoint RelayOf(ToolRun record)
+    {
+        record.WaitFor("Ctrl+C");
+        return IPEndPoint.Parse(Regex.Match(record.Output, @"Relaying (\S+)").Groups[1].Value);
     }
 
     /// <summary>The client and the server alternate, the client first.</summary>

@@ -130,7 +130,7 @@ public sealed class RequestFileLoadTests : IDisposable
 
         (int status, string printed) = await ToolAsync(
             "compare", "--Requests", _folder.File("a.http"), "--Header", Token, "--Models", "None", "--Target", $"mine=127.0.0.1:{_server.Port}", "--Regime", "Peak",
-            "--LoadVia", "env", "--LoadTool", $"'{Examples.ToolPath}'", "--NoWarmUp", "--Rounds", "2", "--DurationSeconds", "0.3", "--Connections", "64", "--Output", output.Path);
+            "--LoadVia", "env", "--LoadTool", $"'{Examples.ToolPath}'", "--NoWarmUp", "--Rounds", "2", "--DurationSeconds", "0.1", "--Connections", "64", "--Output", output.Path);
 
         Assert.True(status == ExitCodes.Success, printed);
         Assert.Equal(

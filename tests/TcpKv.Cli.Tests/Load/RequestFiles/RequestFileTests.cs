@@ -112,17 +112,30 @@ public sealed class RequestFileTests : IDisposable
         Assert.Equal(expected, Show(Assert.Single(Read("a.log", text).Requests.All)));
 
     [Fact]
-    public void A_rotated_log_with_too_many_distinct_requests_is_sampled_in_proportion()
+    public void A_rotated_log_is_decompressed()
     {
-        const int Lines = RequestCounter.MaxDistinct * 2;
         using (var log = new StreamWriter(new GZipStream(File.Create(_folder.File("a.log.gz")), CompressionLevel.Fastest)))
         {
-            // The popular request comes first, and the late ones only after the sampling has begun.
-            for (int line = 0; line < Lines; line++)
-                log.Write($"{LogStart} \"GET /{(line < Lines * 0.2 ? "popular" : line < Lines * 0.8 ? $"early/{line}" : $"late/{line}")} HTTP/1.1\" 200 5\r\n");
+            // This is more than one block of text, so some lines are cut between two.
+            for (int line = 0; line < 2000; line++)
+                log.Write($"{LogStart} \"GET /{line} HTTP/1.1\" 200 5\r\n");
         }
 
         var file = RequestFile.Read(_folder.File("a.log.gz"), new RequestCounter("localhost", []), CancellationToken.None);
+
+        Assert.EndsWith("took 2,000 requests: 2,000 distinct.", Assert.Single(file.Summary));
+    }
+
+    [Fact]
+    public void Too_many_distinct_requests_are_sampled_in_proportion()
+    {
+        const int Lines = RequestCounter.MaxDistinct * 2;
+        var counter = new RequestCounter("localhost", []);
+
+        // The popular request comes first, and the late ones only after the sampling has begun.
+        for (int line = 0; line < Lines; line++)
+            counter.Add(host: null, "GET", line < Lines * 0.2 ? "/popular" : line < Lines * 0.8 ? $"/early/{line}" : $"/late/{line}", [], body: null);
+        RequestFile file = counter.ToFile("a.log", "an access log");
 
         IReadOnlyList<HttpRequest> all = file.Requests.All;
         Assert.Contains("took 100,000 requests: too many distinct ones to hold, so the load is a random 1 in 2", Assert.Single(file.Summary));

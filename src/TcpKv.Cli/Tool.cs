@@ -23,7 +23,7 @@ internal static class Tool
         app.Configure(config => Configure(config.ConfigureConsole(console)));
         try
         {
-            return await app.RunAsync(Keys.LiteralWords.Hide(args), cancellation);
+            return await app.RunAsync(Keys.LiteralWords.Escape(args), cancellation);
         }
         catch (OperationCanceledException) when (cancellation.IsCancellationRequested)
         {

@@ -3,27 +3,27 @@ using TcpKv.Services.Options;
 
 namespace TcpKv.Cli;
 
-/// <summary>Rewords the parser's complaints, which offer no way out, and speak of .NET types where the user typed a flag.</summary>
-internal sealed partial class UsageAdvice(IReadOnlyList<string> args, Vocabulary vocabulary)
+/// <summary>Rewords the parser's errors, which offer no way out, and speak of .NET types where the user typed a flag.</summary>
+internal sealed partial class UsageAdvice(IReadOnlyList<string> args, CommandCatalog catalog)
 {
     /// <summary>What the parser puts in place of a value that is missing.</summary>
     private const string NoValue = "__default_command";
 
-    private string? Command => vocabulary.Commands.FirstOrDefault(name => name.Equals(args[0], StringComparison.OrdinalIgnoreCase));
+    private string? Command => catalog.Commands.FirstOrDefault(name => name.Equals(args[0], StringComparison.OrdinalIgnoreCase));
 
     private string Help => Command is null ? "'tcpkv --help' lists the commands." : $"'tcpkv {Command} --help' lists the flags.";
 
-    public string For(string complaint)
+    public string For(string parserMessage)
     {
-        if (UnknownWord().Match(complaint) is { Success: true } unknown)
+        if (UnknownWord().Match(parserMessage) is { Success: true } unknown)
         {
             string word = unknown.Groups["word"].Value;
             return unknown.Groups["kind"].Value == "command" ? ForUnknownCommand(word) : ForUnknownFlag(word);
         }
 
-        return BadValue().Match(complaint) is { Success: true } bad
+        return BadValue().Match(parserMessage) is { Success: true } bad
             ? ForBadValue(bad.Groups["value"].Value, bad.Groups["choices"].Value)
-            : complaint;
+            : parserMessage;
     }
 
     private string ForUnknownCommand(string word)
@@ -31,7 +31,7 @@ internal sealed partial class UsageAdvice(IReadOnlyList<string> args, Vocabulary
         if (Command is not null)
             return $"Unexpected argument {Setting.Quote(word)}. {Help}";
 
-        string advice = Spelling.Nearest(word, vocabulary.Commands) is { } near ? $"Did you mean {near}?" : Help;
+        string advice = Spelling.Nearest(word, catalog.Commands) is { } near ? $"Did you mean {near}?" : Help;
         return $"Unknown command {Setting.Quote(word)}. {advice}";
     }
 
@@ -41,7 +41,7 @@ internal sealed partial class UsageAdvice(IReadOnlyList<string> args, Vocabulary
         if (word.Length == 1 && args.FirstOrDefault(arg => arg.StartsWith($"-{word}", StringComparison.Ordinal)) is { } typed)
             word = typed[1..];
 
-        IEnumerable<string> flags = Command is null ? ["help", "version"] : vocabulary.FlagsOf(Command).Append("help");
+        IEnumerable<string> flags = Command is null ? ["help", "version"] : catalog.FlagsOf(Command).Append("help");
         string? near = Spelling.Nearest(word, flags)
             ?? flags.FirstOrDefault(flag => word.Length > 2 && flag.StartsWith(word, StringComparison.OrdinalIgnoreCase));
         return $"Unknown option {Setting.Quote(word)}. {(near is null ? Help : $"Did you mean --{near}?")}";

@@ -59,7 +59,7 @@ internal sealed class TlsHandshake(TlsClientOptions options, string host)
             reasons.Add($"its name is {NamesOf(shown)}, not {host}");
 
         foreach (X509ChainElement link in chain?.ChainElements.AsEnumerable() ?? [])
-            reasons.AddRange(link.ChainElementStatus.Select(status => DescribeFault(link.Certificate, status)));
+            reasons.AddRange(link.ChainElementStatus.Select(status => DescribeStatus(link.Certificate, status)));
 
         if (reasons.Count == 0)
             reasons.Add(errors.ToString());
@@ -68,7 +68,7 @@ internal sealed class TlsHandshake(TlsClientOptions options, string host)
         return PeerText.Printable($"the server's certificate was refused: {string.Join("; ", reasons.Distinct())}");
     }
 
-    private static string DescribeFault(X509Certificate2 certificate, X509ChainStatus fault) => fault.Status switch
+    private static string DescribeStatus(X509Certificate2 certificate, X509ChainStatus fault) => fault.Status switch
     {
         X509ChainStatusFlags.UntrustedRoot or X509ChainStatusFlags.PartialChain =>
             $"its authority, '{certificate.Issuer}', is not trusted",

@@ -12,14 +12,14 @@ internal sealed class HeldConnection(int slot, HoldConversation conversation, He
     public IPAddress? Source => source;
 
     /// <summary>
-    /// The server has answered on it. A connect alone proves nothing: the kernel completes it for a server that then
-    /// never accepts, or closes at once.
+    /// Whether the server has answered on this connection. A connect alone proves nothing: the kernel completes it for a
+    /// server that then never accepts, or closes at once.
     /// </summary>
     public bool IsEstablished { get; set; }
 
     /// <summary>The conversation's count of replies when the connection was last looked at.</summary>
     public long RepliesSeen { get; set; }
 
-    /// <summary>Since when the server has owed an answer and given none.</summary>
-    public long SilentSince { get; set; }
+    /// <summary>When the wait for the next reply began.</summary>
+    public long WaitingSince { get; set; }
 }

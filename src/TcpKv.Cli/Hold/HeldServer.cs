@@ -8,7 +8,7 @@ namespace TcpKv.Cli.Hold;
 /// <summary>One server of a hold: where it is now, and which connections have yet to reach it.</summary>
 internal sealed class HeldServer(ServerAddress name, AddressFamily family)
 {
-    private const long Pause = 250 * Clock.Millisecond;
+    private const long RetryDelay = 250 * Clock.Millisecond;
 
     private Task<IPAddress[]>? _lookUp;
     private SocketAddress? _address;
@@ -23,10 +23,10 @@ internal sealed class HeldServer(ServerAddress name, AddressFamily family)
     public int Opening { get; set; }
 
     /// <summary>Why the last attempt failed.</summary>
-    public string? Trouble { get; private set; }
+    public string? LastError { get; private set; }
 
-    /// <summary>Where to connect; null during a pause or a look-up, neither of which blocks.</summary>
-    public SocketAddress? Locate(long now)
+    /// <summary>Gives the address to connect to. It never blocks, and gives null during a back-off or a DNS look-up.</summary>
+    public SocketAddress? GetAddress(long now)
     {
         if (_address is not null || now < _retryAt)
             return _address;
@@ -39,7 +39,7 @@ internal sealed class HeldServer(ServerAddress name, AddressFamily family)
         if (!_lookUp.IsCompleted)
             return null;
 
-        // A name may have an address on which the server doesn't listen, as localhost has ::1. Each gets tried.
+        // A name may have an address on which the server doesn't listen, as localhost has ::1. So each address is tried in turn.
         IPAddress[] found = _lookUp.IsCompletedSuccessfully
             ? [.. _lookUp.Result.Where(address => family is AddressFamily.Unspecified || address.AddressFamily == family).OrderBy(address => address.AddressFamily)]
             : [];
@@ -52,11 +52,11 @@ internal sealed class HeldServer(ServerAddress name, AddressFamily family)
     }
 
     /// <summary>Pauses, and then looks the name up again: a restarted container has a new address.</summary>
-    public void BackOff(string trouble, long now)
+    public void BackOff(string error, long now)
     {
-        Trouble = trouble;
+        LastError = error;
         _address = null;
         if (now >= _retryAt)
-            _retryAt = now + Pause;
+            _retryAt = now + RetryDelay;
     }
 }

@@ -56,7 +56,7 @@ internal sealed class HoldCommand(IAnsiConsole console) : Command<HoldSettings>
         $"established={result.Established}/{result.Connections} operations={result.Operations} p99={(Percentiles.Of(result.Latency).P99 ?? 0) / 1000:F1}ms drops={result.Drops} " +
         $"wrong={result.Errors.Where(error => error.Kind == ErrorKind.WrongReply).Sum(error => error.Count)} errors={result.Errors.Sum(error => error.Count)}" +
         string.Concat(result.Errors.Select(error => $" {error.Kind}={error.Count}")) +
-        (result.Obstacle is null ? "" : $" (waiting for {result.Obstacle})");
+        (result.ConnectProblem is null ? "" : $" (waiting for {result.ConnectProblem})");
 
     private void ShowProgress(HoldLoop loop)
     {

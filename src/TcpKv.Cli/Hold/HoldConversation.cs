@@ -20,7 +20,7 @@ internal sealed class HoldConversation(byte[] key) : KvConversation
     private bool _mayBeLost;
 
     // Writes that were in flight on a connection that dropped. The server may apply them at any time, or never.
-    private (int First, int Last) _inDoubt = (int.MaxValue, Missing);
+    private (int First, int Last) _unconfirmedWrites = (int.MaxValue, Missing);
 
     public override IEnumerable<(long DueAt, int Count)> Unanswered => _requests.Select(request => (request.DueAt, 1));
 
@@ -41,9 +41,9 @@ internal sealed class HoldConversation(byte[] key) : KvConversation
     /// <summary>Forgets the requests of a connection that has gone.</summary>
     public void Abandon(bool serverMayHaveRestarted)
     {
-        // Doubts add up over drops that follow each other with no reply in between.
+        // The range grows over drops that follow each other with no reply in between.
         if (_requests.FirstOrDefault(request => request.Writes is not null).Writes is { } first)
-            _inDoubt = (_inDoubt.Last > _stored ? _inDoubt.First : first, _written);
+            _unconfirmedWrites = (_unconfirmedWrites.Last > _stored ? _unconfirmedWrites.First : first, _written);
         _mayBeLost |= serverMayHaveRestarted;
         _requests.Clear();
         InFlight = 0;
@@ -69,7 +69,7 @@ internal sealed class HoldConversation(byte[] key) : KvConversation
             return _mayBeLost ? Missing : null;
 
         Span<byte> buffer = stackalloc byte[MaxValueBytes];
-        for (long version = _inDoubt.First; version <= _inDoubt.Last; version++)
+        for (long version = _unconfirmedWrites.First; version <= _unconfirmedWrites.Last; version++)
         {
             if (value.SequenceEqual(Value((int)version, buffer)))
                 return (int)version;

@@ -11,10 +11,10 @@ namespace TcpKv.Cli.Hold;
 internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
 {
     /// <summary>Operations that fall due within this time go out together: a wake-up for each would cost more than they do.</summary>
-    private const long Tick = Clock.Millisecond;
+    private const long SendInterval = Clock.Millisecond;
 
     /// <summary>Operations that are still unsent this long after the end of a hold are missed.</summary>
-    private const long LastCall = 250 * Clock.Millisecond;
+    private const long SendGracePeriod = 250 * Clock.Millisecond;
 
     private const long SweepInterval = 250 * Clock.Millisecond;
     private const int MaxOpeningPerServer = 512;
@@ -28,12 +28,12 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
     private readonly long _startedAt = Clock.Now;
     private List<ErrorCount> _earlierErrors = [];
     private long _nextOperation;
-    private long _operateUntil = long.MaxValue;
+    private long _sendUntil = long.MaxValue;
     private long _nextConnectAt;
     private long _nextSweepAt;
     private int _nextServer;
     private int _established;
-    private int _lost;
+    private int _failed;
     private long _drops;
     private long _retries;
     private bool _isStorm;
@@ -105,14 +105,14 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
     public HoldResult Hold(double? seconds, CancellationToken cancellation)
     {
         StartPhase();
-        _operateUntil = seconds is null ? long.MaxValue : Tally.StartedAt + Clock.FromSeconds(seconds.Value);
-        RunWhile(() => (Clock.Now < _operateUntil || NextDueAt < _operateUntil) && _lost < Connections.Length, cancellation);
+        _sendUntil = seconds is null ? long.MaxValue : Tally.StartedAt + Clock.FromSeconds(seconds.Value);
+        RunWhile(() => (Clock.Now < _sendUntil || NextDueAt < _sendUntil) && _failed < Connections.Length, cancellation);
 
         // A server that restarted just now gets the same time to come back as it had to start.
         AwaitConnections(cancellation);
         RunWhile(() => Array.Exists(Connections, connection => connection.IsEstablished && connection.Conversation.InFlight > 0), cancellation);
         HoldResult result = Snapshot();
-        _operateUntil = long.MaxValue;
+        _sendUntil = long.MaxValue;
         return result;
     }
 
@@ -121,9 +121,9 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         while (condition() && !cancellation.IsCancellationRequested)
         {
             long wakeAt = Math.Min(OpenConnections(), SendOperations());
-            Poll(Math.Min(wakeAt, _operateUntil > Clock.Now ? _operateUntil : long.MaxValue));
+            Poll(Math.Min(wakeAt, _sendUntil > Clock.Now ? _sendUntil : long.MaxValue));
             if (Clock.Now >= _nextSweepAt)
-                FailSilentConnections();
+                FailTimedOutConnections();
             AfterIteration?.Invoke();
         }
     }
@@ -138,8 +138,8 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         Latency = Tally.Latency,
         Drops = _drops,
         Retries = _retries,
-        Obstacle = Array.Find(_servers, server => server.Waiting.Count + server.Opening > 0) is { } behind
-            ? $"{behind.Name}: {behind.Trouble ?? "Still connecting"}"
+        ConnectProblem = Array.Find(_servers, server => server.Waiting.Count + server.Opening > 0) is { } behind
+            ? $"{behind.Name}: {behind.LastError ?? "Still connecting"}"
             : null,
         Errors = ErrorCount.Merge([.. _earlierErrors, .. Tally.Errors]),
     };
@@ -149,12 +149,12 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         if (connection.Conversation.Replies == connection.RepliesSeen)
         {
             if (!connection.IsEstablished && connection.Conversation.InFlight == 0)
-                Operate(connection, now, now);
+                SendOperation(connection, now, now);
             return;
         }
 
         connection.RepliesSeen = connection.Conversation.Replies;
-        connection.SilentSince = now;
+        connection.WaitingSince = now;
         if (!connection.IsEstablished)
         {
             connection.IsEstablished = true;
@@ -170,7 +170,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         if (kind == ErrorKind.WrongReply || (wasEstablished && !_settings.Reconnect))
         {
             Tally.Fail(kind, $"{connection.Target.Name}: {message}");
-            _lost++;
+            _failed++;
             return;
         }
 
@@ -198,7 +198,7 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         _earlierErrors = ErrorCount.Merge([.. _earlierErrors, .. Tally.Errors]);
         Tally = new Tally();
 
-        // A phase doesn't pay for a backlog of the one before.
+        // Operations that were overdue in the last phase are dropped, so that they don't count as this phase's latency.
         _nextOperation = Math.Max(_nextOperation, (long)((Tally.StartedAt - _startedAt) / _operationInterval));
     }
 
@@ -214,23 +214,23 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         {
             if (_established > most)
                 (most, progressAt) = (_established, Clock.Now);
-            return _established + _lost < Connections.Length && Clock.Now - progressAt < timeout;
+            return _established + _failed < Connections.Length && Clock.Now - progressAt < timeout;
         }
     }
 
-    /// <summary>Gives when there may be more to open.</summary>
+    /// <summary>Opens the connections that are due, and gives the time at which to call it again.</summary>
     private long OpenConnections()
     {
-        if (_established + _lost == Connections.Length)
+        if (_established + _failed == Connections.Length)
             return long.MaxValue;
 
         // Time in which nothing could be opened is not made up for with a burst.
         long now = Clock.Now;
-        _nextConnectAt = Math.Max(_nextConnectAt, now - (10 * Tick));
+        _nextConnectAt = Math.Max(_nextConnectAt, now - (10 * SendInterval));
         for (int opened = 0; opened < ConnectsPerIteration; opened++)
         {
             if ((!_isStorm && _nextConnectAt > now) || !TryOpenOne(now))
-                return Math.Max(_nextConnectAt, now + Tick);
+                return Math.Max(_nextConnectAt, now + SendInterval);
             _nextConnectAt += _isStorm ? 0 : Clock.FromSeconds(1 / _settings.ConnectRate);
         }
 
@@ -251,11 +251,11 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         for (int tried = 0; tried < _servers.Length; tried++)
         {
             HeldServer server = _servers[_nextServer = (_nextServer + 1) % _servers.Length];
-            if (server.Waiting.Count == 0 || (server.Opening >= MaxOpeningPerServer && !_isStorm) || server.Locate(now) is not { } address)
+            if (server.Waiting.Count == 0 || (server.Opening >= MaxOpeningPerServer && !_isStorm) || server.GetAddress(now) is not { } address)
                 continue;
 
             HeldConnection connection = server.Waiting.Dequeue();
-            connection.SilentSince = now;
+            connection.WaitingSince = now;
             server.Opening++;
             Connect(connection, address, connection.Source);
             return true;
@@ -264,24 +264,24 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         return false;
     }
 
-    /// <summary>The connections go round-robin, which spreads their operations evenly. Gives when to come back.</summary>
+    /// <summary>Sends the operations that are due, to the connections in turn, and gives the time at which to call it again.</summary>
     private long SendOperations()
     {
         long now = Clock.Now;
         for (int done = 0; done < OperationsPerIteration; done++)
         {
             long dueAt = NextDueAt;
-            if (dueAt >= _operateUntil)
+            if (dueAt >= _sendUntil)
                 return long.MaxValue;
             if (dueAt > now)
-                return Math.Max(dueAt, now + Tick);
+                return Math.Max(dueAt, now + SendInterval);
 
             HeldConnection connection = Connections[_nextOperation++ % Connections.Length];
             if (!connection.IsEstablished)
                 continue;
 
-            if (now - _operateUntil < LastCall && connection.Conversation.InFlight < MaxInFlight && connection.Unsent.IsEmpty)
-                Operate(connection, dueAt, now);
+            if (now - _sendUntil < SendGracePeriod && connection.Conversation.InFlight < MaxInFlight && connection.Unsent.IsEmpty)
+                SendOperation(connection, dueAt, now);
             else
                 Tally.Miss(dueAt, now, 1);
         }
@@ -289,22 +289,22 @@ internal sealed class HoldLoop : ConnectionLoop<HeldConnection>
         return now;
     }
 
-    private void Operate(HeldConnection connection, long dueAt, long now)
+    private void SendOperation(HeldConnection connection, long dueAt, long now)
     {
         if (connection.Conversation.InFlight == 0)
-            connection.SilentSince = now;
+            connection.WaitingSince = now;
         connection.Conversation.WriteRequests(Output, 1, dueAt);
         Send(connection);
     }
 
-    private void FailSilentConnections()
+    private void FailTimedOutConnections()
     {
         long now = Clock.Now;
         long cutOff = now - Clock.FromSeconds(_settings.TimeoutSeconds);
         _nextSweepAt = now + SweepInterval;
         foreach (HeldConnection connection in Connections)
         {
-            if (connection.SilentSince < cutOff && (connection.State == ConnectionState.Connecting || connection.Conversation.InFlight > 0))
+            if (connection.WaitingSince < cutOff && (connection.State == ConnectionState.Connecting || connection.Conversation.InFlight > 0))
                 Fail(connection, ErrorKind.TimedOut, $"No reply within {_settings.TimeoutSeconds} s");
         }
     }

@@ -28,7 +28,7 @@ internal sealed record HoldResult
     public required long Retries { get; init; }
 
     /// <summary>What keeps the missing connections from being established.</summary>
-    public required string? Obstacle { get; init; }
+    public required string? ConnectProblem { get; init; }
 
     public required IReadOnlyList<ErrorCount> Errors { get; init; }
 
@@ -43,7 +43,7 @@ internal sealed record HoldResult
         Latency = Tally.Sum(parts.Select(part => part.Latency)),
         Drops = parts.Sum(part => part.Drops),
         Retries = parts.Sum(part => part.Retries),
-        Obstacle = parts.Select(part => part.Obstacle).FirstOrDefault(obstacle => obstacle is not null),
+        ConnectProblem = parts.Select(part => part.ConnectProblem).FirstOrDefault(problem => problem is not null),
         Errors = ErrorCount.Merge(parts.SelectMany(part => part.Errors)),
     };
 
@@ -53,7 +53,7 @@ internal sealed record HoldResult
         string?[] problems =
         [
             Established < Connections ? $"{Established} of {Connections} connections are established" : null,
-            Obstacle,
+            ConnectProblem,
             .. Errors.Select(error => error.ToString()),
         ];
         return string.Join(". ", problems.OfType<string>()) is not "" and string text ? text + "." : null;

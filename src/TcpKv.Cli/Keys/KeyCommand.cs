@@ -14,7 +14,7 @@ internal abstract class KeyCommand<TSettings> : AsyncCommand<TSettings>
         if (LiteralWords.WasGarbled(settings.Key))
             throw CliException.Usage("The key isn't valid UTF-8, so it could be taken for another. Set the terminal to UTF-8.");
 
-        byte[] key = Encoding.UTF8.GetBytes(LiteralWords.Reveal(settings.Key));
+        byte[] key = Encoding.UTF8.GetBytes(LiteralWords.Unescape(settings.Key));
         if (key.Length > KvFrame.MaxKeyBytes)
             throw CliException.Usage($"A key has at most {KvFrame.MaxKeyBytes} bytes, and this one has {key.Length}.");
 

@@ -12,7 +12,7 @@ internal enum KeyProtocol
     CoTcp,
 }
 
-/// <summary>The flags that <c>get</c>, <c>set</c> and <c>delete</c> share.</summary>
+/// <summary>The flags that <c>get</c>, <c>set</c>, <c>delete</c> and <c>touch</c> share.</summary>
 internal class KeySettings : TlsSettings
 {
     public const string UseCoTcp = "Add --Protocol CoTcp, and give the server's CoTcpPort as --Port.";

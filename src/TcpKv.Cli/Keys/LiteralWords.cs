@@ -13,7 +13,7 @@ internal static class LiteralWords
     private const char Mark = '\0';
     private const string CommandLineFile = "/proc/self/cmdline";
 
-    public static IReadOnlyList<string> Hide(IReadOnlyList<string> args)
+    public static IReadOnlyList<string> Escape(IReadOnlyList<string> args)
     {
         if (args.Count == 0 || args[0].ToLowerInvariant() is not ("get" or "set" or "delete" or "touch"))
             return args;
@@ -24,7 +24,7 @@ internal static class LiteralWords
             : [.. before, .. args.Skip(before.Length + 1).Select(word => Mark + word)];
     }
 
-    public static string Reveal(string word) => word.TrimStart(Mark);
+    public static string Unescape(string word) => word.TrimStart(Mark);
 
     /// <summary>
     /// Whether a word was typed in another encoding. The runtime has put U+FFFD for its bytes by now, so only the

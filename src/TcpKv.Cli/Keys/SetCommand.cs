@@ -46,7 +46,7 @@ internal sealed class SetCommand : KeyCommand<SetSettings>
 {
     protected override async Task RunAsync(KeyValueClient client, byte[] key, SetSettings settings, CancellationToken cancellation)
     {
-        string? value = settings.Value is null ? null : LiteralWords.Reveal(settings.Value);
+        string? value = settings.Value is null ? null : LiteralWords.Unescape(settings.Value);
         if (value is not null && LiteralWords.WasGarbled(value))
             throw CliException.Usage("The value isn't valid UTF-8. To store other bytes, put them in a file and give it as --Input.");
         if (value is not null && settings.Input is not null)
@@ -57,7 +57,7 @@ internal sealed class SetCommand : KeyCommand<SetSettings>
         int limit = client is KvClient ? KvFrame.MaxValueBytes : new KeyValueClientOptions().MaxValueBytes;
 
         // A read of standard input ignores the token.
-        byte[] bytes = value is null ? await Task.Run(() => ReadPastAsync(settings.Input, limit)).WaitAsync(cancellation) : Encoding.UTF8.GetBytes(value);
+        byte[] bytes = value is null ? await Task.Run(() => ReadBoundedAsync(settings.Input, limit)).WaitAsync(cancellation) : Encoding.UTF8.GetBytes(value);
         if (bytes.Length > limit)
         {
             throw CliException.Usage(client is KvClient
@@ -73,7 +73,7 @@ internal sealed class SetCommand : KeyCommand<SetSettings>
     private static TimeSpan? Time(double? seconds) => seconds is null ? null : TimeSpan.FromSeconds(seconds.Value);
 
     /// <summary>Reads to the end, or to just past the limit, since a pipe or a device may have no end.</summary>
-    private static async Task<byte[]> ReadPastAsync(string? file, int limit)
+    private static async Task<byte[]> ReadBoundedAsync(string? file, int limit)
     {
         if (Directory.Exists(file))
             throw CliException.Usage($"--Input: '{file}' is a directory, not a file.");

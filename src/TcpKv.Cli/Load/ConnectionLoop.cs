@@ -8,9 +8,9 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
     where TConnection : Connection
 {
     /// <summary>The longest wait, so that a cancellation is noticed.</summary>
-    private const long LongestWait = 50 * Clock.Millisecond;
+    private const long MaxWait = 50 * Clock.Millisecond;
 
-    // Several times the longest unfinished reply of any protocol, which is copied to its start before a receive.
+    // An unfinished reply is copied to the start of this buffer, which is several times as large as any protocol's longest.
     private readonly byte[] _input = new byte[256 * 1024];
 
     public Tally Tally { get; set; } = new();
@@ -37,16 +37,16 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
     /// <summary>Handles the sockets that are ready, waiting for one no later than <paramref name="wakeAt"/>. Gives whether there was any.</summary>
     protected bool Poll(long wakeAt)
     {
-        ReadOnlySpan<Readiness> readySockets = sockets.Wait(Math.Clamp(wakeAt - Clock.Now, 0, LongestWait));
+        ReadOnlySpan<Readiness> readySockets = sockets.Wait(Math.Clamp(wakeAt - Clock.Now, 0, MaxWait));
         foreach (Readiness ready in readySockets)
         {
             TConnection connection = connections[ready.Slot];
             if (connection.State == ConnectionState.Connecting)
-                Settle(connection, sockets.FinishConnect(ready.Slot, connection.Server!));
+                OnConnectResult(connection, sockets.FinishConnect(ready.Slot, connection.Server!));
             else if (connection.State == ConnectionState.Open && ready.CanRead)
                 Receive(connection);
             else if (connection.State == ConnectionState.Open)
-                Resume(connection);
+                OnWritable(connection);
         }
         return !readySockets.IsEmpty;
     }
@@ -55,7 +55,7 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
     {
         connection.Server = server;
         connection.State = ConnectionState.Connecting;
-        Settle(connection, sockets.Connect(connection.Slot, server, source));
+        OnConnectResult(connection, sockets.Connect(connection.Slot, server, source));
     }
 
     /// <summary>Sends what is in <see cref="Output"/>. What the socket doesn't take, or can't yet, follows when it can.</summary>
@@ -97,7 +97,7 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
     /// <summary>Whether the connection wants <see cref="OnReady"/> for room to write even with nothing unsent.</summary>
     protected virtual bool IsStreaming(TConnection connection) => false;
 
-    private void Settle(TConnection connection, int connectResult)
+    private void OnConnectResult(TConnection connection, int connectResult)
     {
         if (connectResult == SocketSet.Failed)
         {
@@ -110,11 +110,11 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
         else
         {
             connection.State = ConnectionState.Open;
-            Resume(connection);
+            OnWritable(connection);
         }
     }
 
-    private void Resume(TConnection connection)
+    private void OnWritable(TConnection connection)
     {
         if (!connection.Unsent.IsEmpty)
         {
@@ -142,13 +142,13 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
             connection.Unparsed?.CopyTo(_input, 0);
             Parse(connection, _input.AsSpan(0, kept + received), now);
         }
-        else if (received == 0 && connection.Conversation.TryFinish(now, Tally))
+        else if (received == 0 && connection.Conversation.TryCompleteReplyAtClose(now, Tally))
         {
-            StartOver(connection, reset: false);
+            Reconnect(connection, reset: false);
         }
         else if (received != SocketSet.WouldBlock)
         {
-            Lose(connection, received == 0 ? "The server closed the connection" : sockets.LastError);
+            OnDisconnected(connection, received == 0 ? "The server closed the connection" : sockets.LastError);
         }
     }
 
@@ -165,25 +165,25 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
             return;
         }
 
-        // A reset leaves no port in TIME_WAIT, of which a server that closes after each reply would use up all.
+        // A reset leaves no port in TIME_WAIT. Otherwise a server that closes after each reply would use up all the local ports.
         if (connection.Conversation.MustReconnect)
-            StartOver(connection, reset: true);
+            Reconnect(connection, reset: true);
         else
             OnReady(connection, now);
     }
 
-    private void Lose(TConnection connection, string cause)
+    private void OnDisconnected(TConnection connection, string cause)
     {
-        if (connection.Conversation.TrySurviveLoss(cause, Tally))
-            StartOver(connection, reset: true);
+        if (connection.Conversation.TryRecoverFromDisconnect(cause, Tally))
+            Reconnect(connection, reset: true);
         else
             Fail(connection, ErrorKind.ConnectionLost, cause);
     }
 
-    private void StartOver(TConnection connection, bool reset)
+    private void Reconnect(TConnection connection, bool reset)
     {
         Close(connection, reset);
-        connection.Conversation.StartOver(Output);
+        connection.Conversation.WriteRetries(Output);
         if (Output.WrittenCount == 0)
         {
             OnReady(connection, Clock.Now);

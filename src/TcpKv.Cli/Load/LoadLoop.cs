@@ -12,10 +12,10 @@ internal sealed class LoadConnection(int slot, int number, Conversation conversa
 
     public bool IsStarted { get; set; }
 
-    /// <summary>It stays out of the run: connecting again would hide a fault of the server's in the averages.</summary>
+    /// <summary>Whether it has failed and stays out of the run. Connecting again would hide a fault of the server's in the averages.</summary>
     public bool HasFailed { get; set; }
 
-    /// <summary>It couldn't reach an HTTP server, and waits before it tries again.</summary>
+    /// <summary>Whether it couldn't reach an HTTP server, and waits before it tries again.</summary>
     public bool IsBackingOff { get; set; }
 
     public bool IsWaiting => !HasFailed && (Conversation.InFlight > 0 || IsOpening);
@@ -128,7 +128,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             Close(connection, reset: true);
 
         if (now < _sendUntil)
-            pace.Notice(now);
+            pace.Update(now);
         for (int sends = 0; sends < SendsPerIteration && CanSend(connection, now); sends++)
         {
             pace.WriteRequests(Output, now);
@@ -145,7 +145,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
 
     protected override void OnFailed(LoadConnection connection, ErrorKind kind, string message)
     {
-        TimeUnanswered(connection);
+        RecordUnansweredLatency(connection);
         if (connection.Conversation is HttpConversation http && kind is ErrorKind.ConnectFailed or ErrorKind.ConnectionLost)
         {
             // An HTTP server may be restarting. The requests have failed, and the next one makes a new connection.
@@ -201,10 +201,10 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
     }
 
     // On a schedule, a request that got no reply is the worst latency of all, and leaving it out would hide a freeze.
-    private void TimeUnanswered(LoadConnection connection)
+    private void RecordUnansweredLatency(LoadConnection connection)
     {
         if (_arrivals is not null)
-            Tally.GiveUp(connection.Conversation.Unanswered, Clock.Now);
+            Tally.RecordUnanswered(connection.Conversation.Unanswered, Clock.Now);
     }
 
     private bool CanSend(LoadConnection connection, long now) =>
@@ -224,7 +224,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             Poll(Math.Min(wakeAt, _arrivals is null ? RetryConnections() : SendScheduled(_arrivals)));
     }
 
-    /// <summary>Lets the connections that have backed off for long enough send again. Gives when to come back.</summary>
+    /// <summary>Lets the connections that have backed off for long enough send again. Gives the time at which to call it again.</summary>
     private long RetryConnections()
     {
         while (_backingOff.TryPeek(out (LoadConnection Connection, long RetryAt) next))
@@ -239,7 +239,7 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         return long.MaxValue;
     }
 
-    /// <summary>Gives requests that are due to the next connections with room, as a client's pool does. Gives when to come back.</summary>
+    /// <summary>Gives requests that are due to the next connections with room, as a client's pool does. Gives the time at which to call it again.</summary>
     private long SendScheduled(Arrivals arrivals)
     {
         long now = Clock.Now;
@@ -256,19 +256,20 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
         if (!arrivals.HasDue)
             return arrivals.NextDueAt;
 
-        // If none has room, the next reply makes some. One that was refused at once has room again, and no event will say so.
+        // If no connection can send, the next reply ends the wait. But one whose connect was refused at once can send again,
+        // and no event will say so.
         return CanSend(_busy[_nextBusy], now) ? now : long.MaxValue;
     }
 
     private void AwaitConnects(List<LoadConnection> connecting, CancellationToken cancellation)
     {
-        long giveUpAt = Clock.Now + _timeout;
-        RunWhile(IsPending, giveUpAt, cancellation);
+        long deadline = Clock.Now + _timeout;
+        RunWhile(IsPending, deadline, cancellation);
 
         bool IsPending()
         {
             connecting.RemoveAll(connection => !connection.IsOpening);
-            return connecting.Count > 0 && Clock.Now < giveUpAt;
+            return connecting.Count > 0 && Clock.Now < deadline;
         }
     }
 
@@ -279,15 +280,15 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             CatchUp(_arrivals);
 
         List<LoadConnection> waiting = [.. Connections];
-        while (!cancellation.IsCancellationRequested && GiveUpAt(waiting) is { } giveUpAt && Clock.Now < giveUpAt)
-            Poll(giveUpAt);
+        while (!cancellation.IsCancellationRequested && ReplyDeadline(waiting) is { } deadline && Clock.Now < deadline)
+            Poll(deadline);
 
         foreach (LoadConnection connection in Connections.Where(connection => !connection.HasFailed))
         {
             if (connection.IsWaiting && !connection.IsUnserved && !cancellation.IsCancellationRequested)
                 Fail(connection, ErrorKind.TimedOut, $"No reply within {_workload.TimeoutSeconds} s");
             else
-                TimeUnanswered(connection);
+                RecordUnansweredLatency(connection);
         }
         _arrivals?.MissBacklog(Clock.Now, Tally);
     }
@@ -301,8 +302,8 @@ internal sealed class LoadLoop : ConnectionLoop<LoadConnection>
             OnReady(connection, Clock.Now);
     }
 
-    /// <summary>How long to wait for the last replies; null if none is owed.</summary>
-    private long? GiveUpAt(List<LoadConnection> waiting)
+    /// <summary>Gives the time until which to wait for the last replies, or null if none is owed.</summary>
+    private long? ReplyDeadline(List<LoadConnection> waiting)
     {
         waiting.RemoveAll(connection => !connection.IsWaiting);
         if (waiting.Count == 0)

@@ -10,7 +10,7 @@ namespace TcpKv.Cli.Load;
 /// </remarks>
 internal sealed class LoopThreads
 {
-    // The latest to finish goes first, since its caches are warm.
+    // The thread that finished last goes first, since its caches are warm.
     private readonly ConcurrentStack<BlockingCollection<Action>> _idle = new();
 
     public static LoopThreads Shared { get; } = new();
@@ -22,7 +22,7 @@ internal sealed class LoopThreads
         inbox.Add(() => task.RunSynchronously(TaskScheduler.Default));
         return task;
 
-        // Idle before the task ends, or the next slice would start another thread.
+        // The thread must count as idle before the task ends, or the next slice would start another thread.
         void WorkAndReturn()
         {
             try

@@ -9,8 +9,8 @@ internal static class StoreFiller
 {
     private const int MaxBatch = 256;
     private const int MaxBatchBytes = 64 * 1024;
-    private const long QuickBatch = 100 * Clock.Millisecond;
-    private const long TrialTime = 5 * Clock.Second;
+    private const long FastBatchTime = 100 * Clock.Millisecond;
+    private const long MinTimeToEstimate = 5 * Clock.Second;
     private const double MaxSeconds = 600;
 
     /// <exception cref="CliException">The server refused a key, answered wrongly, or is too slow.</exception>
@@ -30,7 +30,7 @@ internal static class StoreFiller
                 output.ResetWrittenCount();
                 conversation.WriteRequests(output, (int)Math.Min(batch, workload.Keys - tally.Answered), sentAt);
                 await ExchangeAsync().WaitAsync(TimeSpan.FromSeconds(workload.TimeoutSeconds), cancellation);
-                if (Clock.Now - sentAt < QuickBatch)
+                if (Clock.Now - sentAt < FastBatchTime)
                     batch = Math.Min(2 * batch, largestBatch);
                 RequireProgress(tally, workload);
             }
@@ -61,7 +61,7 @@ internal static class StoreFiller
             throw new CliException($"Only {progress} could be written. {refusal.Example}. Lower --Keys or --ValueBytes.");
 
         long spent = Clock.Now - tally.StartedAt;
-        if (spent > TrialTime && Clock.ToSeconds(spent) * workload.Keys / tally.Answered > MaxSeconds)
+        if (spent > MinTimeToEstimate && Clock.ToSeconds(spent) * workload.Keys / tally.Answered > MaxSeconds)
             throw new CliException($"Writing {progress} took {Clock.ToSeconds(spent):N0} s. Lower --Keys, or give --ReadShare 0, which needs none written.");
     }
 }

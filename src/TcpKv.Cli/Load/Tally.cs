@@ -85,7 +85,7 @@ internal sealed class Tally
     }
 
     /// <summary>Times requests that were sent and never answered. They have waited at least until now.</summary>
-    public void GiveUp(IEnumerable<(long DueAt, int Count)> unanswered, long now)
+    public void RecordUnanswered(IEnumerable<(long DueAt, int Count)> unanswered, long now)
     {
         foreach ((long dueAt, int count) in unanswered)
             Record(dueAt, now, count);

@@ -28,7 +28,7 @@ internal enum Handshakes
     Resumed,
 }
 
-/// <summary>What load to make. <see cref="WorkloadSettings"/> has a flag of the same name for each property, and explains it.</summary>
+/// <summary>What load to make. <see cref="WorkloadSettings"/> explains the properties that have a flag of the same name.</summary>
 internal sealed record Workload
 {
     private const int MaxPipeline = 1 << 16;

@@ -11,7 +11,7 @@ internal sealed class Checkpoints(CursorFile cursor)
 
     private static readonly TimeSpan PollInterval = TimeSpan.FromMilliseconds(10);
 
-    // Each stands for at least one line, so the pipe's size bounds those that a save leaves.
+    // Each checkpoint stands for at least one line, so the size of the pipe bounds how many remain after a save.
     private readonly List<(long OutputBytes, LogPosition Position)> _unsaved = [];
     private long _outputBytes;
 

@@ -16,7 +16,7 @@ internal sealed class CursorFile
     {
         _path = path;
         _markerPath = path + ".writing";
-        MayBeInLine = File.Exists(_markerPath);
+        MayEndInPartialLine = File.Exists(_markerPath);
         try
         {
             if (!Path.Exists(path))
@@ -34,7 +34,7 @@ internal sealed class CursorFile
     public LogPosition Saved { get; private set; }
 
     /// <summary>Whether the output may end in half a line. An empty file beside the cursor tells the next run so.</summary>
-    public bool MayBeInLine { get; private set; }
+    public bool MayEndInPartialLine { get; private set; }
 
     public void Save(LogPosition position)
     {
@@ -44,16 +44,16 @@ internal sealed class CursorFile
 
     public void BeginWriting()
     {
-        if (!MayBeInLine)
+        if (!MayEndInPartialLine)
             File.WriteAllBytes(_markerPath, []);
-        MayBeInLine = true;
+        MayEndInPartialLine = true;
     }
 
     public void EndWriting()
     {
-        if (MayBeInLine)
+        if (MayEndInPartialLine)
             File.Delete(_markerPath);
-        MayBeInLine = false;
+        MayEndInPartialLine = false;
     }
 
     // Replaced in one step, so that a crash leaves the old position or the new.

@@ -13,9 +13,9 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
     private readonly Checkpoints? _checkpoints = cursor is null ? null : new Checkpoints(cursor);
 
     /// <summary>Whether messages are missing from the output.</summary>
-    public bool HasMissedSome { get; private set; }
+    public bool HasFoundGap { get; private set; }
 
-    public bool HasStopped => stopsAtGap && HasMissedSome;
+    public bool HasStopped => stopsAtGap && HasFoundGap;
 
     /// <summary>Prints up to the end or, when following, until it is cancelled or <see cref="HasStopped"/>. It blocks.</summary>
     public void Print(string path, bool follow, CancellationToken cancellation)
@@ -36,7 +36,7 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
                 file?.Dispose();
 
             // The last run was killed, and its half line must not swallow this one's first.
-            if (cursor is { MayBeInLine: true })
+            if (cursor is { MayEndInPartialLine: true })
                 output.EndLine();
 
             do
@@ -83,7 +83,7 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
         }
 
         Flush();
-        if (cursor is { MayBeInLine: true })
+        if (cursor is { MayEndInPartialLine: true })
         {
             // Until then, a power cut can still leave half a line in a file.
             StandardOutput.FlushToDisk();
@@ -105,7 +105,7 @@ internal sealed class LogPrinter(JsonLinesWriter output, TextWriter notices, Cur
 
     private void Report(LogGap gap)
     {
-        HasMissedSome |= gap.Kind != LogGapKind.TornTail;
+        HasFoundGap |= gap.Kind != LogGapKind.TornTail;
         Flush();
         notices.WriteLine($"tcpkv: {gap.Message}");
     }

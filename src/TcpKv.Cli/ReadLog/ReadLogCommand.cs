@@ -42,7 +42,7 @@ internal sealed class ReadLogCommand : AsyncCommand<ReadLogCommand.Settings>
             // The reader has seen enough, as `head` does, and no half line awaits the next run.
             cursor?.EndWriting();
         }
-        return printer.HasMissedSome ? ExitCodes.Failure : ExitCodes.Success;
+        return printer.HasFoundGap ? ExitCodes.Failure : ExitCodes.Success;
     }
 
     internal sealed class Settings : CommandSettings

@@ -104,12 +104,12 @@ internal sealed class RecordCommand(IAnsiConsole console) : AsyncCommand<RecordS
                 transcript.Add(buffer.AsSpan(0, count), isFromServer);
                 await to.SendAsync(buffer.AsMemory(0, count), cancellation);
             }
-            transcript.NoteEnd(isFromServer);
+            transcript.RecordClose(isFromServer);
             to.Shutdown(SocketShutdown.Send);
         }
         catch (Exception error) when (error is SocketException or ObjectDisposedException or OperationCanceledException)
         {
-            transcript.NoteEnd(isFromServer: false);
+            transcript.RecordClose(isFromServer: false);
             to.Close();
         }
     }

@@ -26,20 +26,20 @@ internal sealed partial class ScriptDraft
         if (connections.Count == 0)
             throw new CliException($"No request with a reply was seen, so no script was written. {string.Join(' ', Problems.Concat(Notes))}".Trim());
 
-        int opening = CountOpening(connections);
+        int connectSteps = CountConnectSteps(connections);
         var steps = new StepWriter(unique, _notes, _problems);
-        _connect = [.. Enumerable.Range(0, opening).Select(index => steps.Write([.. connections.Select(exchanges => exchanges[index])], weight: 1))];
+        _connect = [.. Enumerable.Range(0, connectSteps).Select(index => steps.Write([.. connections.Select(exchanges => exchanges[index])], weight: 1))];
         _requests =
         [
-            .. connections.SelectMany(exchanges => exchanges.Skip(opening)).Where(exchange => exchange.Send.Length > 0)
+            .. connections.SelectMany(exchanges => exchanges.Skip(connectSteps)).Where(exchange => exchange.Send.Length > 0)
                 .GroupBy(exchange => Convert.ToHexString(exchange.Send))
                 .Select(same => steps.Write([.. same], weight: same.Count())),
         ];
-        if (opening > 0)
+        if (connectSteps > 0)
             _notes.Add("The first steps run once for each connection. Move any that should repeat to \"requests\".");
-        if (opening > 0 && unique is null)
+        if (connectSteps > 0 && unique is null)
             _notes.Add("Every connection sends the same bytes. If they hold an id that must differ, put {connection} there, or record with --Unique ID.");
-        if (IsPassingKind(connections[0], opening) && !Resembles(connections[0][^1].Send, connections[0][opening].Send))
+        if (StartsShortRun(connections[0], connectSteps) && !IsSameKind(connections[0][^1].Send, connections[0][connectSteps].Send))
             _notes.Add("The first requests are of a kind that never came again. If they are a login, move them to \"connect\": they have not been tried again.");
         if (unique is not null && !steps.HasFoundUnique)
             _notes.Add("The text of --Unique is in none of the steps.");
@@ -66,32 +66,32 @@ internal sealed partial class ScriptDraft
     }
 
     /// <summary>
-    /// What several connections all begin with is their opening. With one, it is whatever precedes the first request that
-    /// resembles a later one, or else all but the last: a step that was sent once may be one that can't be sent twice.
+    /// The connect steps are what several connections all begin with. With one connection, they are whatever precedes the first
+    /// request that resembles a later one, or else all but the last: a step that was sent once may be one that can't be sent twice.
     /// </summary>
-    private static int CountOpening(List<List<Exchange>> connections)
+    private static int CountConnectSteps(List<List<Exchange>> connections)
     {
         List<Exchange> first = connections[0];
         int most = connections.Min(exchanges => exchanges.Count) - 1;
-        int opening = 0;
-        while (opening < most && !Recurs(first, opening) && connections.TrueForAll(other => Resembles(other[opening].Send, first[opening].Send)))
-            opening++;
-        return opening;
+        int connectSteps = 0;
+        while (connectSteps < most && !IsRepeatedLater(first, connectSteps) && connections.TrueForAll(other => IsSameKind(other[connectSteps].Send, first[connectSteps].Send)))
+            connectSteps++;
+        return connectSteps;
     }
 
     /// <summary>
-    /// The steps of a login may all start alike. Only its words tell it from a few writes, which must not be taken for an opening, since
-    /// that is sent to the server again.
+    /// The steps of a login may all start alike. Only its keywords tell it from a few writes, which must not be taken for connect steps, since
+    /// those are sent to the server again.
     /// </summary>
-    private static bool Recurs(List<Exchange> exchanges, int index) =>
-        exchanges.Skip(index + 1).Any(later => Resembles(later.Send, exchanges[index].Send))
-        && !(IsPassingKind(exchanges, index) && LoginWords().IsMatch(Encoding.Latin1.GetString(exchanges[index].Send)));
+    private static bool IsRepeatedLater(List<Exchange> exchanges, int index) =>
+        exchanges.Skip(index + 1).Any(later => IsSameKind(later.Send, exchanges[index].Send))
+        && !(StartsShortRun(exchanges, index) && LoginWords().IsMatch(Encoding.Latin1.GetString(exchanges[index].Send)));
 
     /// <summary>Whether a few different messages of one kind start here, and none of that kind comes later.</summary>
-    private static bool IsPassingKind(List<Exchange> exchanges, int index)
+    private static bool StartsShortRun(List<Exchange> exchanges, int index)
     {
         byte[][] rest = [.. exchanges.Skip(index).Select(exchange => exchange.Send)];
-        byte[][] alike = Array.FindAll(rest, send => Resembles(send, rest[0]));
+        byte[][] alike = Array.FindAll(rest, send => IsSameKind(send, rest[0]));
         return alike.Length is > 1 and <= MaxLoginSteps && rest.Take(alike.Length).SequenceEqual(alike)
             && alike.DistinctBy(Convert.ToHexString).Count() == alike.Length;
     }
@@ -101,7 +101,7 @@ internal sealed partial class ScriptDraft
     private static partial Regex LoginWords();
 
     // A protocol says what kind of message it is at the start.
-    private static bool Resembles(byte[] one, byte[] other)
+    private static bool IsSameKind(byte[] one, byte[] other)
     {
         int kindBytes = ByteText.IsText(one) ? Math.Min(one.Length, one.AsSpan().IndexOf((byte)' ') is > 0 and int space ? space : 10) : Math.Min(one.Length, 4);
         return (one.Length == 0) == (other.Length == 0) && one.AsSpan().CommonPrefixLength(other) >= kindBytes;
@@ -110,7 +110,7 @@ internal sealed partial class ScriptDraft
     private List<Exchange> Repeatable(Transcript transcript)
     {
         List<Exchange> exchanges = transcript.ToExchanges();
-        if (transcript.IsCutShort)
+        if (transcript.IsTruncated)
         {
             _notes.Add($"Only the first {Transcript.MaxBytes / 1024} KiB or {Transcript.MaxExchanges} exchanges of a connection are kept.");
         }

@@ -15,7 +15,7 @@ internal sealed class Transcript
     private bool? _didServerCloseFirst;
 
     /// <summary>Whether the rest was relayed, but not kept.</summary>
-    public bool IsCutShort { get; private set; }
+    public bool IsTruncated { get; private set; }
 
     public bool DidServerCloseFirst => _didServerCloseFirst == true;
 
@@ -23,20 +23,20 @@ internal sealed class Transcript
     {
         lock (_exchanges)
         {
-            if (IsCutShort)
+            if (IsTruncated)
                 return;
 
             if (!isFromServer && _exchanges[^1].Reply.Count > 0)
                 _exchanges.Add(([], []));
             (isFromServer ? _exchanges[^1].Reply : _exchanges[^1].Send).AddRange(bytes);
             _bytes += bytes.Length;
-            IsCutShort = _bytes > MaxBytes || _exchanges.Count > MaxExchanges;
-            if (IsCutShort)
+            IsTruncated = _bytes > MaxBytes || _exchanges.Count > MaxExchanges;
+            if (IsTruncated)
                 _exchanges.RemoveAt(_exchanges.Count - 1);
         }
     }
 
-    public void NoteEnd(bool isFromServer)
+    public void RecordClose(bool isFromServer)
     {
         lock (_exchanges)
             _didServerCloseFirst ??= isFromServer;

@@ -17,10 +17,10 @@ internal sealed class Call : TaskCompletionSource<byte[]?>
 
     public byte[] Key { get; }
 
-    /// <summary>Only for <see cref="CoTcpRequestCode.WriteExpiring"/>.</summary>
+    /// <summary>The expiry of a <see cref="CoTcpRequestCode.WriteExpiring"/>.</summary>
     public CoTcpExpiry Expiry { get; init; }
 
-    /// <summary>The caller's own memory, which is let go before the caller hears that the call has ended.</summary>
+    /// <summary>The caller's own memory. The call drops its reference before the caller learns that the call has ended.</summary>
     public ReadOnlyMemory<byte> Value { get; private set; }
 
     public int ValueLength { get; }

@@ -39,7 +39,7 @@ internal sealed class CallConnection
 
     private bool HasEnded => _ended.IsCancellationRequested;
 
-    // The commonest cause of a first call going wrong is the server's other port.
+    // The commonest cause of a first call going wrong is that the client was given another of the server's ports.
     private string Hint => _isConnected && !_connector.HasEverReplied ? $" Is that its {_codec.ProtocolName} port?{_connector.TlsHint}" : "";
 
     /// <summary>Takes on a call, unless the connection has ended.</summary>
@@ -192,7 +192,7 @@ internal sealed class CallConnection
         }
     }
 
-    // A timer that is due too early fires in vain and is set again, so a busy connection sets it once per time-out.
+    // The timer is not moved when a call ends. It fires early and is set again, so a busy connection sets it only once in each time-out.
     private void ArmTimer(TimeSpan due)
     {
         if (due >= _timerDue)

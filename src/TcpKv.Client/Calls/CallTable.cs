@@ -8,8 +8,8 @@ namespace TcpKv.Client.Calls;
 /// </summary>
 internal sealed class CallTable(ServerAddress server, KeyValueClientOptions options)
 {
-    /// <summary>The shortest time that we wait for the reply to an abandoned call, before the connection counts as dead.</summary>
-    public static readonly TimeSpan MinGrace = TimeSpan.FromSeconds(5);
+    /// <summary>The shortest wait for the reply to an abandoned call, after which the connection counts as dead.</summary>
+    public static readonly TimeSpan MinLateReplyTimeout = TimeSpan.FromSeconds(5);
 
     private readonly long _createdAt = options.Time.GetTimestamp();
     private readonly LinkedList<Call> _waiting = [];
@@ -37,12 +37,12 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
         if (call.TryMarkCompleted())
             Answered.Add((call, value));
 
-        Forget(call);
+        Remove(call);
     }
 
     public void Refuse(Call call, ReadOnlySpan<byte> utf8Reason)
     {
-        Forget(call);
+        Remove(call);
         if (call.TryMarkCompleted())
             call.SetException(new TcpKvServerException(server, $"{server} refused the request: {Printable(utf8Reason)}"));
     }
@@ -61,7 +61,7 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
     }
 
     /// <summary>Removes a completed call for which no reply is due.</summary>
-    public static void Forget(Call call) => call.Node.List?.Remove(call.Node);
+    public static void Remove(Call call) => call.Node.List?.Remove(call.Node);
 
     /// <summary>Times out the calls that are due. Returns false if the server is so far behind that it must be gone.</summary>
     public bool Expire(string hint)
@@ -95,8 +95,9 @@ internal sealed class CallTable(ServerAddress server, KeyValueClientOptions opti
         if (!call.TryMarkCompleted())
             return false;
 
-        Forget(call);
-        Append(_abandoned, call, options.Timeout > MinGrace || options.Timeout == Timeout.InfiniteTimeSpan ? options.Timeout : MinGrace);
+        Remove(call);
+        bool isLongEnough = options.Timeout > MinLateReplyTimeout || options.Timeout == Timeout.InfiniteTimeSpan;
+        Append(_abandoned, call, isLongEnough ? options.Timeout : MinLateReplyTimeout);
         return true;
     }
 

@@ -30,7 +30,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
     {
         // Small requests go first, but leave room for a part, so that neither kind can starve the other.
         int written = 0;
-        while (destination.Length - written >= 2 * PartBytes && TryTakeWanted(Unsent, out Call? call))
+        while (destination.Length - written >= 2 * PartBytes && TryDequeuePending(Unsent, out Call? call))
         {
             if (call.ValueLength > FirstPartValueBytes(call))
                 _waitingUploads.Enqueue(call);
@@ -40,7 +40,7 @@ internal sealed class CoTcpCodec(CallTable calls, KeyValueClientOptions options)
 
         while (destination.Length - written >= PartBytes)
         {
-            if (_uploads.Count < MaxUploads && TryTakeWanted(_waitingUploads, out Call? call))
+            if (_uploads.Count < MaxUploads && TryDequeuePending(_waitingUploads, out Call? call))
                 written += BeginUpload(destination[written..], call);
             else if (_uploads.TryDequeue(out (uint Id, Call Call) upload))
                 written += ContinueUpload(destination[written..], upload.Id, upload.Call);

@@ -27,10 +27,10 @@ internal abstract class Codec
     public abstract int ReadReplies(ReadOnlySpan<byte> input);
 
     /// <summary>Takes the next call that its caller still wants. One that ended while it waited here is never sent.</summary>
-    protected static bool TryTakeWanted(Queue<Call> queue, [NotNullWhen(true)] out Call? call)
+    protected static bool TryDequeuePending(Queue<Call> queue, [NotNullWhen(true)] out Call? call)
     {
         while (queue.TryDequeue(out call) && call.IsCompleted)
-            CallTable.Forget(call);
+            CallTable.Remove(call);
 
         return call is not null;
     }

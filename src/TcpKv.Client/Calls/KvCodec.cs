@@ -12,7 +12,7 @@ internal sealed class KvCodec(CallTable calls) : Codec
     public override int WriteRequests(Span<byte> destination)
     {
         int written = 0;
-        while (destination.Length - written >= KvFrame.MaxRequestBytes && TryTakeWanted(Unsent, out Call? call))
+        while (destination.Length - written >= KvFrame.MaxRequestBytes && TryDequeuePending(Unsent, out Call? call))
         {
             written += call.Code == CoTcpRequestCode.Read
                 ? KvFrame.FormatRead(destination[written..], call.Key)

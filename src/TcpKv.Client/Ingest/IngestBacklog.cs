@@ -2,7 +2,7 @@ using TcpKv.Wire;
 
 namespace TcpKv.Client;
 
-/// <summary>The state that callers share with the <see cref="IngestPump"/>: the window, its lock, and the signals that each side waits for.</summary>
+/// <summary>The state that callers share with the <see cref="IngestSender"/>: the window, its lock, and the signals that each side waits for.</summary>
 internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions options)
 {
     private readonly Lock _lock = new();
@@ -81,7 +81,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
         }
     }
 
-    /// <summary>For a client that has ended: the error for what it leaves undelivered, or null.</summary>
+    /// <summary>Gives the error for the messages that an ended client leaves undelivered, or null if there are none.</summary>
     public TcpKvException? ReportUndelivered()
     {
         lock (_lock)
@@ -130,21 +130,21 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
             return _window.HasUnsent ? Task.CompletedTask : Next(ref _nextMessage).WaitAsync(cancellationToken);
     }
 
-    /// <summary>Copies the next bytes to send. If they are the only ones awaiting an acknowledgement, starts its clock.</summary>
-    public int TakeUnsent(Span<byte> destination, CancellationTokenSource ackClock)
+    /// <summary>Copies the next bytes to send. If they are the only ones awaiting an acknowledgement, starts its time-out.</summary>
+    public int TakeUnsent(Span<byte> destination, CancellationTokenSource ackTimeout)
     {
         lock (_lock)
         {
             if (!_window.HasSent)
-                ackClock.CancelAfter(options.AckTimeout);
+                ackTimeout.CancelAfter(options.AckTimeout);
 
             return _window.TakeUnsent(destination);
         }
     }
 
-    /// <summary>Applies whole acknowledgements, and restarts or stops their clock.</summary>
+    /// <summary>Applies whole acknowledgements, and restarts or stops their time-out.</summary>
     /// <exception cref="TcpKvProtocolException">One of them doesn't match what was sent.</exception>
-    public void Acknowledge(ReadOnlySpan<byte> acks, CancellationTokenSource ackClock)
+    public void Acknowledge(ReadOnlySpan<byte> acks, CancellationTokenSource ackTimeout)
     {
         lock (_lock)
         {
@@ -157,7 +157,7 @@ internal sealed class IngestBacklog(ServerAddress server, IngestClientOptions op
                 }
             }
 
-            ackClock.CancelAfter(_window.HasSent ? options.AckTimeout : Timeout.InfiniteTimeSpan);
+            ackTimeout.CancelAfter(_window.HasSent ? options.AckTimeout : Timeout.InfiniteTimeSpan);
             LastError = null;
             Signal(ref _nextAck);
         }

@@ -10,7 +10,7 @@ public sealed class IngestClient : IAsyncDisposable
     private readonly IngestClientOptions _options;
     private readonly IngestBacklog _backlog;
     private readonly CancellationTokenSource _stop = new();
-    private readonly Task _pumping;
+    private readonly Task _sending;
     private int _isDisposed;
 
     /// <summary>Creates a client for the server whose <c>IngestPort</c> is at <paramref name="server"/>.</summary>
@@ -19,7 +19,7 @@ public sealed class IngestClient : IAsyncDisposable
         ArgumentNullException.ThrowIfNull(server);
         _options = options ?? new IngestClientOptions();
         _backlog = new IngestBacklog(server, _options);
-        _pumping = new IngestPump(server, _options, _backlog).RunAsync(_stop.Token);
+        _sending = new IngestSender(server, _options, _backlog).RunAsync(_stop.Token);
     }
 
     /// <summary>How many messages the server has acknowledged. They are the oldest messages, apart from any that it refused.</summary>
@@ -76,7 +76,7 @@ public sealed class IngestClient : IAsyncDisposable
         await _backlog.DrainAsync(_stop.Token).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         _backlog.End(new ObjectDisposedException(nameof(IngestClient)));
         await _stop.CancelAsync().ConfigureAwait(false);
-        await _pumping.ConfigureAwait(false);
+        await _sending.ConfigureAwait(false);
         _stop.Dispose();
         if (_backlog.ReportUndelivered() is { } undelivered)
             throw undelivered;

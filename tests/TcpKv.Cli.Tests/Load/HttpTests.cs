@@ -111,8 +111,8 @@ public sealed class HttpTests
         var again = new ArrayBufferWriter<byte>();
         ScriptTests.Feed(conversation, Ok, 1000, tally);
 
-        Assert.True(conversation.TrySurviveLoss("closed", tally));
-        conversation.StartOver(again);
+        Assert.True(conversation.TryRecoverFromDisconnect("closed", tally));
+        conversation.WriteRetries(again);
 
         Assert.Equal((1, 1, 0), (tally.Answered, tally.ErrorTotal, again.WrittenCount));
     }

@@ -116,7 +116,7 @@ public sealed partial class CursorTests : IDisposable
         return reader.ReadToEnd();
     }
 
-    private int RotatedFiles() => Directory.GetFiles(_folder.Path, "log.*").Count(file => char.IsAsciiDigit(file[^1]));
+    private int RotatedFiles() => Directory.GetFiles(_folder.Path, "log.*Z").Length;
 
     [GeneratedRegex("""^\{"id":(\d+),.*\}$""", RegexOptions.Multiline)]
     private static partial Regex WholeLine();

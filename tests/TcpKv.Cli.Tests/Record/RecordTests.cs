@@ -161,7 +161,7 @@ public sealed class RecordTests
         var transcript = new Transcript();
         foreach ((int index, string text) in said.Index())
             transcript.Add(Encoding.UTF8.GetBytes(text), isFromServer: index % 2 == 1);
-        transcript.NoteEnd(serverCloses);
+        transcript.RecordClose(serverCloses);
         return new ScriptDraft([transcript], unique: null);
     }
 }

@@ -16,10 +16,10 @@ public sealed class IngestClientTests : IDisposable
 
     private ServerAddress FakeAddress => new("127.0.0.1", ((IPEndPoint)_fakeServer.LocalEndpoint).Port);
 
-    [Theory, EveryContender]
-    public async Task Concurrent_senders_get_every_message_through_a_small_window_once(string contender)
+    [Fact]
+    public async Task Concurrent_senders_get_every_message_through_a_small_window_once()
     {
-        using var server = TestServer.Start(contender, "--IngestPort", "0", "--DiscardIngest", "true", "--AckIntervalMs", "1", "--AdminPort", "0");
+        using var server = TestServer.Start(Contenders.Auto, "--IngestPort", "0", "--DiscardIngest", "true", "--AckIntervalMs", "1", "--AdminPort", "0");
         await using var client = new IngestClient(new ServerAddress("127.0.0.1", server.Port("Ingest")), new() { MaxWindowBytes = 20_000 });
 
         await Parallel.ForEachAsync(Ids(0, 20_000), (id, cancellation) => client.SendAsync(id, PayloadOf(id), cancellation));

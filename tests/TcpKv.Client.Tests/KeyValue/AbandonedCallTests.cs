@@ -144,7 +144,7 @@ public sealed class AbandonedCallTests : IDisposable
         await (await _server.AcceptAsync()).ReceivePartAsync();
         await AbandonAsync(first, isCancelled: false);
 
-        _clock.Advance(CallTable.MinGrace - (Limit / 2));
+        _clock.Advance(CallTable.MinLateReplyTimeout - (Limit / 2));
         Task stranded = client.GetAsync("stranded");
         _clock.Advance(Limit / 2);
 

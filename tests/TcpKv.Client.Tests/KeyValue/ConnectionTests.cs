@@ -7,7 +7,7 @@ namespace TcpKv.Client.Tests.KeyValue;
 public sealed class ConnectionTests : IDisposable
 {
     // With no time-out to end a call, these tests show that the event itself does.
-    private static readonly KeyValueClientOptions Patient = new() { Timeout = Timeout.InfiniteTimeSpan };
+    private static readonly KeyValueClientOptions Options = new() { Timeout = Timeout.InfiniteTimeSpan };
 
     private readonly ScriptedServer _server = new();
 
@@ -16,7 +16,7 @@ public sealed class ConnectionTests : IDisposable
     [Theory, InlineData(true), InlineData(false)]
     public async Task A_lost_connection_fails_every_waiting_call_and_none_is_sent_again(bool isReset)
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task[] waiting = [.. Enumerable.Range(0, 100).Select(index => client.SetAsync($"old {index}", "v"))];
         ScriptedConnection first = await _server.AcceptAsync();
         foreach (Task _ in waiting)
@@ -99,7 +99,7 @@ public sealed class ConnectionTests : IDisposable
     [Fact]
     public async Task A_continuation_that_blocks_holds_up_no_other_reply()
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task<byte[]?> first = client.GetAsync("first");
         Task<byte[]?> second = client.GetAsync("second");
         using var blocking = new ManualResetEventSlim();
@@ -122,7 +122,7 @@ public sealed class ConnectionTests : IDisposable
     [Fact]
     public async Task Replies_find_their_calls_in_any_order_and_in_mixed_parts()
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task<string?[]> both = Task.WhenAll(client.GetStringAsync("a"), client.GetStringAsync("b"));
         ScriptedConnection connection = await _server.AcceptAsync();
         (uint a, uint b) = ((await connection.ReceivePartAsync()).Id, (await connection.ReceivePartAsync()).Id);
@@ -143,7 +143,7 @@ public sealed class ConnectionTests : IDisposable
     [Fact]
     public async Task A_small_request_leaves_between_the_parts_of_a_large_one()
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task large = client.SetAsync("large", new byte[32 << 20]);
         ScriptedConnection connection = await _server.AcceptAsync();
         Part first = await connection.ReceivePartAsync();
@@ -161,7 +161,7 @@ public sealed class ConnectionTests : IDisposable
     [Fact]
     public async Task Disposing_fails_waiting_and_later_calls_and_closes_the_socket()
     {
-        var client = new CoTcpClient(_server.Address, Patient);
+        var client = new CoTcpClient(_server.Address, Options);
         Task waiting = client.GetAsync("k");
         ScriptedConnection connection = await _server.AcceptAsync();
         await connection.ReceivePartAsync();

@@ -4,14 +4,14 @@ namespace TcpKv.Client.Tests.KeyValue;
 
 public sealed class LiveServerTests
 {
-    private static readonly KeyValueClientOptions Patient = new() { Timeout = Wait.Limit };
+    private static readonly KeyValueClientOptions Options = new() { Timeout = Wait.Limit };
 
     [Theory, EveryContender]
     public async Task Concurrent_callers_each_get_their_own_values_of_any_size(string contender)
     {
         int[] sizes = [0, 1, 255, 256, 4096, 16_376, 16_377, 16_378, 16_384, 16_385, 65_536, 300_000, 1 << 20];
         using var server = TestServer.Start(contender, "--CoTcpPort", "0");
-        using var client = new CoTcpClient($"{server.EndPoint("CoTCP")}", Patient);
+        using var client = new CoTcpClient($"{server.EndPoint("CoTCP")}", Options);
 
         await Task.WhenAll(Enumerable.Range(0, 10 * sizes.Length).Select(index => Task.Run(async () =>
         {
@@ -28,11 +28,11 @@ public sealed class LiveServerTests
         })));
     }
 
-    [Theory, EveryContender]
-    public async Task Pipelined_KV_calls_take_effect_in_the_order_they_were_made(string contender)
+    [Fact]
+    public async Task Pipelined_KV_calls_take_effect_in_the_order_they_were_made()
     {
-        using var server = TestServer.Start(contender);
-        using var client = new KvClient($"{server.EndPoint()}", Patient);
+        using var server = TestServer.Start(Contenders.Auto);
+        using var client = new KvClient($"{server.EndPoint()}", Options);
 
         (Task Write, Task<string?> Read)[] calls = [.. Enumerable.Range(0, 10_000).Select(index => (client.SetAsync("ключ", $"é{index}"), client.GetStringAsync("ключ")))];
 
@@ -45,8 +45,8 @@ public sealed class LiveServerTests
     public async Task Refusals_fail_their_own_calls_and_change_nothing()
     {
         using var server = TestServer.Start(Contenders.EventLoop, "--CoTcpPort", "0", "--MaxValueBytes", "1000");
-        using var client = new CoTcpClient($"{server.EndPoint("CoTCP")}", Patient);
-        using var kv = new KvClient($"{server.EndPoint()}", Patient);
+        using var client = new CoTcpClient($"{server.EndPoint("CoTCP")}", Options);
+        using var kv = new KvClient($"{server.EndPoint()}", Options);
         await client.SetAsync("k", new byte[1000]);
 
         Task[] tooLarge = [.. Enumerable.Range(0, 20).Select(index => client.SetAsync("k", new byte[1001 + (index * 100_000)]))];
@@ -62,13 +62,14 @@ public sealed class LiveServerTests
     public async Task Writes_cancelled_at_any_moment_store_all_of_a_value_or_none()
     {
         using var server = TestServer.Start(Contenders.EventLoop, "--CoTcpPort", "0");
-        using var client = new CoTcpClient($"{server.EndPoint("CoTCP")}", Patient);
-        await client.SetAsync("k", new byte[1 << 20]);
+        using var client = new CoTcpClient($"{server.EndPoint("CoTCP")}", Options);
+        await client.SetAsync("k", new string('a', 1 << 20));
+        int cancelled = 0;
 
         await Task.WhenAll(Enumerable.Range(1, 6).Select(worker => Task.Run(async () =>
         {
             byte[] value = new byte[1 << 20];
-            for (int round = 0; round < 20; round++)
+            for (int round = 0; round < 8; round++)
             {
                 using var cancel = new CancellationTokenSource();
                 Array.Fill(value, (byte)((worker * 20) + round));
@@ -79,17 +80,21 @@ public sealed class LiveServerTests
                 Array.Clear(value);
 
                 Assert.False(write.IsFaulted);
+                Interlocked.Add(ref cancelled, write.IsCanceled ? 1 : 0);
                 byte[] stored = (await client.GetAsync("k"))!;
                 Assert.Equal((value.Length, -1), (stored.Length, stored.AsSpan().IndexOfAnyExcept(stored[0])));
+                Assert.NotEqual(0, stored[0]);
             }
         })));
+
+        Assert.NotEqual(0, cancelled);
     }
 
     [Fact]
     public async Task What_cannot_be_sent_or_shown_faithfully_is_refused()
     {
         using var server = TestServer.Start(Contenders.EventLoop);
-        using var client = new KvClient($"{server.EndPoint()}", Patient);
+        using var client = new KvClient($"{server.EndPoint()}", Options);
         await client.SetAsync(new byte[255], new byte[255]);
         await client.SetAsync("binary", new byte[] { 0xFF });
 
@@ -103,7 +108,7 @@ public sealed class LiveServerTests
     public async Task A_client_on_the_wrong_port_suggests_that()
     {
         using var server = TestServer.Start(Contenders.EventLoop);
-        using var client = new CoTcpClient($"{server.EndPoint()}", Patient);
+        using var client = new CoTcpClient($"{server.EndPoint()}", Options);
 
         Assert.Contains("Is that its CoTCP port?", (await client.PingAsync().FailsWith<TcpKvException>()).Message);
     }

@@ -7,7 +7,7 @@ namespace TcpKv.Client.Tests.KeyValue;
 /// <summary>Servers that break the protocol. No call has a time-out to save it.</summary>
 public sealed class NonsenseTests : IDisposable
 {
-    private static readonly KeyValueClientOptions Patient = new() { Timeout = Timeout.InfiniteTimeSpan, MaxValueBytes = 10 };
+    private static readonly KeyValueClientOptions Options = new() { Timeout = Timeout.InfiniteTimeSpan, MaxValueBytes = 10 };
 
     private readonly ScriptedServer _server = new();
 
@@ -25,7 +25,7 @@ public sealed class NonsenseTests : IDisposable
     [InlineData("LargeSet", "00000000 0001 00", "code 0")]
     public async Task A_CoTCP_reply_that_cannot_be_is_a_protocol_error(string operation, string hex, string cause)
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task call = operation == "Get" ? client.GetAsync("k") : client.SetAsync("k", new byte[operation == "Set" ? 1 : 32 << 20]);
         ScriptedConnection connection = await _server.AcceptAsync();
         await connection.ReceivePartAsync();
@@ -40,7 +40,7 @@ public sealed class NonsenseTests : IDisposable
     [InlineData("03 02 4141", "isn't the value written")]
     public async Task A_KV_reply_that_cannot_be_is_a_protocol_error(string hex, string cause)
     {
-        using var client = new KvClient(_server.Address, Patient);
+        using var client = new KvClient(_server.Address, Options);
         Task call = client.SetAsync("k", "v");
         ScriptedConnection connection = await _server.AcceptAsync();
         await connection.ReceiveAsync(7);
@@ -53,7 +53,7 @@ public sealed class NonsenseTests : IDisposable
     [Fact]
     public async Task A_spare_KV_reply_ends_the_connection_but_not_the_call_before_it()
     {
-        using var client = new KvClient(_server.Address, Patient);
+        using var client = new KvClient(_server.Address, Options);
         Task<string?> call = client.GetStringAsync("k");
         ScriptedConnection connection = await _server.AcceptAsync();
         await connection.ReceiveAsync(5);
@@ -67,7 +67,7 @@ public sealed class NonsenseTests : IDisposable
     [Fact]
     public async Task A_reply_that_is_cut_short_is_no_value()
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task call = client.GetAsync("k");
         ScriptedConnection connection = await _server.AcceptAsync();
 
@@ -80,7 +80,7 @@ public sealed class NonsenseTests : IDisposable
     [Fact]
     public async Task A_value_over_the_bound_fails_before_it_ends_and_fails_alone()
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task call = client.GetAsync("k");
         ScriptedConnection connection = await _server.AcceptAsync();
         Part request = await connection.ReceivePartAsync();
@@ -98,7 +98,7 @@ public sealed class NonsenseTests : IDisposable
     [Fact]
     public async Task A_refusal_is_quoted_as_one_plain_line()
     {
-        using var client = new CoTcpClient(_server.Address, Patient);
+        using var client = new CoTcpClient(_server.Address, Options);
         Task call = client.GetAsync("k");
         ScriptedConnection connection = await _server.AcceptAsync();
 
@@ -108,11 +108,14 @@ public sealed class NonsenseTests : IDisposable
     }
 
     [Fact]
-    public void Any_run_of_parts_is_either_understood_or_called_invalid() =>
-        Gen.Select(Gen.UInt[0, 3], Gen.Byte[0, 2], Gen.Int[0, 2].Select(size => size == 0 ? "123456" : ""), Gen.Bool).Array[1, 8].Sample(parts =>
+    public void Any_run_of_parts_is_either_understood_or_called_invalid()
+    {
+        HashSet<string> outcomes = [];
+        string[] payloads = ["", "123456", "over the limit"];
+        Gen.Select(Gen.UInt[0, 3], Gen.Byte[0, 2], Gen.Int[0, payloads.Length - 1].Select(index => payloads[index]), Gen.Bool).Array[1, 8].Sample(parts =>
         {
-            var table = new CallTable(ServerAddress.Parse(_server.Address), Patient);
-            var codec = new CoTcpCodec(table, Patient);
+            var table = new CallTable(ServerAddress.Parse(_server.Address), Options);
+            var codec = new CoTcpCodec(table, Options);
             Call[] calls = [.. Enum.GetValues<CoTcpRequestCode>().Select(code => new Call(code, [], default))];
             Array.ForEach(calls, table.Add);
             Array.ForEach(calls, codec.Enqueue);
@@ -122,8 +125,16 @@ public sealed class NonsenseTests : IDisposable
             Exception? error = Record.Exception(() => Assert.Equal(input.Length, codec.ReadReplies(input)));
 
             Assert.True(error is null or InvalidDataException, error?.ToString());
-            Assert.All(table.Answered, answer => Assert.InRange(answer.Value?.Length ?? 0, 0, Patient.MaxValueBytes));
+            Assert.DoesNotContain(table.Answered, answer => answer.Value?.Length > Options.MaxValueBytes);
+            outcomes.Add(error is null ? "understood" : "invalid");
+            if (table.Answered.Exists(answer => answer.Value?.Length > 0))
+                outcomes.Add("a value");
+            if (Array.Exists(calls, call => call.Task.Exception?.InnerException is TcpKvProtocolException))
+                outcomes.Add("too long");
         }, seed: "0000CoTcp001", iter: 2000, threads: 1);
+
+        Assert.Equal(["a value", "invalid", "too long", "understood"], outcomes.Order());
+    }
 
     private static byte[] FromHex(string hex) => Convert.FromHexString(hex.Replace(" ", "", StringComparison.Ordinal));
 }

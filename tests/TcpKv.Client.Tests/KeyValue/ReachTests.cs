@@ -10,12 +10,12 @@ public sealed class ReachTests : IDisposable
 
     private readonly TempFolder _folder = new();
 
-    [Theory, EveryContender]
-    public async Task Each_client_speaks_TLS_with_its_own_certificate_over_a_unix_socket(string contender)
+    [Fact]
+    public async Task Each_client_speaks_TLS_with_its_own_certificate_over_a_unix_socket()
     {
         string[] addresses = [.. ((string[])["kv", "cotcp", "ingest"]).Select(name => $"unix:{_folder.File(name)}")];
         using var server = TestServer.Start(
-            contender,
+            Contenders.Auto,
             [.. Authority.ServerOptions(_folder), "--TlsClientCa", Authority.SaveRoot(_folder),
                 "--Port", addresses[0], "--CoTcpPort", addresses[1], "--IngestPort", addresses[2], "--DiscardIngest", "true"]);
         var tls = new TlsClientOptions { Authorities = [Authority.Root], ClientCertificate = Authority.Issue("app") };

@@ -29,8 +29,9 @@ public sealed class RestartTests
             await Wait.UntilAsync(() => Task.FromResult(Interlocked.Read(ref _failures) > 0), "calls to fail");
             await MoreSuccessesAsync("steady", work);
 
-            using var restarted = ServerProcess.Start(Contenders.EventLoop, "--Port", $"{victim.Port()}", "--CoTcpPort", $"{victim.Port("CoTCP")}");
+            using var restarted = TestServer.Start(Contenders.EventLoop, "--Port", $"{victim.Port()}", "--CoTcpPort", $"{victim.Port("CoTCP")}");
             await MoreSuccessesAsync("victim", work);
+            _isOver = true;
         }
         finally
         {

@@ -110,5 +110,5 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
     }
 
     private static string WhyShort(ScaleCluster cluster, HoldResult result) =>
-        cluster.Refusal is { } refusal ? $"The server refused the rest: {refusal}." : $"The rest waited for {result.Obstacle}.";
+        cluster.Refusal is { } refusal ? $"The server refused the rest: {refusal}." : $"The rest waited for {result.ConnectProblem}.";
 }

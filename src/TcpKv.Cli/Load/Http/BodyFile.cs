@@ -15,7 +15,7 @@ internal static class BodyFile
     {
         try
         {
-            // A pipe tells no length.
+            // The file may be a pipe, which has no length.
             using FileStream file = File.OpenRead(path);
             byte[] body = GC.AllocateUninitializedArray<byte>(MaxBytes + 1);
             body = body[..file.ReadAtLeast(body, body.Length, throwOnEndOfStream: false)];
@@ -35,7 +35,7 @@ internal static class BodyFile
         FormatException Unusable(string cause) => new(PlainText.Of($"file {path} {cause}"));
     }
 
-    /// <summary>NULs are those of UTF-16 that has no byte order mark.</summary>
+    /// <summary>Text with NUL characters is refused, because it is UTF-16 with no byte order mark.</summary>
     private static byte[] AsUtf8(byte[] saved)
     {
         using var reader = new StreamReader(new MemoryStream(saved), new UTF8Encoding(true, throwOnInvalidBytes: true));

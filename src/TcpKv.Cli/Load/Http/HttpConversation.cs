@@ -5,11 +5,11 @@ namespace TcpKv.Cli.Load;
 /// <summary>HTTP/1.1 requests, each drawn at random from the mix. It outlives a connection, since a server may end one at any time.</summary>
 internal sealed class HttpConversation(HttpRequests requests, Random random) : Conversation
 {
-    private readonly Queue<(HttpRequest Request, long DueAt)> _asked = new();
+    private readonly Queue<(HttpRequest Request, long DueAt)> _pending = new();
     private readonly HttpReplyReader _reader = new();
     private bool _isReused;
 
-    public override IEnumerable<(long DueAt, int Count)> Unanswered => _asked.Select(asked => (asked.DueAt, 1));
+    public override IEnumerable<(long DueAt, int Count)> Unanswered => _pending.Select(pending => (pending.DueAt, 1));
 
     public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt)
     {
@@ -17,7 +17,7 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         {
             HttpRequest request = requests.Draw(random);
             request.Write(output);
-            _asked.Enqueue((request, dueAt));
+            _pending.Enqueue((request, dueAt));
         }
         InFlight += count;
     }
@@ -33,14 +33,14 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
                 MustReconnect = IsIdleTimeout(rest);
                 break;
             }
-            if (!_reader.TryRead(ref rest, answersHead: _asked.Peek().Request.Method == "HEAD"))
+            if (!_reader.TryRead(ref rest, answersHead: _pending.Peek().Request.Method == "HEAD"))
                 break;
             Finish(now, tally);
         }
         return input.Length - rest.Length;
     }
 
-    public override bool TryFinish(long now, Tally tally)
+    public override bool TryCompleteReplyAtClose(long now, Tally tally)
     {
         if (!_reader.EndsAtClose)
             return false;
@@ -49,7 +49,7 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         return true;
     }
 
-    public override bool TrySurviveLoss(string cause, Tally tally)
+    public override bool TryRecoverFromDisconnect(string cause, Tally tally)
     {
         // A server that drops a connection before its first reply is not asked again at once.
         if (InFlight > 0 && !_isReused)
@@ -58,10 +58,10 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         // The server may have closed an idle connection just as the requests left. It may also have acted on them.
         for (int index = 0, count = InFlight; index < count; index++)
         {
-            (HttpRequest Request, long DueAt) asked = _asked.Dequeue();
-            if (asked.Request.IsIdempotent && !(index == 0 && _reader.HasBegun))
+            (HttpRequest Request, long DueAt) pending = _pending.Dequeue();
+            if (pending.Request.IsIdempotent && !(index == 0 && _reader.HasBegun))
             {
-                _asked.Enqueue(asked);
+                _pending.Enqueue(pending);
                 continue;
             }
             tally.Fail(ErrorKind.ConnectionLost, cause);
@@ -70,18 +70,18 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         return true;
     }
 
-    public override void StartOver(ArrayBufferWriter<byte> output)
+    public override void WriteRetries(ArrayBufferWriter<byte> output)
     {
-        ForgetSocket();
-        foreach ((HttpRequest request, _) in _asked)
+        ResetConnectionState();
+        foreach ((HttpRequest request, _) in _pending)
             request.Write(output);
     }
 
     /// <summary>The socket has failed, and the requests in flight won't be sent again.</summary>
     public void AbandonRequests()
     {
-        ForgetSocket();
-        _asked.Clear();
+        ResetConnectionState();
+        _pending.Clear();
         InFlight = 0;
     }
 
@@ -93,7 +93,7 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
         return input.StartsWith(expected) || (expected.StartsWith(input) ? false : throw Unrequested());
     }
 
-    private void ForgetSocket()
+    private void ResetConnectionState()
     {
         MustReconnect = _isReused = false;
         _reader.Reset();
@@ -101,7 +101,7 @@ internal sealed class HttpConversation(HttpRequests requests, Random random) : C
 
     private void Finish(long now, Tally tally)
     {
-        (HttpRequest request, long dueAt) = _asked.Dequeue();
+        (HttpRequest request, long dueAt) = _pending.Dequeue();
         if (_reader.Refusal is { } refusal)
             tally.Fail(ErrorKind.Refused, $"{refusal} to {request}");
         else

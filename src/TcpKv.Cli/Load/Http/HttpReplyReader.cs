@@ -32,10 +32,10 @@ internal sealed class HttpReplyReader
     /// <summary>Whether the server takes no further request after the latest reply.</summary>
     public bool IsLast { get; private set; }
 
-    /// <summary>The latest reply's.</summary>
+    /// <summary>The status code of the latest reply.</summary>
     public int Status { get; private set; }
 
-    /// <summary>It has the usual words for the status, since the server's own may repeat a header or the body.</summary>
+    /// <summary>The status with its standard reason phrase, since the server's own phrase may repeat a header or the body.</summary>
     public string StatusText => $"The server said {Status} {ReasonPhrases.GetReasonPhrase(Status)}".TrimEnd();
 
     /// <summary>Null unless the status tells of an error. Only a conditional request gets a 304, and that is what it asked for.</summary>

@@ -5,14 +5,14 @@ namespace TcpKv.Cli.Load;
 /// <summary>The mix of HTTP/1.1 requests in a workload. It travels as JSON to a load process on another machine, and never into a report.</summary>
 internal sealed class HttpRequests
 {
-    private readonly long[] _weightsSoFar;
+    private readonly long[] _cumulativeWeights;
 
     public HttpRequests(IReadOnlyList<HttpRequest> all, string? fileName = null)
     {
         All = all;
         FileName = fileName;
         long total = 0;
-        _weightsSoFar = [.. all.Select(request => total += request.Weight)];
+        _cumulativeWeights = [.. all.Select(request => total += request.Weight)];
         LongestBytes = all.Max(request => request.Bytes);
     }
 
@@ -33,7 +33,7 @@ internal sealed class HttpRequests
         if (All is [HttpRequest only])
             return only;
 
-        int found = Array.BinarySearch(_weightsSoFar, random.NextInt64(_weightsSoFar[^1]) + 1);
+        int found = Array.BinarySearch(_cumulativeWeights, random.NextInt64(_cumulativeWeights[^1]) + 1);
         return All[found < 0 ? ~found : found];
     }
 

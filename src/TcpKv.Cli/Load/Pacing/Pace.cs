@@ -29,7 +29,7 @@ internal abstract class Pace(Conversation conversation, Workload workload)
     public abstract void WriteRequests(ArrayBufferWriter<byte> output, long now);
 
     /// <summary>Called whenever replies may have come.</summary>
-    public virtual void Notice(long now)
+    public virtual void Update(long now)
     {
     }
 }

@@ -7,7 +7,7 @@ internal sealed class ScheduledPace(Conversation conversation, Workload workload
 {
     public override bool HasRequests => Room > 0 && arrivals.HasDue;
 
-    public override void Notice(long now) => arrivals.AdvanceTo(now);
+    public override void Update(long now) => arrivals.AdvanceTo(now);
 
     public override void WriteRequests(ArrayBufferWriter<byte> output, long now)
     {

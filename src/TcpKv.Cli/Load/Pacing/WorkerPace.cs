@@ -15,7 +15,7 @@ internal sealed class WorkerPace(Conversation conversation, Workload workload, i
             Conversation.WriteRequests(output, 1, _waitingSince.Dequeue());
     }
 
-    public override void Notice(long now)
+    public override void Update(long now)
     {
         while (_waitingSince.Count + Conversation.InFlight < workers)
             _waitingSince.Enqueue(now);

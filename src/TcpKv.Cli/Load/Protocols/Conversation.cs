@@ -51,13 +51,13 @@ internal abstract class Conversation
     public abstract int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally);
 
     /// <summary>The server has closed the connection. Gives whether that is how the protocol ends a reply.</summary>
-    public virtual bool TryFinish(long now, Tally tally) => false;
+    public virtual bool TryCompleteReplyAtClose(long now, Tally tally) => false;
 
     /// <summary>The socket is lost. Gives whether the protocol lets the conversation go on over another, and tallies what that costs.</summary>
-    public virtual bool TrySurviveLoss(string cause, Tally tally) => false;
+    public virtual bool TryRecoverFromDisconnect(string cause, Tally tally) => false;
 
-    /// <summary>The socket has been closed. Writes the requests that the next one must carry again.</summary>
-    public virtual void StartOver(ArrayBufferWriter<byte> output)
+    /// <summary>The socket has been closed. Writes the requests that must be sent again on the next socket.</summary>
+    public virtual void WriteRetries(ArrayBufferWriter<byte> output)
     {
     }
 

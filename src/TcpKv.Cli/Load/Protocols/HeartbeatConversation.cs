@@ -48,7 +48,7 @@ internal sealed class HeartbeatConversation(KeySpace keys, bool keepAlive) : Con
         return input.Length;
     }
 
-    public override bool TryFinish(long now, Tally tally)
+    public override bool TryCompleteReplyAtClose(long now, Tally tally)
     {
         if (!_awaitsClose)
             return false;

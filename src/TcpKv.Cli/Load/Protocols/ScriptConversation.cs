@@ -10,16 +10,16 @@ namespace TcpKv.Cli.Load;
 /// <param name="connection">The value of <c>{connection}</c>.</param>
 internal sealed class ScriptConversation(Script script, KeySpace keys, int connection) : Conversation
 {
-    private readonly Queue<Asked> _asked = new();
+    private readonly Queue<PendingRequest> _pending = new();
     private int _nextConnectStep;
-    private Asked? _connectStep;
+    private PendingRequest? _connectStep;
     private int _matchedBytes;
 
     public override bool HasFinishedConnectSteps => _connectStep is null && _nextConnectStep == script.Connect.Length;
 
     public override string? AwaitedStep => _connectStep?.Step.Name;
 
-    public override IEnumerable<(long DueAt, int Count)> Unanswered => _asked.Select(asked => (asked.DueAt, 1));
+    public override IEnumerable<(long DueAt, int Count)> Unanswered => _pending.Select(pending => (pending.DueAt, 1));
 
     public override void WriteConnectSteps(ArrayBufferWriter<byte> output)
     {
@@ -32,9 +32,9 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
     {
         for (int written = 0; written < count; written++)
         {
-            var asked = new Asked(script.Draw(keys.Random), keys.NextRequest().Key, dueAt);
-            Write(output, asked);
-            _asked.Enqueue(asked);
+            var pending = new PendingRequest(script.Draw(keys.Random), keys.NextRequest().Key, dueAt);
+            Write(output, pending);
+            _pending.Enqueue(pending);
         }
         InFlight += count;
     }
@@ -52,9 +52,9 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
                 return input.Length - rest.Length;
             _connectStep = null;
         }
-        while (!rest.IsEmpty && TryMatch(_asked.TryPeek(out Asked oldest) ? oldest : throw Unrequested(rest), ref rest))
+        while (!rest.IsEmpty && TryMatch(_pending.TryPeek(out PendingRequest oldest) ? oldest : throw Unrequested(rest), ref rest))
         {
-            tally.Answer(_asked.Dequeue().DueAt, now);
+            tally.Answer(_pending.Dequeue().DueAt, now);
             Retire();
         }
         return input.Length - rest.Length;
@@ -63,29 +63,29 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
     private static ReplyException Unrequested(ReadOnlySpan<byte> bytes) =>
         new($"The server sent {ByteText.Show(bytes, asHex: false)}, which no step expects. Is an expectation too short?");
 
-    private Asked TakeConnectStep()
+    private PendingRequest TakeConnectStep()
     {
-        var asked = new Asked(script.Connect[_nextConnectStep++], keys.NextRequest().Key, DueAt: 0);
-        if (asked.Step.HasReply)
-            _connectStep = asked;
-        return asked;
+        var pending = new PendingRequest(script.Connect[_nextConnectStep++], keys.NextRequest().Key, DueAt: 0);
+        if (pending.Step.HasReply)
+            _connectStep = pending;
+        return pending;
     }
 
-    private void Write(ArrayBufferWriter<byte> output, Asked asked)
+    private void Write(ArrayBufferWriter<byte> output, PendingRequest pending)
     {
-        Pattern send = asked.Step.Send;
-        send.CopyTo(output.GetSpan(send.Length), connection, asked.Key);
+        Pattern send = pending.Step.Send;
+        send.CopyTo(output.GetSpan(send.Length), connection, pending.Key);
         output.Advance(send.Length);
     }
 
     /// <summary>Takes what belongs to this reply off the input, and gives whether that was its end.</summary>
     [MethodImpl(MethodImplOptions.AggressiveOptimization)]
-    private bool TryMatch(Asked asked, ref ReadOnlySpan<byte> input)
+    private bool TryMatch(PendingRequest pending, ref ReadOnlySpan<byte> input)
     {
-        Step step = asked.Step;
+        Step step = pending.Step;
         int count = Math.Min(step.Expect.Length - _matchedBytes, input.Length);
-        if (count > 0 && !step.Expect.Matches(input[..count], _matchedBytes, keys.Scratch, connection, asked.Key))
-            throw Mismatch(asked, input);
+        if (count > 0 && !step.Expect.Matches(input[..count], _matchedBytes, keys.Scratch, connection, pending.Key))
+            throw Mismatch(pending, input);
 
         input = input[count..];
         _matchedBytes += count;
@@ -94,7 +94,7 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
 
         if (step.Until.Length > 0)
         {
-            int end = input.IndexOf(step.Until.Expand(keys.Scratch, connection, asked.Key));
+            int end = input.IndexOf(step.Until.Expand(keys.Scratch, connection, pending.Key));
 
             // What may be the start of the ending stays, and comes again with the rest.
             input = end < 0 ? input[Math.Max(0, input.Length - step.Until.Length + 1)..] : input[(end + step.Until.Length)..];
@@ -105,15 +105,15 @@ internal sealed class ScriptConversation(Script script, KeySpace keys, int conne
         return true;
     }
 
-    private ReplyException Mismatch(Asked asked, ReadOnlySpan<byte> actual)
+    private ReplyException Mismatch(PendingRequest pending, ReadOnlySpan<byte> actual)
     {
-        Pattern expect = asked.Step.Expect;
-        ReadOnlySpan<byte> expected = expect.Expand(keys.Scratch, connection, asked.Key)[_matchedBytes..];
+        Pattern expect = pending.Step.Expect;
+        ReadOnlySpan<byte> expected = expect.Expand(keys.Scratch, connection, pending.Key)[_matchedBytes..];
         string place = _matchedBytes > 0 ? $" from byte {_matchedBytes} of its reply" : "";
         return new ReplyException(
-            $"{asked.Step.Name} expected {ByteText.Show(expected, expect.IsHex, at => expect.IsAnyByte(_matchedBytes + at))}{place} "
+            $"{pending.Step.Name} expected {ByteText.Show(expected, expect.IsHex, at => expect.IsAnyByte(_matchedBytes + at))}{place} "
             + $"and got {ByteText.Show(actual, expect.IsHex)}");
     }
 
-    private readonly record struct Asked(Step Step, int Key, long DueAt);
+    private readonly record struct PendingRequest(Step Step, int Key, long DueAt);
 }

@@ -14,12 +14,12 @@ internal sealed class LineLink : IDisposable
     private readonly Timer _keepAlive;
 
     /// <param name="input">The other end's lines.</param>
-    /// <param name="output">Ours.</param>
-    /// <param name="firstSilence">How long the first line may take.</param>
-    public LineLink(Stream input, Stream output, TimeSpan firstSilence)
+    /// <param name="output">This end's lines.</param>
+    /// <param name="firstLineTimeout">How long the first line may take.</param>
+    public LineLink(Stream input, Stream output, TimeSpan firstLineTimeout)
     {
         _output = TextWriter.Synchronized(new StreamWriter(output) { AutoFlush = true, NewLine = "\n" });
-        _lost.CancelAfter(firstSilence);
+        _lost.CancelAfter(firstLineTimeout);
         _lost.Token.Register(() => _lines.Writer.TryComplete());
         new Thread(() => ReadLines(input)) { IsBackground = true, Name = "Link" }.Start();
         _keepAlive = new Timer(_ => Send(""), null, LinkProtocol.KeepAliveInterval, LinkProtocol.KeepAliveInterval);
@@ -36,7 +36,7 @@ internal sealed class LineLink : IDisposable
         }
         catch (Exception error) when (error is IOException or ObjectDisposedException)
         {
-            // The reading side finds the end, after the other's last words.
+            // The reader notices the end of the link, once it has read the other end's last lines.
         }
     }
 
@@ -56,11 +56,11 @@ internal sealed class LineLink : IDisposable
         {
             using var reader = new StreamReader(input);
             while (reader.ReadLine() is { } line && (line == "" || _lines.Writer.TryWrite(line)))
-                _lost.CancelAfter(LinkProtocol.Silence);
+                _lost.CancelAfter(LinkProtocol.IdleTimeout);
         }
         catch (Exception error) when (error is IOException or ObjectDisposedException)
         {
-            // That is an end like any other.
+            // A failed read ends the link, just as the end of the stream does.
         }
         _lost.Cancel();
     }

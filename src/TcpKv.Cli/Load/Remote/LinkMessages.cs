@@ -15,7 +15,7 @@ internal static class LinkProtocol
     public static readonly TimeSpan KeepAliveInterval = TimeSpan.FromSeconds(2);
 
     /// <summary>After this long without a line, each end takes the other for gone.</summary>
-    public static readonly TimeSpan Silence = TimeSpan.FromSeconds(15);
+    public static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(15);
 
     private static readonly JsonSerializerOptions Json = new(JsonSerializerDefaults.Web) { DefaultIgnoreCondition = JsonIgnoreCondition.WhenWritingNull };
 

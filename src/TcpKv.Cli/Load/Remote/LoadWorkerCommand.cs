@@ -11,7 +11,7 @@ internal sealed class LoadWorkerCommand : AsyncCommand
 
     public override async Task<int> ExecuteAsync(CommandContext context, CancellationToken cancellationToken)
     {
-        using var link = new LineLink(StandardStream.OpenInput(), StandardStream.OpenOutput(), LinkProtocol.Silence);
+        using var link = new LineLink(StandardStream.OpenInput(), StandardStream.OpenOutput(), LinkProtocol.IdleTimeout);
         using var ended = CancellationTokenSource.CreateLinkedTokenSource(link.Lost, cancellationToken);
         link.Send(LinkProtocol.Greeting + LinkProtocol.Version);
         try

@@ -19,7 +19,7 @@ internal sealed class Script
 {
     public const int Version = 1;
 
-    private readonly double[] _weightsSoFar;
+    private readonly double[] _cumulativeWeights;
 
     /// <exception cref="CliException">The text is no script. The message says where.</exception>
     public Script(string name, string text)
@@ -28,7 +28,7 @@ internal sealed class Script
         Text = text;
         (Connect, Requests) = new ScriptParser(name).Parse(text);
         double total = 0;
-        _weightsSoFar = [.. Requests.Select(step => total += step.Weight)];
+        _cumulativeWeights = [.. Requests.Select(step => total += step.Weight)];
         LongestReplyPattern = Connect.Concat(Requests).Max(step => Math.Max(step.Expect.Length, step.Until.Length));
     }
 
@@ -54,7 +54,7 @@ internal sealed class Script
         if (Requests is [Step only])
             return only;
 
-        int found = Array.BinarySearch(_weightsSoFar, random.NextDouble() * _weightsSoFar[^1]);
+        int found = Array.BinarySearch(_cumulativeWeights, random.NextDouble() * _cumulativeWeights[^1]);
         return Requests[Math.Min(found < 0 ? ~found : found + 1, Requests.Length - 1)];
     }
 }

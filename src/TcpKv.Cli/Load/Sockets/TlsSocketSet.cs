@@ -22,7 +22,7 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
     private readonly byte[] _received = new byte[ChunkBytes];
     private readonly List<Readiness> _ready = [];
 
-    // Records that came with the end of a handshake, and that no socket will announce.
+    // These slots got records along with the end of their handshake, and no socket event will announce those.
     private readonly List<int> _withUnreadRecords = [];
 
     public override int Connect(int slot, SocketAddress server, IPAddress? source) => AfterConnect(slot, plain.Connect(slot, server, source));
@@ -70,8 +70,8 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
 
     public override void WatchWrites(int slot, bool watch)
     {
-        _slots[slot].WantsRoom = watch;
-        MatchWatch(slot);
+        _slots[slot].WantsWriteEvents = watch;
+        UpdateWriteWatch(slot);
     }
 
     public override void Close(int slot, bool reset)
@@ -173,15 +173,15 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
             return false;
         }
         output.Consume(Math.Max(sent, 0), Pool);
-        MatchWatch(slot);
+        UpdateWriteWatch(slot);
         return true;
     }
 
-    // A handshake waits for input, though to its owner it is a connect, which waits for room.
-    private void MatchWatch(int slot)
+    // The loop takes a handshake for a connect, and so asks for write events. But a handshake waits for input.
+    private void UpdateWriteWatch(int slot)
     {
         ref Slot state = ref _slots[slot];
-        bool watch = state.Records is { } records ? !state.Output.IsEmpty || (state.WantsRoom && records.IsEstablished) : state.WantsRoom;
+        bool watch = state.Records is { } records ? !state.Output.IsEmpty || (state.WantsWriteEvents && records.IsEstablished) : state.WantsWriteEvents;
         if (watch != state.IsWatching)
             plain.WatchWrites(slot, state.IsWatching = watch);
     }
@@ -191,7 +191,7 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
         public RecordLayer? Records;
         public ByteQueue Input;
         public ByteQueue Output;
-        public bool WantsRoom;
+        public bool WantsWriteEvents;
         public bool IsWatching;
 
         /// <summary>Whether the server has sent close_notify.</summary>

@@ -5,23 +5,23 @@ using Spectre.Console.Rendering;
 namespace TcpKv.Cli;
 
 /// <summary>The commands and flags that the parser knows. It shows them only to whoever writes its help.</summary>
-internal sealed class Vocabulary : IHelpProvider
+internal sealed class CommandCatalog : IHelpProvider
 {
     private IReadOnlyList<ICommandInfo> _commands = [];
 
     public IEnumerable<string> Commands => _commands.Where(command => !command.IsHidden).Select(command => command.Name);
 
-    public static Vocabulary Of(Action<IConfigurator> configure)
+    public static CommandCatalog Of(Action<IConfigurator> configure)
     {
-        var vocabulary = new Vocabulary();
+        var catalog = new CommandCatalog();
         var app = new CommandApp();
         app.Configure(config =>
         {
             configure(config);
-            config.SetHelpProvider(vocabulary);
+            config.SetHelpProvider(catalog);
         });
         app.Run(["--help"]);
-        return vocabulary;
+        return catalog;
     }
 
     public IEnumerable<string> FlagsOf(string command) => _commands

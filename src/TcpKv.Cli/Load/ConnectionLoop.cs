@@ -159,6 +159,12 @@ internal abstract class ConnectionLoop<TConnection>(TConnection[] connections, S
             int used = connection.Conversation.ReadReplies(input, now, Tally);
             connection.Unparsed = used == input.Length ? null : input[used..].ToArray();
         }
+        catch (ReplyException) when (sockets.IsConnectedToItself(connection.Slot))
+        {
+            // The server is away, and the bad reply is our own request. Checking only now costs a good connection nothing.
+            Fail(connection, ErrorKind.ConnectFailed, "Connection refused");
+            return;
+        }
         catch (ReplyException error)
         {
             Fail(connection, error.Kind, error.Message);

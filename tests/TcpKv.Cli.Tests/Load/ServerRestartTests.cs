@@ -44,6 +44,21 @@ public sealed class ServerRestartTests
         void WaitUntil(Func<bool> holds, string what) => Wait.Until(() => holds() || running.IsCompleted, what);
     }
 
+    /// <summary>Load and hold share this code. In a network whose only local port is the server's, every connect reaches itself.</summary>
+    [SkippableFact]
+    public void A_socket_that_connects_to_itself_while_the_server_is_away_is_refused_and_not_a_wrong_reply()
+    {
+        Programs.SkipUnless(OperatingSystem.IsLinux() && Environment.IsPrivilegedProcess, "Network namespaces need root, on Linux.");
+        Programs.Require("ip", "iproute2");
+        const string Script = """
+            ip link set lo up && echo 40000 40000 > /proc/sys/net/ipv4/ip_local_port_range && exec "$0" hold --Port 40000 --Connections 1
+            """;
+
+        using var tool = new ProgramRun(Programs.Require("unshare", "util-linux"), "--net", "sh", "-c", Script, Examples.ToolPath);
+
+        tool.WaitFor("wrong=0 errors=0 (waiting for 127.0.0.1:40000: Connection refused)");
+    }
+
     [Fact]
     public void Each_scheduled_request_to_a_server_that_drops_connections_counts_once()
     {

@@ -52,6 +52,9 @@ internal sealed partial class EpollSocketSet : SocketSet
 
     public override int Receive(int slot, Span<byte> buffer) => Outcome(LinuxSocket.Receive(_sockets[slot], buffer));
 
+    public override bool IsConnectedToItself(int slot) =>
+        LinuxSocket.LocalEndPoint(_sockets[slot]) is { } local && local.Equals(LinuxSocket.RemoteEndPoint(_sockets[slot]));
+
     public override void WatchWrites(int slot, bool watch) =>
         _epoll.Change(_sockets[slot], watch ? EpollEvents.In | EpollEvents.Out : EpollEvents.In, slot);
 

@@ -1,5 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
+using TcpKv.Client;
 
 namespace TcpKv.Cli.Load;
 
@@ -51,6 +52,8 @@ internal sealed class SelectSocketSet(int slots) : SocketSet
 
     public override int Receive(int slot, Span<byte> buffer) =>
         Outcome(_sockets[slot]!.Receive(buffer, SocketFlags.None, out SocketError error), error);
+
+    public override bool IsConnectedToItself(int slot) => _sockets[slot] is { Connected: true } socket && Dialer.IsConnectedToItself(socket);
 
     public override void WatchWrites(int slot, bool watch) =>
         _ = watch ? _watchedForWrites.Add(_sockets[slot]!) : _watchedForWrites.Remove(_sockets[slot]!);

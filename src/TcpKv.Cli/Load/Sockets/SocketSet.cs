@@ -34,6 +34,9 @@ internal abstract class SocketSet : IDisposable
     /// <summary>Gives the bytes read, or 0 at the end of the stream.</summary>
     public abstract int Receive(int slot, Span<byte> buffer);
 
+    /// <inheritdoc cref="Client.Dialer.IsConnectedToItself"/>
+    public abstract bool IsConnectedToItself(int slot);
+
     /// <summary>Whether <see cref="Wait"/> reports room to write. It always reports input.</summary>
     public abstract void WatchWrites(int slot, bool watch);
 

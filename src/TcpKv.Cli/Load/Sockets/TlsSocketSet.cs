@@ -68,6 +68,8 @@ internal sealed class TlsSocketSet(SocketSet plain, int slots, Func<int, TlsHand
         }
     }
 
+    public override bool IsConnectedToItself(int slot) => plain.IsConnectedToItself(slot);
+
     public override void WatchWrites(int slot, bool watch)
     {
         _slots[slot].WantsWriteEvents = watch;

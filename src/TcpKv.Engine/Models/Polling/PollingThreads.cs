@@ -25,7 +25,7 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
     private readonly IEventSource _source;
     private readonly PollingThread[] _threads;
 
-    // A socket has at most a read and a write in these, so they are bounded by the number of sockets.
+    // A socket has at most a read and a write in these queues, so they are bounded by the number of sockets.
     private readonly ConcurrentQueue<Call> _ready = new();
     private readonly ConcurrentQueue<Call> _forPool = new();
 
@@ -93,7 +93,7 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
         if (_forPool.TryDequeue(out Call call)) call.Callback(call.State);
     }
 
-    // A type's initializer wraps it.
+    // An exception in a type's initializer arrives wrapped in another.
     private static bool IsOutOfMemory(Exception error) => error.GetBaseException() is OutOfMemoryException;
 
     private void Run(PollingThread thread)
@@ -102,7 +102,7 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
         while (!_isStopping) RunOnce(thread, events);
 
         // Each thread that ends wakes the next.
-        PassWorkOn();
+        while (!TryReleaseHeldWork(isBatchOver: true)) Libc.Sleep(TickMs);
         _source.Wake();
         if (Interlocked.Decrement(ref _liveThreads) == 0) OnEnded?.Invoke();
     }
@@ -118,7 +118,7 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
 
         WaitOnTimer(thread);
         Interlocked.Exchange(ref _isBatching, false);
-        while (!TryEndBatch()) Libc.Sleep(TickMs);
+        while (!TryReleaseHeldWork(isBatchOver: true)) Libc.Sleep(TickMs);
     }
 
     /// <summary>False if memory ran out. An event comes only once, and handling it twice does no harm, so the caller tries again.</summary>
@@ -148,10 +148,12 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
             return false;
         }
 
-        bool hasCall = _ready.TryDequeue(out Call call);
+        (bool hasCall, Call call) = (false, default);
         try
         {
-            // This is read after the work was queued, and the timer's thread looks at that work after it has cleared this.
+            hasCall = _ready.TryDequeue(out call);
+
+            // No work is missed: the flag is read after the work was queued, and the timer's thread looks for work after it clears the flag.
             if (!_isBatching) PassWorkOn();
         }
         finally
@@ -186,26 +188,15 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
         {
             Libc.Sleep(TickMs);
         }
-        while (TryRunDeferredWork() && IsLoadHeavy(thread) && !_isStopping);
+        while (TryReleaseHeldWork(isBatchOver: false) && IsLoadHeavy(thread) && !_isStopping);
     }
 
-    private bool TryEndBatch()
+    /// <summary>Does the work that a call which blocks would hold up. Returns false if memory ran out.</summary>
+    private bool TryReleaseHeldWork(bool isBatchOver)
     {
         try
         {
-            PassWorkOn();
-            return TryRunDeferredWork();
-        }
-        catch (Exception error) when (IsOutOfMemory(error))
-        {
-            return false;
-        }
-    }
-
-    private bool TryRunDeferredWork()
-    {
-        try
-        {
+            if (isBatchOver) PassWorkOn();
             foreach (PollingThread thread in _threads) thread.RunDeferred();
             return true;
         }
@@ -221,14 +212,31 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
         if (_source.HasWork) _source.Wake();
     }
 
-    // One work item serves for every call, so that nothing is allocated. Each has its own turn, since any may block.
     private void GiveCallsToPool()
     {
-        while (_ready.TryDequeue(out Call call))
+        while (_ready.TryDequeue(out Call call)) GiveToPool(call);
+    }
+
+    /// <summary>
+    /// Returns only once the pool has the call, since nothing else holds it any more. This object is queued once for each call, as
+    /// any call may block. Either queue may need memory to grow, and a work item too many does no harm.
+    /// </summary>
+    private void GiveToPool(Call call)
+    {
+        Interlocked.Increment(ref _pooledCalls);
+        for (bool isStored = false; ; Libc.Sleep(TickMs))
         {
-            _forPool.Enqueue(call);
-            Interlocked.Increment(ref _pooledCalls);
-            ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+            try
+            {
+                if (!isStored) _forPool.Enqueue(call);
+                isStored = true;
+                ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
+                return;
+            }
+            catch (Exception error) when (IsOutOfMemory(error))
+            {
+                // The calls that are running will free some memory.
+            }
         }
     }
 

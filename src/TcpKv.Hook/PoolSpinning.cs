@@ -1,22 +1,30 @@
+using TcpKv.Engine.Diagnostics;
+
 namespace TcpKv.Hook;
 
-/// <summary>The setting that the package's build puts into an app. The runtime reads it once, when the thread pool is first used.</summary>
+/// <summary>Makes the setting that the package's build puts into an app.</summary>
 internal static class PoolSpinning
 {
-    private const string Setting = "System.Threading.ThreadPool.UnfairSemaphoreSpinLimit";
-
-    private static readonly string[] Variables = ["DOTNET_ThreadPool_UnfairSemaphoreSpinLimit", "COMPlus_ThreadPool_UnfairSemaphoreSpinLimit"];
-
     private static bool _isStoppedByHook;
 
     /// <summary>Stops the spinning if TcpKv is on and nobody has chosen a value. If TcpKv is off, it takes an earlier stop back.</summary>
     public static void Follow(bool isOn)
     {
-        bool isChosen = !Equals(AppContext.GetData(Setting), _isStoppedByHook ? "0" : null)
-            || Variables.Any(variable => !string.IsNullOrEmpty(Environment.GetEnvironmentVariable(variable)));
-        if (isChosen || isOn == _isStoppedByHook) return;
+        if (!isOn)
+        {
+            Restore();
+        }
+        else if (!SpinLimit.IsGiven)
+        {
+            AppContext.SetData(SpinLimit.Setting, "0");
+            _isStoppedByHook = true;
+        }
+    }
 
-        AppContext.SetData(Setting, isOn ? "0" : null);
-        _isStoppedByHook = isOn;
+    /// <summary>This also runs when the engine can't be loaded, so it may use nothing of the engine's but a constant.</summary>
+    public static void Restore()
+    {
+        if (_isStoppedByHook && AppContext.GetData(SpinLimit.Setting) is "0") AppContext.SetData(SpinLimit.Setting, null);
+        _isStoppedByHook = false;
     }
 }

@@ -44,7 +44,7 @@ internal static class WebHostSetup
         catch (Exception error) when (!HookedApp.IsCompared)
         {
             // The app may have a TcpServer section that means something else, or the hook's folder may lack a file.
-            PoolSpinning.Follow(isOn: false);
+            PoolSpinning.Restore();
             Console.Error.WriteLine($"TcpKv's startup hook leaves this program alone: {error.Message.TrimEnd()}");
         }
     }

@@ -1,7 +1,7 @@
-using System.Buffers;
 using System.Net;
 using System.Runtime;
-using System.Text.Json;
+using System.Text;
+using System.Text.Json.Nodes;
 
 namespace TcpKv.Engine.Diagnostics;
 
@@ -23,47 +23,31 @@ internal static class StartReport
     /// <param name="isTransport">Whether the ports are Kestrel's endpoints, and not a <see cref="FrameHandler"/>'s.</param>
     /// <param name="ports">Ports that now accept connections. Later reports may add more.</param>
     public static void Started(TcpServerOptions options, bool isTransport, IEnumerable<(string Name, EndPoint EndPoint)> ports) =>
-        Append(json =>
+        Append(report =>
         {
-            json.WriteString("kind", isTransport ? "transport" : "engine");
-            json.WriteString("model", options.Model.ToString());
-            json.WriteBoolean("inlineCompletions", options.InlineCompletions);
-            json.WriteString("dispatch", options.Dispatch.ToString());
-            json.WriteBoolean("serverGC", GCSettings.IsServerGC);
-            json.WriteNumber("runtime", Environment.Version.Major);
-            json.WriteString("spinLimit", AppContext.GetData("System.Threading.ThreadPool.UnfairSemaphoreSpinLimit")?.ToString());
-            json.WriteStartArray("ports");
-            foreach ((string name, EndPoint endPoint) in ports)
-            {
-                json.WriteStartObject();
-                json.WriteString("name", name);
-                json.WriteString("endPoint", endPoint.ToString());
-                json.WriteEndObject();
-            }
-            json.WriteEndArray();
+            report["kind"] = isTransport ? "transport" : "engine";
+            report["model"] = options.Model.ToString();
+            report["inlineCompletions"] = options.InlineCompletions;
+            report["dispatch"] = options.Dispatch.ToString();
+            report["serverGC"] = GCSettings.IsServerGC;
+            report["runtime"] = Environment.Version.Major;
+            report["spinLimit"] = SpinLimit.InRuntimeConfig;
+            report["ports"] = new JsonArray([.. ports.Select(port => new JsonObject { ["name"] = port.Name, ["endPoint"] = port.EndPoint.ToString() })]);
         });
 
     /// <summary>Says that the model asked for can't run here, and why.</summary>
-    public static void Refused(string reason) => Append(json => json.WriteString("refused", reason));
+    public static void Refused(string reason) => Append(report => report["refused"] = reason);
 
-    private static void Append(Action<Utf8JsonWriter> writeFields)
+    private static void Append(Action<JsonObject> addFields)
     {
         if (Environment.GetEnvironmentVariable(FileVariable) is not { Length: > 0 } path) return;
 
-        var line = new ArrayBufferWriter<byte>();
-        using (var json = new Utf8JsonWriter(line))
-        {
-            json.WriteStartObject();
-            json.WriteNumber("version", Version);
-            json.WriteNumber("pid", Environment.ProcessId);
-            writeFields(json);
-            json.WriteEndObject();
-        }
-        line.Write("\n"u8);
+        var report = new JsonObject { ["version"] = Version, ["pid"] = Environment.ProcessId };
+        addFields(report);
         lock (Gate)
         {
             using var file = new FileStream(path, FileMode.Append, FileAccess.Write, FileShare.ReadWrite);
-            file.Write(line.WrittenSpan);
+            file.Write(Encoding.UTF8.GetBytes(report.ToJsonString() + "\n"));
         }
     }
 }

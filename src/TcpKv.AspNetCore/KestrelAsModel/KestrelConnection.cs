@@ -16,8 +16,8 @@ internal sealed class KestrelConnection : GuardedConnection
 {
     private const int LongestPollMs = 50;
 
-    private static readonly Task<bool> Read = Task.FromResult(true);
-    private static readonly Task<bool> Stop = Task.FromResult(false);
+    private static readonly Task<bool> KeepReading = Task.FromResult(true);
+    private static readonly Task<bool> StopReading = Task.FromResult(false);
 
     private readonly ConnectionContext _context;
     private readonly PipeWriter _output;
@@ -78,7 +78,7 @@ internal sealed class KestrelConnection : GuardedConnection
     // While we pause, Kestrel reads on into its pipe, where there is no seeing what has come.
     public override bool HasUnreadInput() => _pausedReader is not null || base.HasUnreadInput();
 
-    public void Lose() => EndSend(isLost: true);
+    public void OnConnectionLost() => EndSend(isLost: true);
 
     protected override void Continue(Worker worker)
     {
@@ -138,9 +138,9 @@ internal sealed class KestrelConnection : GuardedConnection
     private Task<bool> AdvanceForReader(Worker worker)
     {
         Advance(worker);
-        if (WantsInput) return Read;
+        if (WantsInput) return KeepReading;
 
-        return State == ConnectionState.Closed ? Stop : (_pausedReader = new(TaskCreationOptions.RunContinuationsAsynchronously)).Task;
+        return State == ConnectionState.Closed ? StopReading : (_pausedReader = new(TaskCreationOptions.RunContinuationsAsynchronously)).Task;
     }
 
     private void ResumeReader(bool shouldRead)

@@ -40,7 +40,7 @@ internal sealed class KestrelEdge(Listener listener)
             {
                 OnConnection = hello => new(ChooseOptions(tls, hello)),
 
-                // Ours runs from the accept. Kestrel's can't be disabled.
+                // Our own time-out runs from the accept, and Kestrel's can't be disabled.
                 HandshakeTimeout = TimeSpan.FromSeconds(OptionRange.Seconds.Most),
             });
         }
@@ -54,7 +54,7 @@ internal sealed class KestrelEdge(Listener listener)
             await stream.ShutdownAsync().ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
 
-    // Kestrel then reads the end of the stream, which ends a handshake. A cancelled read it would only try again.
+    // Kestrel then reads the end of the stream, which ends a handshake. If the read were cancelled, it would only read again.
     private static void HangUp(ConnectionContext connection)
     {
         try
@@ -193,7 +193,7 @@ internal sealed class KestrelEdge(Listener listener)
         }
         if (hasWaited) client.HandshakeClock?.CancelAfter(TimeSpan.FromTicks(listener.Timeouts.HandshakeTicks));
 
-        // Kestrel doesn't say when it is the server that takes its time.
+        // Kestrel doesn't say which side a handshake is waiting for, so all the time counts as the client's.
         client.Permit.AwaitPeer();
         return true;
     }

@@ -25,7 +25,7 @@ internal sealed class KestrelHandler(KestrelModel model, Listener listener) : Co
         }
         catch (Exception error) when (error is IOException or SocketException or OperationCanceledException or ObjectDisposedException)
         {
-            core.Lose();
+            core.OnConnectionLost();
         }
     }
 }

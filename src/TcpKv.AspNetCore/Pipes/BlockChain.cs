@@ -14,7 +14,7 @@ internal readonly record struct BlockRange(Block? First, int Start, long Length)
 /// <summary>A queue of bytes that never move. It holds no block while it is empty, so an idle connection holds none.</summary>
 internal struct BlockChain
 {
-    // Above what a writer to a slow reader holds. Large blocks at both ends of that would be mostly waste.
+    // Longer chains grow by large blocks. A writer to a slow reader holds less than this, and large blocks at both ends would be mostly waste.
     private const int LongChainBytes = 128 << 10;
 
     private Block? _head;
@@ -83,8 +83,8 @@ internal struct BlockChain
     }
 
     /// <summary>Drops bytes from the front, and returns the blocks that they leave empty.</summary>
-    /// <param name="count">How many.</param>
-    /// <param name="keepsLast">Somebody may still write into the last block.</param>
+    /// <param name="count">How many bytes to drop.</param>
+    /// <param name="keepsLast">Whether to keep the last block, because the application may still write into it.</param>
     public void Consume(long count, bool keepsLast = false)
     {
         Debug.Assert(count >= 0 && count <= Length);

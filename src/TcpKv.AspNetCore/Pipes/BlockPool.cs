@@ -45,7 +45,7 @@ internal static class BlockPool
         private readonly long _maxBatches =
             Math.Min(MaxSharedBytes, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes / 32) / (blockBytes * batchLength);
 
-        // A thread makes its own processor's, so that neighbours don't share a cache line.
+        // Each cache is made on first use, by a thread on its own processor, so that two caches don't share a cache line.
         private Cache Local => _caches[Thread.GetCurrentProcessorId() % _caches.Length] ??= new Cache(2 * batchLength);
 
         public Block Rent()

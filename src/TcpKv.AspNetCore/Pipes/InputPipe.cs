@@ -39,9 +39,6 @@ internal sealed class InputPipe(IInputSource source) : PipeReader, IValueTaskSou
 
     public bool IsReaderWaiting => _waiter.IsInUse && !_waiter.HasResult;
 
-    /// <summary>Whether the waiting read already has the code that it will resume.</summary>
-    public bool IsReaderAwaiting => _waiter.IsAwaited;
-
     public bool IsPaused => _isPaused;
 
     /// <summary>Whether <see cref="End"/> would change nothing.</summary>
@@ -49,10 +46,10 @@ internal sealed class InputPipe(IInputSource source) : PipeReader, IValueTaskSou
 
     public bool IsCompleted => _reading == Reading.Completed;
 
-    /// <summary>What the budget is told. It leaves out one small block, whose return the engine wouldn't hear of.</summary>
+    /// <summary>The bytes that count against the budget. One small block is left out, since the engine wouldn't hear of its return.</summary>
     public long ReportedBytes => _bytes.HeldBytes is > BlockPool.SmallBytes and var held ? held : 0;
 
-    /// <summary>Adds received bytes, and returns the code that waited for them. A reader that waits is never paused for.</summary>
+    /// <summary>Adds received bytes, and returns the code that waited for them. The socket is never paused while the reader waits for more.</summary>
     public Continuation Append(ReadOnlySpan<byte> bytes, Thresholds thresholds)
     {
         using (_gate.Enter())

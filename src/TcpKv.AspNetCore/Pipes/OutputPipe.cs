@@ -52,10 +52,11 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
         }
     }
 
-    /// <summary>What the flushed bytes cost. The rest is the application's own doing.</summary>
+    /// <summary>The memory that the pipe holds while flushed bytes wait. With none waiting, whatever it holds is the application's own.</summary>
     public long HeldBytes => _unsent == 0 ? 0 : _bytes.HeldBytes;
 
-    public bool IsSending => _isSending;
+    /// <summary>How many bytes have been flushed over the connection's life.</summary>
+    public long FlushedBytes { get; private set; }
 
     /// <summary>Whether nothing more will ever be flushed.</summary>
     public bool IsClosed => _isCompleted || _hasEnded;
@@ -87,8 +88,8 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
 
     /// <summary>Drops what was sent, and returns the code that waited for the room.</summary>
     /// <param name="count">How many bytes were sent.</param>
-    /// <param name="staysSender">Even if nothing is left.</param>
-    /// <param name="unsent">What is left.</param>
+    /// <param name="staysSender">Whether the caller stays the sender even if nothing is left.</param>
+    /// <param name="unsent">The bytes that are left to send.</param>
     public Continuation AdvanceSend(long count, bool staysSender, out BlockRange unsent)
     {
         using (_gate.Enter())
@@ -261,13 +262,14 @@ internal sealed class OutputPipe(IOutputSink sink, Thresholds thresholds) : Pipe
         return new ValueTask<FlushResult>(this, 0);
     }
 
-    /// <summary>Returns whether there is more to send for it.</summary>
+    /// <summary>Counts what was written as flushed. Returns whether that gives the sender more to send.</summary>
     private bool CommitUnflushed()
     {
         if (_writerMemory == WriterMemory.Used) _writerMemory = WriterMemory.None;
         if (_unsent == _bytes.Length) return false;
 
         bool wasBelow = _unsent < thresholds.Pause;
+        FlushedBytes += _bytes.Length - _unsent;
         _unsent = _bytes.Length;
         if (_hasEnded && !_isSending) Drop(_unsent);
         if (!_hasEnded && wasBelow && _unsent >= thresholds.Pause) _waiter.Hold();

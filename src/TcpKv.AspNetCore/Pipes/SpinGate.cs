@@ -3,7 +3,7 @@ using System.Diagnostics.CodeAnalysis;
 namespace TcpKv.AspNetCore.Pipes;
 
 /// <summary>
-/// A lock for a few instructions, or one bounded copy. A request takes a dozen, so it is one atomic operation and no object.
+/// A lock for a few instructions, or one bounded copy. A request takes it a dozen times, so it costs one atomic operation and no object.
 /// It isn't reentrant: no application code may run under it.
 /// </summary>
 internal struct SpinGate

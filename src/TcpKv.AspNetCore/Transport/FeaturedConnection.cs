@@ -26,7 +26,7 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
         typeof(IConnectionSocketFeature),
     ];
 
-    // From the clock, so that ids in a log differ between runs.
+    // The ids begin at the time of the start, so that those in a log differ between runs.
     private static long _lastId = DateTime.UtcNow.Ticks;
 
     private KeyValuePair<Type, object?>[] _added = new KeyValuePair<Type, object?>[UsualAddedFeatures];
@@ -79,13 +79,13 @@ internal abstract class FeaturedConnection : ConnectionContext, IFeatureCollecti
 
     IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
 
-    // In base 32, as Kestrel's are.
+    // Kestrel's ids are in base 32 too.
     private static void WriteId(Span<char> text, long id)
     {
         for (int index = text.Length - 1; index >= 0; index--, id /= IdDigits.Length) text[index] = IdDigits[(int)(id % IdDigits.Length)];
     }
 
-    // An HTTP request asks for several features that no connection has, so a miss must be quick: references, not Equals.
+    // An HTTP request asks for several features that no connection has, so a miss must be quick. Comparing references is quicker than Equals.
     private static bool IsStandard(Type key)
     {
         foreach (Type standard in StandardFeatures)

@@ -21,22 +21,21 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 
     private static readonly long BurstTimestamps = Stopwatch.Frequency / 10_000;
 
-    // Elsewhere, all goes through the engine.
+    // On other systems, the engine sends everything.
     private static readonly bool SendsDirectly = Libc.IsSupportedLinux;
     private static readonly int ChunkBytes = SendsDirectly ? 1 << 10 : 64 << 10;
 
     private readonly TransportHandler _handler;
 
-    // These only tune the gathering, so races on them do no harm.
+    // These fields only tune how small flushes are gathered into one send, so races on them do no harm.
     private long _lastSendAt;
     private int _bytesWithoutYield;
     private byte _gatheringCredit;
     private bool _wasBurst;
 
-    private int _sentBytesUpToLarge;
     private bool _isSendQueued;
     private bool _hasChunkInOutbox;
-    private volatile bool _isWithEngine;
+    private volatile bool _isEngineSending;
     private volatile bool _sendsAtOnce;
 
     public SocketWriter(TransportHandler handler, Thresholds thresholds)
@@ -47,11 +46,8 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 
     public OutputPipe Pipe { get; }
 
-    /// <summary>Whether the connection has sent more than a few small replies.</summary>
-    public bool HasSentMuch => _sentBytesUpToLarge >= GatherBytes;
-
-    /// <summary>What the budget is told. The engine would never hear that another thread has sent its bytes.</summary>
-    public long ReportedBytes => _isWithEngine ? Pipe.HeldBytes : 0;
+    /// <summary>The bytes that count against the budget. Those that another thread sends are left out, since the engine never hears that they have left.</summary>
+    public long ReportedBytes => _isEngineSending ? Pipe.HeldBytes : 0;
 
     /// <summary>The application has the socket, and may write to it or shut it down right after a flush.</summary>
     public void StopGathering()
@@ -60,15 +56,15 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         Send();
     }
 
-    /// <summary>What follows is a reply, and no part of a burst.</summary>
+    /// <summary>Input has arrived, so the next flush is a reply and no part of a burst of flushes.</summary>
     public void NoteInput() => (_lastSendAt, _bytesWithoutYield, _wasBurst) = (0, 0, false);
 
     public void OnFlushed(long unsentBytes)
     {
         bool isLarge = unsentBytes >= Math.Min(GatherBytes, _handler.Port.Settings.Output.Pause);
-        if (_isWithEngine)
+        if (_isEngineSending)
         {
-            // The budget should know what is held.
+            // The engine tells the budget how much the pipe now holds.
             if (isLarge) _handler.Core.Wake();
         }
         else if (isLarge || _sendsAtOnce)
@@ -97,33 +93,33 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 
         Continuation writer = SendOrLeaveToEngine(unsent);
         writer.Queue();
-        if (_isWithEngine || Pipe.IsClosed) _handler.Core.Wake();
+        if (_isEngineSending || Pipe.IsClosed) _handler.Core.Wake();
     }
 
-    /// <summary>For the engine's calls to the handler. Returns the code that waited for room.</summary>
+    /// <summary>Goes on with a send that the engine has taken over. The engine's thread calls it. Returns the code that waited for room.</summary>
     public Continuation Continue(ref Outbox outbox)
     {
-        if (!_isWithEngine) return default;
+        if (!_isEngineSending) return default;
 
         Continuation writer = default;
         if (_hasChunkInOutbox && outbox.UnsentBytes == 0)
         {
             _hasChunkInOutbox = false;
-            _isWithEngine = false;
+            _isEngineSending = false;
             writer = Pipe.AdvanceSend(0, staysSender: false, out BlockRange unsent);
-            if (!unsent.IsEmpty) Keep(ref writer, SendOrLeaveToEngine(unsent));
+            if (!unsent.IsEmpty) KeepLatest(ref writer, SendOrLeaveToEngine(unsent));
             // Once the pipe had nothing left, another thread may have become the sender. It wakes the engine if it must.
-            if (unsent.IsEmpty || !_isWithEngine) return writer;
+            if (unsent.IsEmpty || !_isEngineSending) return writer;
         }
-        if (!_hasChunkInOutbox) Keep(ref writer, MoveChunk(ref outbox));
+        if (!_hasChunkInOutbox) KeepLatest(ref writer, MoveChunk(ref outbox));
         outbox.RequestWritable();
         return writer;
     }
 
     /// <summary>The connection has closed, so the engine is the pipe's sender no longer. Another thread that is sending drops its own bytes.</summary>
-    public void DropWhatTheEngineHas()
+    public void DropUnsent()
     {
-        if (_isWithEngine) Pipe.AdvanceSend(0, staysSender: false, out _);
+        if (_isEngineSending) Pipe.AdvanceSend(0, staysSender: false, out _);
     }
 
     void IThreadPoolWorkItem.Execute()
@@ -133,7 +129,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
     }
 
     // A writer is released once for each flush, and a thread other than ours may have flushed in between.
-    private static void Keep(ref Continuation kept, Continuation next)
+    private static void KeepLatest(ref Continuation kept, Continuation next)
     {
         if (next.Callback is null) return;
 
@@ -143,8 +139,8 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
 
     private bool TryDeferToEndOfCall() => _handler.Inline?.IsRunningOnThisThread ?? PollingThread.Current?.TryDefer(this) ?? false;
 
-    // The pool's queue holds the work that will flush next, as HTTP/2's other streams, so one send behind it takes all.
-    // Where that gathers nothing, the credit runs out.
+    // The pool's queue holds the work that will flush next, as HTTP/2's other streams, so one send behind it takes all their bytes.
+    // Each flush that finds a send queued renews the credit. If none does, the credit runs out and flushes are sent at once again.
     private void SendFromPool()
     {
         _bytesWithoutYield = 0;
@@ -166,13 +162,12 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
         {
             result = SendOnce(unsent, out long offered);
             sent += Math.Max(result, 0);
-            Keep(ref writer, Pipe.AdvanceSend(Math.Max(result, 0), staysSender: false, out unsent));
+            KeepLatest(ref writer, Pipe.AdvanceSend(Math.Max(result, 0), staysSender: false, out unsent));
             if (result < offered) break;
         }
         _bytesWithoutYield = unsent.IsEmpty ? (int)Math.Min(_bytesWithoutYield + sent, MaxBytesWithoutYield) : 0;
 
-        _sentBytesUpToLarge = (int)Math.Min(_sentBytesUpToLarge + sent + unsent.Length, GatherBytes);
-        if (!unsent.IsEmpty) _isWithEngine = true;
+        if (!unsent.IsEmpty) _isEngineSending = true;
         if (result < 0 && result != Errno.WouldBlock) _handler.OnSendFailed();
         _handler.CountSent(sent);
         return writer;
@@ -207,7 +202,7 @@ internal sealed class SocketWriter : IOutputSink, IThreadPoolWorkItem
             ReadOnlySpan<byte> chunk = unsent.FirstSpan;
             chunk = chunk[..Math.Min(chunk.Length, ChunkBytes - outbox.UnsentBytes)];
             outbox.Write(chunk);
-            Keep(ref writer, Pipe.AdvanceSend(chunk.Length, staysSender: true, out unsent));
+            KeepLatest(ref writer, Pipe.AdvanceSend(chunk.Length, staysSender: true, out unsent));
         }
         return writer;
     }

@@ -13,7 +13,7 @@ namespace TcpKv.AspNetCore.Transport;
 
 /// <summary>
 /// The engine's side of one Kestrel connection: it fills the input pipe, resumes the application, and ends the connection
-/// as Kestrel's sockets would. The engine makes the <see cref="FrameHandler"/> calls, and any thread the others.
+/// as Kestrel's sockets would. The engine calls the members of <see cref="FrameHandler"/>, and any thread may call the others.
 /// </summary>
 [SuppressMessage("Design", "CA1001", Justification = "Kestrel disposes the connection that it was handed.")]
 internal sealed class TransportHandler : FrameHandler, IInputSource
@@ -24,7 +24,6 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     private static readonly Thresholds NoReadAhead = new(BlockPool.SmallBytes, BlockPool.SmallBytes / 2);
 
     private readonly SocketWriter _writer;
-    private TransportConnection _connection = null!;
     private Ending _ending;
     private bool _isPaused;
     private bool _isClosingInOrder;
@@ -60,7 +59,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     public Connection Core { get; private set; } = null!;
 
-    public TransportConnection Context => _connection;
+    public TransportConnection Context { get; private set; } = null!;
 
     internal override bool WaitsForInput => Input.IsReaderWaiting;
 
@@ -73,7 +72,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         // Only the application knows when it has no more to say, so the peer's FIN must not end the connection.
         outbox.OwesReplies = true;
         Core = outbox.Core;
-        _connection = new TransportConnection(this);
+        Context = new TransportConnection(this);
         if (!Port.TryOffer(this)) Refuse();
     }
 
@@ -81,13 +80,13 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         _writer.NoteInput();
         Resume(Input.Append(input, Core.Server.Budget.IsShort ? NoReadAhead : Port.Settings.Input));
-        CatchUp(ref outbox);
+        Synchronize(ref outbox);
         return input.Length;
     }
 
-    public override void OnWake(ref Outbox outbox) => CatchUp(ref outbox);
+    public override void OnWake(ref Outbox outbox) => Synchronize(ref outbox);
 
-    public override void OnWritable(ref Outbox outbox) => CatchUp(ref outbox);
+    public override void OnWritable(ref Outbox outbox) => Synchronize(ref outbox);
 
     public override void OnFinish(ref Outbox outbox)
     {
@@ -96,23 +95,24 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         CloseReason reason = outbox.CloseReason!.Value;
         if (!Input.HasEnded)
         {
-            if (reason == CloseReason.PeerClosed) Port.SocketLog.ReadFin(_connection);
+            if (reason == CloseReason.PeerClosed) Port.SocketLog.ConnectionReadFin(Context.ConnectionId);
             Resume(Input.End(reason == CloseReason.PeerClosed ? null : ErrorFor(reason)));
         }
-        _connection.SignalClosed();
-        CatchUp(ref outbox);
+        Context.SignalClosed();
+        Synchronize(ref outbox);
     }
 
     public override void OnClose(CloseInfo info)
     {
-        if (TryEnd(Ending.Lost)) Lose(info.Reason);
-        // Another thread may be in the middle of ending it.
+        if (TryEnd(Ending.Lost)) EndPipes(info.Reason);
+
+        // Another thread may be in the middle of ending the connection, and may not have ended the output yet.
         Output.End().Queue();
-        _writer.DropWhatTheEngineHas();
+        _writer.DropUnsent();
 
         // After a reset the application may still ask for its socket. For any other close the peer must not be kept waiting.
-        if (info.Reason != CloseReason.ConnectionLost) _connection?.ReleaseSocket();
-        _connection?.OnOutputDelivered();
+        if (info.Reason != CloseReason.ConnectionLost) Context?.ReleaseSocket();
+        Context?.OnOutputDelivered();
     }
 
     public void OnInputUsed() => Core.Wake();
@@ -123,7 +123,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         if (error is not null)
         {
-            if (_ending == Ending.None) Port.SocketLog.Error(_connection, error);
+            if (_ending == Ending.None) Port.SocketLog.ConnectionError(Context.ConnectionId, error);
             Abort(error);
             return;
         }
@@ -136,7 +136,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         // The send has taken the socket's error, so a receive would now find only the end of the stream.
         if (!TryEnd(Ending.Lost)) return;
 
-        Lose(CloseReason.ConnectionLost);
+        EndPipes(CloseReason.ConnectionLost);
         Core.Wake();
     }
 
@@ -145,17 +145,17 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         // On Kestrel's sockets, what was flushed a moment ago has usually left.
         _writer.Send();
-        _connection.ReleaseSocket();
+        Context.ReleaseSocket();
         bool isOrderly = reason is null || Port.Settings.FinOnError;
         if (TryEnd(isOrderly ? Ending.Orderly : Ending.Reset))
         {
-            if (isOrderly) Port.SocketLog.WriteFin(_connection, reason?.Message ?? CompletedGracefully);
-            else Port.SocketLog.WriteReset(_connection, reason!.Message);
+            if (isOrderly) Port.SocketLog.ConnectionWriteFin(Context.ConnectionId, reason?.Message ?? CompletedGracefully);
+            else Port.SocketLog.ConnectionWriteRst(Context.ConnectionId, reason!.Message);
             Input.End(reason ?? new ConnectionAbortedException(CompletedGracefully)).Queue();
             Output.End().Queue();
             Core.Wake();
         }
-        _connection.OnOutputDelivered();
+        Context.OnOutputDelivered();
     }
 
     /// <summary>The runtime resets a socket that is closed under a receive, unless it was shut down first. Then even an empty send fails.</summary>
@@ -167,7 +167,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         Abort(isShutDown ? null : new ConnectionAbortedException("The application closed the socket."));
     }
 
-    /// <summary>For a connection that Kestrel will never see.</summary>
+    /// <summary>Resets a connection that Kestrel will never see.</summary>
     public void Refuse() => Abort(new ConnectionAbortedException("The endpoint has stopped."));
 
     public void CountSent(long bytes) => Core.Server.Workers.OfCurrentThread.Traffic.Of(Core.Listener.Index).BytesSent += bytes;
@@ -191,15 +191,16 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
 
     private bool TryEnd(Ending ending) => Interlocked.CompareExchange(ref _ending, ending, Ending.None) == Ending.None;
 
-    private void Lose(CloseReason reason)
+    private void EndPipes(CloseReason reason)
     {
-        if (_connection is null) return;
-        if (reason == CloseReason.ConnectionLost) Port.SocketLog.Reset(_connection);
+        if (Context is null) return;
+        if (reason == CloseReason.ConnectionLost) Port.SocketLog.ConnectionReset(Context.ConnectionId);
         if (!Input.HasEnded) Input.End(ErrorFor(reason)).Queue();
         Output.End().Queue();
     }
 
-    private void CatchUp(ref Outbox outbox)
+    /// <summary>Tells the engine what the application has done to the pipes since the last call.</summary>
+    private void Synchronize(ref Outbox outbox)
     {
         if (Inline is not null) _writer.Send();
         if (_writer.Continue(ref outbox) is { Callback: not null } writer)
@@ -207,7 +208,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
             Resume(writer);
             if (Inline is not null) _writer.Send();
         }
-        ReportInput(ref outbox);
+        ApplyBackPressure(ref outbox);
 
         if (_ending == Ending.None && Output.IsDone && !Output.HasFailed) Complete();
         if (_ending == Ending.Reset) outbox.Abort();
@@ -215,15 +216,22 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         else if (_ending == Ending.Orderly && !_isClosingInOrder) CloseInOrder(ref outbox);
     }
 
-    private void ReportInput(ref Outbox outbox)
+    private void ApplyBackPressure(ref Outbox outbox)
     {
         outbox.HeldBytes = Input.ReportedBytes + _writer.ReportedBytes;
         if (Input.IsPaused == _isPaused) return;
 
         _isPaused = !_isPaused;
-        if (_isPaused) outbox.PauseInput();
-        else outbox.ResumeInput();
-        Port.SocketLog.PauseOrResume(_connection, _isPaused);
+        if (_isPaused)
+        {
+            outbox.PauseInput();
+            Port.SocketLog.ConnectionPause(Context.ConnectionId);
+        }
+        else
+        {
+            outbox.ResumeInput();
+            Port.SocketLog.ConnectionResume(Context.ConnectionId);
+        }
     }
 
     // As on Kestrel's sockets, the end of the output ends the input too.
@@ -231,7 +239,7 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
     {
         if (!TryEnd(Ending.Orderly)) return;
 
-        Port.SocketLog.WriteFin(_connection, CompletedGracefully);
+        Port.SocketLog.ConnectionWriteFin(Context.ConnectionId, CompletedGracefully);
         if (!Input.HasEnded) Input.End(Input.IsCompleted ? null : new ConnectionAbortedException(CompletedGracefully)).Queue();
     }
 
@@ -247,11 +255,11 @@ internal sealed class TransportHandler : FrameHandler, IInputSource
         outbox.ResumeInput();
         outbox.OwesReplies = false;
 
-        // Where the system doesn't say what has been delivered, a stop must still not wait for every idle client.
-        if (Port.IsUnbound && !_writer.HasSentMuch && Core.ReadDelivery() is null) outbox.CloseWithoutLinger();
+        if (Port.IsUnbound && Linger.CanSkipAtStop(Core.ReadDelivery(), Output.FlushedBytes)) outbox.CloseWithoutLinger();
         else outbox.Close();
+
         // At a stop, Kestrel waits for the linger, within the host's time-out.
-        if (Port.IsUnbound) _connection.SignalClosed();
-        else _connection.OnOutputDelivered();
+        if (Port.IsUnbound) Context.SignalClosed();
+        else Context.OnOutputDelivered();
     }
 }

@@ -17,7 +17,13 @@ internal static class Linger
     private const long LongestTicks = 5 * TimeSpan.TicksPerMinute;
     private const long SmallOutputBytes = 64 << 10;
 
-    /// <summary>The FIN has just been sent.</summary>
+    /// <summary>
+    /// Where the system doesn't say what has been delivered, a stop would wait for every idle client. A client that has been sent
+    /// only a few small replies can't be downloading.
+    /// </summary>
+    public static bool CanSkipAtStop(Delivery? delivery, long sentBytes) => delivery is null && sentBytes <= SmallOutputBytes;
+
+    /// <summary>Starts the linger, once the FIN has been sent.</summary>
     public static void Begin(Connection connection, ref Deadlines deadlines)
     {
         deadlines.NoteActivity(connection.Now);
@@ -25,7 +31,7 @@ internal static class Linger
         deadlines.PhaseDue = connection.Now + (IsKestrelStopping(connection) ? 0 : UsualTicks);
     }
 
-    /// <summary>The time is up. Returns whether the socket must stay longer.</summary>
+    /// <summary>Is called when the linger's time is up. Returns whether the socket must stay open for longer.</summary>
     public static bool TryExtend(Connection connection, ref Deadlines deadlines)
     {
         // What was written to a Unix socket is in the peer's own queue already.
@@ -33,8 +39,8 @@ internal static class Linger
 
         long now = connection.Now, finAt = deadlines.SendProgressAt;
         bool isStopping = IsKestrelStopping(connection);
-        bool hasSpoken = deadlines.ActiveAt > finAt;
-        if (now - finAt >= LongestTicks || !MayBeDownloading(connection.ReadDelivery(), now - deadlines.ActiveAt, hasSpoken, isStopping))
+        bool hasPeerSent = deadlines.ActiveAt > finAt;
+        if (now - finAt >= LongestTicks || !MayBeDownloading(connection.ReadDelivery(), now - deadlines.ActiveAt, hasPeerSent, isStopping))
             return false;
 
         deadlines.PhaseDue = now + (isStopping ? CheckAtStopTicks : QuietTicks);
@@ -43,16 +49,16 @@ internal static class Linger
 
     /// <param name="delivery">What the kernel knows of the output.</param>
     /// <param name="silentTicks">The time since the peer's last input, or since the FIN.</param>
-    /// <param name="hasSpoken">Whether the peer has sent anything since the FIN.</param>
+    /// <param name="hasPeerSent">Whether the peer has sent anything since the FIN.</param>
     /// <param name="isStopping">A stop doesn't wait long for a silent peer: if it stays silent, the kernel delivers the rest by itself.</param>
-    public static bool MayBeDownloading(Delivery? delivery, long silentTicks, bool hasSpoken, bool isStopping)
+    public static bool MayBeDownloading(Delivery? delivery, long silentTicks, bool hasPeerSent, bool isStopping)
     {
         long stallTicks = isStopping ? StallAtStopTicks : StallTicks;
         if (delivery is not { } known) return silentTicks < stallTicks;
-        if (known.IsOutstanding && (known.TimeSincePeerRead.Ticks < stallTicks || (hasSpoken && silentTicks < stallTicks))) return true;
+        if (known.IsOutstanding && (known.TimeSincePeerRead.Ticks < stallTicks || (hasPeerSent && silentTicks < stallTicks))) return true;
 
         // The last megabytes may have been acknowledged, and still wait in the peer's own buffer.
-        return known.AcknowledgedBytes > SmallOutputBytes && silentTicks < QuietTicks && (hasSpoken || known.TimeSincePeerRead.Ticks < StallTicks);
+        return known.AcknowledgedBytes > SmallOutputBytes && silentTicks < QuietTicks && (hasPeerSent || known.TimeSincePeerRead.Ticks < StallTicks);
     }
 
     private static bool IsKestrelStopping(Connection connection) => connection.Server.Options.IsTransport && !connection.Listener.IsAccepting;

@@ -37,7 +37,7 @@ internal sealed class ApplicationSocket : Socket
         return socket;
     }
 
-    /// <summary>The engine will name the descriptor no more.</summary>
+    /// <summary>The engine has finished with the descriptor, so it may now be closed.</summary>
     public void AllowClose()
     {
         _onDisposed = null;

@@ -22,7 +22,7 @@ public sealed class FrameworkTests
 {
     private static readonly int[] Sizes = [.. Enumerable.Range(0, 60).Select(index => 1 + (index % 20 == 19 ? 600_000 : index * 97))];
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch(Reference = false)]
     public void Mqtt_broker_delivers_to_a_subscriber(string transport)
     {
         using TestApp app = new TestApp(transport).Listen(port => port.UseMqtt());
@@ -40,7 +40,7 @@ public sealed class FrameworkTests
         subscriber.DisconnectAsync().Done();
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch(Reference = false)]
     public void SignalR_broadcasts_over_each_of_its_transports(string transport)
     {
         using TestApp app = new TestApp(transport).Listen();
@@ -64,7 +64,7 @@ public sealed class FrameworkTests
         foreach (HubConnection member in members) member.DisposeAsync().AsTask().Done();
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch(Reference = false)]
     public void Grpc_streams_both_ways_at_once(string transport)
     {
         using TestApp app = new TestApp(transport).Listen(port => port.Protocols = HttpProtocols.Http2);

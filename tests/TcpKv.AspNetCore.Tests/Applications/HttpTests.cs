@@ -28,7 +28,7 @@ public sealed class HttpTests
         Assert.Empty(app.Log.Errors);
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Pipelined_requests_are_answered_in_order_and_the_last_closes(string transport)
     {
         using TestApp app = new TestApp(transport).Listen().Start(web => web.MapGet("/{number}", (int number) => $"<{number}>"));
@@ -70,7 +70,7 @@ public sealed class HttpTests
         Assert.True(client.WaitUntilClosed());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch(Reference = false)]
     public void WebSocket_echoes_and_closes(string transport)
     {
         using TestApp app = new TestApp(transport).Listen().Start(web => web.UseWebSockets().Run(async context =>
@@ -92,7 +92,7 @@ public sealed class HttpTests
         Assert.Equal("bye", client.CloseStatusDescription);
     }
 
-    [SkippableTheory, EveryTransport]
+    [SkippableTheory, EveryDispatch(Reference = false)]
     public void Curl_uploads_and_downloads(string transport)
     {
         string curl = Programs.Require("curl", "curl");
@@ -107,7 +107,7 @@ public sealed class HttpTests
         Assert.True(File.ReadAllBytes(sent).AsSpan().SequenceEqual(File.ReadAllBytes(received)));
     }
 
-    [SkippableTheory, EveryTransport]
+    [SkippableTheory, EveryDispatch(Reference = false)]
     public void H2load_gets_every_answer(string transport)
     {
         string h2load = Programs.Require("h2load", "nghttp2-client");

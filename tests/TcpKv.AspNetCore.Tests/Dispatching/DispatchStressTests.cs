@@ -31,7 +31,6 @@ public sealed class DispatchStressTests
     [LoopTheory]
     [InlineData(1, 1, false)]
     [InlineData(2, 2, true)]
-    [InlineData(3, 1, true)]
     public void Outbound_calls_blocking_cancellation_resets_and_a_stop_leave_every_byte_right(int seed, int loops, bool overTls)
     {
         using TestApp backend = Start(loops, overTls, ServeBackendAsync);

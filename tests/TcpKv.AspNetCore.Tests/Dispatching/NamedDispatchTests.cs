@@ -1,15 +1,17 @@
 using System.IO.Pipelines;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Connections;
-using TcpKv.Engine;
 
 namespace TcpKv.AspNetCore.Tests.Dispatching;
 
 public sealed class NamedDispatchTests
 {
+    /// <summary>Each model with its default dispatch, and the default model with the other one that allows blocking.</summary>
+    public static TheoryData<string> NotInline { get; } = [.. Contenders.Production, "Auto ThreadPool", Contenders.Kestrel];
+
     public static TheoryData<string> Loops { get; } = [.. Contenders.Production.Except([Contenders.ThreadPerConnection])];
 
-    [Theory, EveryTransport(Dispatches = [Dispatch.ThreadPool, Dispatch.Auto])]
+    [Theory, MemberData(nameof(NotInline))]
     public void Application_that_blocks_holds_up_nobody_and_its_flush_still_leaves(string transport)
     {
         using var release = new ManualResetEventSlim();
@@ -31,7 +33,7 @@ public sealed class NamedDispatchTests
         using TestApp app = new TestApp($"{model} Inline").Listen(port => port.Run(connection => BlockOnRequestAsync(connection, release))).Start();
         Peer client = app.Connect();
         client.ReceiveLine();
-        Assert.True(client.IsSilentFor(TimeSpan.FromMilliseconds(100)));
+        app.WaitUntilReading();
         client.Send("block");
 
         Wait.Until(() => app.Log.Has($"{typeof(NamedDispatchTests)}.{nameof(BlockOnRequestAsync)} has blocked"), "the warning");
@@ -47,7 +49,7 @@ public sealed class NamedDispatchTests
         Peer client = app.Connect();
         client.Send("GET /other HTTP/1.1\r\nHost: a\r\n\r\n");
         while (client.ReceiveLine() != "") { }
-        Assert.True(client.IsSilentFor(TimeSpan.FromMilliseconds(100)));
+        app.WaitUntilReading();
         client.Send("GET /slow/1 HTTP/1.1\r\nHost: a\r\n\r\n");
 
         Wait.Until(() => app.Log.Has("GET /slow/{id} has blocked"), "the warning");

@@ -1,29 +1,54 @@
 using System.Net;
 using System.Net.Sockets;
 using Microsoft.AspNetCore.Connections;
+using Microsoft.Extensions.DependencyInjection;
 using StackExchange.Redis;
 using TcpKv.AspNetCore.Dispatching;
+using TcpKv.Engine;
 using TcpKv.Engine.Interop;
 
 namespace TcpKv.AspNetCore.Tests.Dispatching;
 
 public sealed class OutboundPollingTests
 {
-    [LoopTheory]
-    [InlineData("", null, "ours: Outbound polling is on")]
-    [InlineData("Model=EventLoop", null, "ours: Outbound polling is on")]
-    [InlineData("PollOutbound=false", null, "pool: Outbound polling is off, since TcpServer:PollOutbound is false")]
-    [InlineData("later", null, "pool: Outbound polling is off, since TcpServer:PollOutbound is false")]
-    [InlineData("Dispatch=ThreadPool", null, "pool: Outbound polling is off, since TcpServer:Dispatch is ThreadPool")]
-    [InlineData("Model=Kestrel", null, "pool:")]
-    [InlineData("Enabled=false", null, "pool:")]
-    [InlineData("", "DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS=1", "other: Outbound polling is off, since the runtime's own inline completions are on")]
-    public void A_reply_resumes_its_caller_on_a_polling_thread_unless_the_log_says_why_not(string setting, string? variable, string expected) =>
-        Assert.StartsWith(expected, ChildScenarios.Run(nameof(ChildScenarios.ResumeAfterAReply), setting, variable), StringComparison.Ordinal);
+    // A host that turns polling on leaves it on for the process, so those that leave it off come first.
+    [LoopFact]
+    public void A_reply_resumes_its_caller_on_a_polling_thread_unless_the_log_says_why_not() => ChildProcess.Run(() =>
+    {
+        Assert.Equal(("pool", null), ResumeAfterAReply(new TestApp("Kestrel")));
+        Assert.Equal(("pool", null), ResumeAfterAReply(new TestApp("Auto", "Enabled=false")));
+        Assert.Equal(("pool", "off, since TcpServer:Dispatch is ThreadPool"), ResumeAfterAReply(new TestApp("Auto ThreadPool")));
+        Assert.Equal(("pool", "off, since TcpServer:PollOutbound is false"), ResumeAfterAReply(new TestApp("Auto", "PollOutbound=false")));
+
+        var turnedOffLate = new TestApp("Auto");
+        turnedOffLate.Builder.Services.Configure<TcpServerOptions>(options => options.PollOutbound = false);
+        Assert.Equal(("pool", "off, since TcpServer:PollOutbound is false"), ResumeAfterAReply(turnedOffLate));
+
+        Assert.Equal(("ours", $"on, with up to {OutboundPolling.Shared.ApplicationThreads} threads"), ResumeAfterAReply(new TestApp("EventLoop")));
+    });
 
     [LoopFact]
-    public void On_one_core_two_calls_that_never_return_leave_a_thread_and_a_third_brings_one_warning() =>
-        Assert.Equal("ours ours ours 0 ours 1", ChildScenarios.Run(nameof(ChildScenarios.NeverReturn), variable: "DOTNET_PROCESSOR_COUNT=1"));
+    public void The_runtimes_own_inline_completions_are_left_alone() => ChildProcess.Run(
+        () => Assert.Equal(("other", "off, since the runtime's own inline completions are on"), ResumeAfterAReply(new TestApp("Auto"))),
+        "DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS=1");
+
+    [LoopFact]
+    public void On_one_core_two_calls_that_never_return_leave_a_thread_and_a_third_brings_one_warning() => ChildProcess.Run(() =>
+    {
+        using var calls = new ResumedCalls(new TestApp("Auto"));
+        Assert.Equal(["ours", "ours", "ours"], [BeginEndlessCall(), BeginEndlessCall(), calls.Run(isOutbound: true, () => ResumedCalls.Where)]);
+        Assert.False(calls.App.Log.Has("has held all"));
+
+        Assert.Equal("ours", BeginEndlessCall());
+        Wait.Until(() =>
+        {
+            Assert.Equal("pool", calls.Run(isOutbound: true, () => ResumedCalls.Where));
+            return calls.App.Log.Has("has held all 3 polling threads");
+        }, "the warning");
+        Assert.Equal(1, calls.App.Log.Count("has held all"));
+
+        string BeginEndlessCall() => calls.Begin(isOutbound: true, () => Thread.Sleep(Timeout.Infinite));
+    }, "DOTNET_PROCESSOR_COUNT=1");
 
     [LoopFact]
     public void This_runtime_has_the_expected_members_and_passes_the_self_test() => Assert.Null(OutboundPolling.Shared.WhyNot);
@@ -95,6 +120,14 @@ public sealed class OutboundPollingTests
         using var refused = new Socket(SocketType.Stream, ProtocolType.Tcp);
         SocketException error = Assert.Throws<SocketException>(() => refused.ConnectAsync(IPAddress.Loopback, FreePort.Find()).Done());
         Assert.Equal(SocketError.ConnectionRefused, error.SocketErrorCode);
+    }
+
+    /// <summary>Where a reply resumes its caller, and what the line at the start says of the polling.</summary>
+    private static (string Where, string? Polling) ResumeAfterAReply(TestApp app)
+    {
+        using var calls = new ResumedCalls(app);
+        string? line = app.Log.Lines.SingleOrDefault(line => line.Contains("Outbound polling is", StringComparison.Ordinal));
+        return (calls.Run(isOutbound: true, () => ResumedCalls.Where), line?.Split("Outbound polling is ")[1].Split(". ")[0]);
     }
 
 #pragma warning disable CS0169, IDE0044, IDE0051, CA1822, CA1823 // Only reflection reads these.

@@ -1,10 +1,11 @@
 using System.Collections.Concurrent;
+using System.Runtime.ExceptionServices;
 using TcpKv.Engine.Interop;
 using TcpKv.Engine.Models.Polling;
 
 namespace TcpKv.AspNetCore.Tests.Dispatching;
 
-/// <summary>Batching, under a load of calls that each make the next ready, which is heavy on any machine.</summary>
+/// <summary>What the polling threads do with calls that block in a batch, that throw, or that there is no memory to queue.</summary>
 public sealed class PollingThreadsTests
 {
     [LoopFact]
@@ -14,13 +15,16 @@ public sealed class PollingThreadsTests
         using var release = new ManualResetEventSlim();
         using var blocked = new CountdownEvent(5);
         var deferred = new SignalledWork();
+        var places = new ConcurrentQueue<string>();
+
+        // Each call makes the next one ready, which is a heavy load on any machine.
         source.Post(Load);
 
-        // Two calls take both threads, and the three behind them can begin only on the pool.
+        // At most two of the five calls get a thread of ours, so the others can begin only on the pool.
         Assert.True(blocked.Wait(Wait.Limit));
         deferred.Task.Done();
         Wait.Until(() => !source.Threads.IsBatching, "the batch to end");
-        Assert.InRange(source.Threads.PooledCalls, 3, long.MaxValue);
+        Assert.True(places.Count(place => place == "pool") >= 3, "More calls ran on our threads than they allow.");
         release.Set();
 
         void Load()
@@ -36,8 +40,71 @@ public sealed class PollingThreadsTests
 
         void Block()
         {
+            places.Enqueue(ResumedCalls.Where);
             blocked.Signal();
             release.Wait();
+        }
+    }
+
+    // More calls throw than there are threads, so a thread that ended would be missed.
+    [LoopFact]
+    public void An_unhandled_exception_reaches_the_applications_handler_and_costs_no_thread() => ChildProcess.Run(() =>
+    {
+        using var handled = new SemaphoreSlim(0);
+        ExceptionHandling.SetUnhandledExceptionHandler(error => error is InvalidDataException && handled.Release() >= 0);
+        using var calls = new ResumedCalls(new TestApp("Auto Auto 1"));
+        foreach (bool isOutbound in (bool[])[false, true])
+        {
+            for (int count = 0; count < Environment.ProcessorCount + 5; count++)
+            {
+                Assert.Equal("ours", calls.Begin(isOutbound, () => throw new InvalidDataException()));
+                Assert.True(handled.Wait(Wait.Limit));
+            }
+        }
+    });
+
+    [LoopFact]
+    public void No_call_is_lost_if_memory_runs_out_on_its_way_to_the_pool() => ChildProcess.Run(() =>
+    {
+        const int Calls = 100_000;
+        using var source = new ScriptedSource();
+        using var release = new ManualResetEventSlim();
+        using var held = new CountdownEvent(Environment.ProcessorCount);
+        using var done = new CountdownEvent(Calls);
+
+        // The pool is held, so that the queues on the way to it must grow.
+        Assert.True(ThreadPool.SetMaxThreads(held.InitialCount, 1));
+        for (int count = 0; count < held.InitialCount; count++) ThreadPool.QueueUserWorkItem(_ => Hold());
+        Assert.True(held.Wait(Wait.Limit));
+
+        for (int count = 0; count < Calls; count++) source.Threads.Add(new Call(static done => ((CountdownEvent)done!).Signal(), done));
+        var ballast = new List<byte[]>(1000);
+        FillAllButHalfAMegabyte(ballast);
+        int collections = GC.CollectionCount(2);
+        source.Wake();
+
+        // An allocation fails only after a full collection.
+        Wait.Until(() => GC.CollectionCount(2) > collections + 5, "the memory to run out");
+        ballast.Clear();
+        release.Set();
+        Assert.True(done.Wait(Wait.Limit), $"{done.CurrentCount} calls were lost.");
+
+        void Hold()
+        {
+            held.Signal();
+            release.Wait();
+        }
+    }, "DOTNET_GCHeapHardLimit=0x2000000");
+
+    private static void FillAllButHalfAMegabyte(List<byte[]> ballast)
+    {
+        try
+        {
+            while (true) ballast.Add(new byte[128 << 10]);
+        }
+        catch (OutOfMemoryException)
+        {
+            ballast.RemoveRange(0, 4);
         }
     }
 

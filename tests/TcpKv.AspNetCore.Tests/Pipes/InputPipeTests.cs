@@ -1,7 +1,6 @@
 using System.Buffers;
 using System.Diagnostics.CodeAnalysis;
 using System.IO.Pipelines;
-using System.Security.Cryptography;
 using TcpKv.AspNetCore.Pipes;
 
 namespace TcpKv.AspNetCore.Tests.Pipes;
@@ -86,7 +85,7 @@ public sealed class InputPipeTests
         }
     }
 
-    private static string Digest(ReadOnlySequence<byte> bytes) => $"{bytes.Length}:{Convert.ToHexString(SHA256.HashData(bytes.ToArray()), 0, 4)}";
+    private static string Digest(ReadOnlySequence<byte> bytes) => Samples.Digest(bytes.ToArray());
 
     private sealed class NoSource : IInputSource
     {

@@ -1,6 +1,5 @@
 using System.Buffers;
 using System.IO.Pipelines;
-using System.Security.Cryptography;
 using TcpKv.AspNetCore.Pipes;
 
 namespace TcpKv.AspNetCore.Tests.Pipes;
@@ -74,14 +73,15 @@ public sealed class OutputPipeTests
     private static byte[] Send(OutputPipe pipe, int most)
     {
         List<byte> sent = [];
-        BlockRange unsent;
-        if (pipe.IsSending) pipe.AdvanceSend(0, staysSender: false, out unsent).Queue();
-        else unsent = pipe.BeginSend();
+        BlockRange unsent = pipe.BeginSend();
+
+        // After a partial send, this caller is still the sender.
+        if (unsent.IsEmpty) pipe.AdvanceSend(0, staysSender: false, out unsent).Queue();
         while (!unsent.IsEmpty && sent.Count < most)
         {
-            ReadOnlySpan<byte> piece = unsent.FirstSpan[..Math.Min(unsent.FirstSpan.Length, most - sent.Count)];
-            sent.AddRange(piece);
-            pipe.AdvanceSend(piece.Length, staysSender: false, out unsent).Queue();
+            ReadOnlySpan<byte> part = unsent.FirstSpan[..Math.Min(unsent.FirstSpan.Length, most - sent.Count)];
+            sent.AddRange(part);
+            pipe.AdvanceSend(part.Length, staysSender: false, out unsent).Queue();
         }
         return [.. sent];
     }
@@ -104,7 +104,7 @@ public sealed class OutputPipeTests
                 < 22 when !flushes.HasPending && writer.UnflushedBytes == 0 => Outcomes<int>.Of(() => Write(bytes, flushesFirst: Drain())),
                 < 40 => flushes.Begin(() => writer.FlushAsync(token), awaits),
                 < 56 => flushes.Begin(() => writer.WriteAsync(bytes, token), awaits),
-                < 86 when !hasEnded => Convert.ToHexString(SHA256.HashData(send(awaits ? int.MaxValue : size)), 0, 4),
+                < 86 when !hasEnded => Samples.Digest(send(awaits ? int.MaxValue : size)),
                 86 => Outcomes<int>.Of(() => writer.Advance(awaits ? -1 : 1 << 20)),
                 87 => Outcomes<int>.Of(() => writer.GetMemory(-1)),
                 > 87 and < 94 => Outcomes<int>.Of(writer.CancelPendingFlush),

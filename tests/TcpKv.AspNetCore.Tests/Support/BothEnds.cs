@@ -9,6 +9,10 @@ namespace TcpKv.AspNetCore.Tests.Support;
 /// <summary>One connection, of which the test plays both the client and the application.</summary>
 internal sealed class BothEnds : IDisposable
 {
+    public const int FillBytes = 24 << 20;
+
+    private static readonly byte[] Filling = new byte[FillBytes];
+
     private readonly TaskCompletionSource<ConnectionContext> _accepted = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly TaskCompletionSource _returned = new(TaskCreationOptions.RunContinuationsAsynchronously);
 
@@ -37,17 +41,16 @@ internal sealed class BothEnds : IDisposable
 
     public FlushResult Write(string text) => Output.WriteAsync(Encoding.UTF8.GetBytes(text)).Done();
 
-    /// <summary>Writes zeros to a client that doesn't read, and returns the first flush that stays pending.</summary>
-    public Task<FlushResult> FillOutput(out long written, CancellationToken token = default)
+    /// <summary>Writes more than the sockets can hold, so that the flush waits for as long as the client doesn't read.</summary>
+    public Task<FlushResult> FillOutput(CancellationToken token = default) => Output.WriteAsync(Filling, token).AsTask();
+
+    /// <summary>Drops the client's input up to an orderly end, or up to a limit, and returns its length.</summary>
+    public long CountReceived(long limit = long.MaxValue)
     {
-        byte[] piece = new byte[256 << 10];
-        for (written = piece.Length; written < 200 << 20; written += piece.Length)
-        {
-            Task<FlushResult> flush = Output.WriteAsync(piece, token).AsTask();
-            if (Task.WaitAny([flush], 100, CancellationToken.None) < 0 && written >= 1 << 20 && IsStuck(flush)) return flush;
-            flush.Done();
-        }
-        throw new InvalidOperationException("No flush ever waited.");
+        byte[] buffer = new byte[64 << 10];
+        long count = 0;
+        while (count < limit && Client.ReceiveSome(buffer) is > 0 and var received) count += received;
+        return count;
     }
 
     /// <summary>Ends the application's handler.</summary>
@@ -57,16 +60,6 @@ internal sealed class BothEnds : IDisposable
     {
         Return();
         App.Dispose();
-    }
-
-    // On a busy machine a flush may only be slow. It is stuck once the client's buffer has stopped filling.
-    private bool IsStuck(Task flush)
-    {
-        for (int before = -1, now; (now = Client.Socket.Available) != before || now == 0; before = now)
-        {
-            if (Task.WaitAny([flush], 150) == 0) return false;
-        }
-        return true;
     }
 
     private Task HoldAsync(ConnectionContext connection)

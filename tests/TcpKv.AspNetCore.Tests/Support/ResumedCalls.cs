@@ -38,7 +38,7 @@ internal sealed class ResumedCalls : IDisposable
 
     /// <summary>Has <paramref name="call"/> resumed by a client's input, or by a backend's reply. Returns once it has begun.</summary>
     /// <returns>Where it began.</returns>
-    public string Begin(bool isOutbound, Action call)
+    public string Begin(bool isOutbound, Action call, TaskCompletionSource? ended = null)
     {
         var begun = new TaskCompletionSource<string>(TaskCreationOptions.RunContinuationsAsynchronously);
         if (isOutbound) OnReply(Run);
@@ -58,15 +58,19 @@ internal sealed class ResumedCalls : IDisposable
             finally
             {
                 Interlocked.Add(ref _onOurThreads, -share);
+                ended?.SetResult();
             }
         }
     }
 
+    /// <summary>As <see cref="Begin"/>, but returns once the call has ended.</summary>
     public T Run<T>(bool isOutbound, Func<T> call)
     {
-        var result = new TaskCompletionSource<T>(TaskCreationOptions.RunContinuationsAsynchronously);
-        Begin(isOutbound, () => result.SetResult(call()));
-        return result.Task.Done();
+        var ended = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        T result = default!;
+        Begin(isOutbound, () => result = call(), ended);
+        ended.Task.Done();
+        return result;
     }
 
     /// <returns>The client, whose input has resumed <paramref name="call"/>.</returns>
@@ -79,6 +83,9 @@ internal sealed class ResumedCalls : IDisposable
         client.Send("x");
         return client;
     }
+
+    /// <summary>Waits until no call of the inbound threads is running.</summary>
+    public void WaitUntilIdle() => Wait.Until(() => _loop!.BusyThreads == 0, "the calls to return");
 
     public void Dispose()
     {

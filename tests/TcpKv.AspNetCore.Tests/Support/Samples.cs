@@ -7,7 +7,9 @@ namespace TcpKv.AspNetCore.Tests.Support;
 
 internal static class Samples
 {
-    public static X509Certificate2 Certificate { get; } = MakeCertificate();
+    private static readonly Lazy<X509Certificate2> MadeCertificate = new(MakeCertificate);
+
+    public static X509Certificate2 Certificate => MadeCertificate.Value;
 
     public static SslClientAuthenticationOptions TrustingOurCertificate => new()
     {
@@ -18,8 +20,18 @@ internal static class Samples
     public static byte[] Bytes(int length, int seed = 1)
     {
         byte[] bytes = new byte[length];
-        new Random(seed).NextBytes(bytes);
+
+        // A seeded Random is slow, so it makes only the first bytes. Each later byte is the sum of two earlier ones.
+        new Random(seed).NextBytes(bytes.AsSpan(0, Math.Min(length, 127)));
+        for (int index = 127; index < length; index++) bytes[index] = (byte)(bytes[index - 127] + bytes[index - 97]);
         return bytes;
+    }
+
+    public static string Digest(byte[] bytes)
+    {
+        var hash = default(HashCode);
+        hash.AddBytes(bytes);
+        return $"{bytes.Length}:{hash.ToHashCode():x}";
     }
 
     public static Task EchoAsync(ConnectionContext connection) => connection.Transport.Input.CopyToAsync(connection.Transport.Output);

@@ -1,5 +1,6 @@
 using System.Collections.Concurrent;
 using System.Net;
+using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Server.Kestrel.Core;
@@ -15,6 +16,7 @@ internal sealed class TestApp : IDisposable
 {
     private readonly ConcurrentQueue<Peer> _peers = new();
     private ListenOptions? _port;
+    private volatile InputPipe? _latestInput;
     private WebApplication? _app;
 
     // Tests block pool threads on sockets whose other end needs the pool too.
@@ -22,7 +24,7 @@ internal sealed class TestApp : IDisposable
     {
         // A run that is meant for another runtime mustn't pass on the usual one.
         if (Environment.GetEnvironmentVariable("TCPKVTEST_REQUIRE_RUNTIME") is { } major) Assert.Equal(major, $"{Environment.Version.Major}");
-        ThreadPool.SetMinThreads(32, 32);
+        ThreadPool.SetMinThreads(80, 80);
         BlockPool.PoisonsReturnedBlocks = true;
     }
 
@@ -53,6 +55,11 @@ internal sealed class TestApp : IDisposable
         Builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(endPoint ?? new IPEndPoint(IPAddress.Loopback, 0), port =>
         {
             _port ??= port;
+            port.Use(next => connection =>
+            {
+                _latestInput = connection.Transport.Input as InputPipe;
+                return next(connection);
+            });
             configure?.Invoke(port);
         }));
         return this;
@@ -74,6 +81,9 @@ internal sealed class TestApp : IDisposable
         return peer;
     }
 
+    /// <summary>Waits until the application awaits input on the latest connection, so that the dispatch decides where it resumes.</summary>
+    public void WaitUntilReading() => Wait.Until(() => _latestInput is { } input && WaiterOf(input).IsAwaited, "the application to await input");
+
     public void Dispose()
     {
         while (_peers.TryDequeue(out Peer? peer)) peer.Dispose();
@@ -82,4 +92,7 @@ internal sealed class TestApp : IDisposable
         StopAsync(new CancellationToken(canceled: true)).Done();
         Task.Run(() => _app.DisposeAsync().AsTask()).Done();
     }
+
+    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_waiter")]
+    private static extern ref Waiter WaiterOf(InputPipe input);
 }

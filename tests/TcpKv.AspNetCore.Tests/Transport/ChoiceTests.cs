@@ -1,4 +1,3 @@
-using System.Diagnostics.Metrics;
 using System.Net;
 using System.Net.Sockets;
 using Microsoft.AspNetCore.Builder;
@@ -63,7 +62,8 @@ public sealed class ChoiceTests
         Assert.EndsWith("192.0.2.1", System.Text.Encoding.ASCII.GetString(proxy.ReceiveToEnd()));
     }
 
-    [Theory, EveryTransport(Reference = false)]
+    // It waits for seconds, so it runs only on one model with loops and on one without.
+    [LoopTheory, InlineData(Contenders.Auto), InlineData(Contenders.ThreadPerConnection)]
     public void Input_that_the_application_keeps_counts_against_the_budget(string transport)
     {
         using TestApp app = new TestApp(transport, "MaxBufferMb=1").Listen(port => port.Run(HoardAsync)).Start();
@@ -85,7 +85,8 @@ public sealed class ChoiceTests
         ends.Write("reply");
         ends.Client.Receive(5);
 
-        Wait.Until(() => ReadBuffersUsed(ends.App) == 0, "the budget to be empty");
+        using var metrics = new AppMetrics(ends.App);
+        Wait.Until(() => metrics.Series["tcpkv.buffers.used"] == 0, "the budget to be empty");
     }
 
     [Theory, EveryTransport]
@@ -105,20 +106,5 @@ public sealed class ChoiceTests
         foreach (Peer peer in peers) _ = peer.Socket.SendAsync(new byte[UploadBytes]);
 
         Assert.All(peers, peer => Assert.Equal("read", peer.ReceiveLine()));
-    }
-
-    private static long ReadBuffersUsed(TestApp app)
-    {
-        long used = -1;
-        using var listener = new MeterListener();
-        listener.InstrumentPublished = (instrument, _) =>
-        {
-            if (instrument.Name == "tcpkv.buffers.used" && instrument.Meter.Scope == app.App.Services.GetService(typeof(IMeterFactory)))
-                listener.EnableMeasurementEvents(instrument);
-        };
-        listener.SetMeasurementEventCallback<long>((_, value, _, _) => used = value);
-        listener.Start();
-        listener.RecordObservableInstruments();
-        return used;
     }
 }

@@ -21,7 +21,7 @@ public sealed class ConnectionTests
         Assert.Equal(expected, (connection.RemoteEndPoint, connection.LocalEndPoint));
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void Features_are_there_and_can_be_replaced(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -57,12 +57,12 @@ public sealed class ConnectionTests
         Wait.Until(() => socket.SafeHandle.IsClosed, "the socket to be disposed");
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Abort_resets_the_client_and_ends_what_is_pending(string transport)
     {
         using var ends = new BothEnds(transport);
         Task<ReadResult> read = ends.Input.ReadAsync().AsTask();
-        Task<FlushResult> flush = ends.Output.WriteAsync(new byte[24 << 20]).AsTask();
+        Task<FlushResult> flush = ends.FillOutput();
         ends.Client.Receive(1);
         var reason = new ConnectionAbortedException("enough");
         ends.Connection.Abort(reason);
@@ -77,7 +77,7 @@ public sealed class ConnectionTests
     public void Abort_still_works_after_the_handler_has_returned_with_output_stuck(string transport)
     {
         using var ends = new BothEnds(transport);
-        _ = ends.Output.WriteAsync(new byte[24 << 20]).AsTask();
+        _ = ends.FillOutput();
         ConnectionContext connection = ends.Connection;
         ends.Return();
         ends.Client.Receive(1);
@@ -107,12 +107,12 @@ public sealed class ConnectionTests
         Assert.True(ends.Client.IsSilentFor(TimeSpan.FromMilliseconds(120)));
 
         ends.Client.HalfClose();
-        ends.FillOutput(out long written);
+        Assert.Equal(-1, Task.WaitAny([ends.FillOutput()], TimeSpan.FromMilliseconds(120)));
         ends.Return();
-        Assert.Equal(written, ends.Client.ReceiveToEnd().Length);
+        Assert.Equal(BothEnds.FillBytes, ends.CountReceived());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Stop_frees_the_port_tells_the_application_and_waits_for_it(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -143,7 +143,7 @@ public sealed class ConnectionTests
         Assert.False(client.WaitUntilClosed());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void AsyncLocal_stays_with_its_connection(string transport)
     {
         var owner = new AsyncLocal<string>();

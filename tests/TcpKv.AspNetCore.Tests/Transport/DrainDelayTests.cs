@@ -16,13 +16,13 @@ public sealed class DrainDelayTests
         app.MapGet("/", () => $"{app.Lifetime.ApplicationStopping.IsCancellationRequested}");
         await app.StartAsync();
         using var client = new HttpClient(new SocketsHttpHandler { UseProxy = false }) { BaseAddress = new Uri(app.Urls.Single()) };
-        using var impatience = new CancellationTokenSource();
+        using var cutShort = new CancellationTokenSource();
 
-        Task stop = app.StopAsync(impatience.Token);
+        Task stop = app.StopAsync(cutShort.Token);
 
         Assert.Equal("True", await client.GetStringAsync("/"));
         Assert.False(stop.IsCompleted);
-        await impatience.CancelAsync();
+        await cutShort.CancelAsync();
         await stop;
     }
 }

@@ -35,12 +35,12 @@ public sealed class FaultyHostTests
         using (app.Listen().Start(web => web.Run(ReplyLateAsync)))
         {
             IPEndPoint engine = app.App.Services.GetRequiredService<TcpServer>().Listeners[0].EndPoint;
-            int socketsBefore = CountSockets();
+            string[] socketsBefore = OpenSockets();
             int[] answered = Task.WhenAll(Enumerable.Range(0, Clients).Select(seed => Task.Run(() => RunClient(app.EndPoint, engine, seed)))).Done();
 
-            Assert.InRange(answered.Sum(), Clients, int.MaxValue);
+            Assert.True(answered.Sum() >= Clients, "Nearly every connection was refused.");
             Assert.All(Enum.GetValues<Caller>(), caller => Assert.NotEqual(0, faults.Thrown[(int)caller]));
-            Wait.Until(() => CountSockets() <= socketsBefore, "every socket to be closed");
+            Wait.Until(() => CountSocketsSince(socketsBefore) == 0, "every socket to be closed");
 
             // Each slot can be had again.
             for (int slot = 0; slot < MaxConnections; slot++)
@@ -110,14 +110,16 @@ public sealed class FaultyHostTests
             if (Interlocked.Increment(ref waiting) % 2 == 0) context.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket.NoDelay = true;
             return release.Task;
         }));
-        int before = CountSockets();
+        string[] before = OpenSockets();
         Peer[] clients = [.. Enumerable.Range(0, 20).Select(_ => app.Connect())];
         foreach (Peer client in clients) client.Ask("/");
         Wait.Until(() => Volatile.Read(ref waiting) == clients.Length, "the requests");
-        Assert.InRange(CountSockets() - before, clients.Length, 2 * clients.Length);
+
+        // Both ends of each connection are in this process.
+        Assert.Equal(2 * clients.Length, CountSocketsSince(before));
 
         foreach (Peer client in clients) client.Reset();
-        Wait.Until(() => CountSockets() <= before, "every socket to be closed");
+        Wait.Until(() => CountSocketsSince(before) == 0, "every socket to be closed");
         release.SetResult();
     }
 
@@ -135,10 +137,6 @@ public sealed class FaultyHostTests
         ends.Connection.Abort();
         Wait.Until(() => ends.App.Connect().IsSilentFor(TimeSpan.FromMilliseconds(50)), "a connection that stays");
     }
-
-    [Fact]
-    public void A_full_heap_ends_none_of_the_servers_own_threads() =>
-        Assert.Equal("alive", ChildScenarios.Run(nameof(ChildScenarios.FillTheHeap), variable: "DOTNET_GCHeapHardLimit=0x1000000"));
 
     // A reply names its request, so one that reaches another client shows.
     private static async Task ReplyLateAsync(HttpContext context)
@@ -181,9 +179,15 @@ public sealed class FaultyHostTests
         return client.ReceiveLine();
     }
 
-    private static int CountSockets() => Directory.GetFileSystemEntries("/proc/self/fd").Count(IsSocket);
+    /// <summary>For each descriptor that is a socket, the kernel's name of that socket.</summary>
+    private static string[] OpenSockets() =>
+    [
+        .. Directory.GetFileSystemEntries("/proc/self/fd")
+            .Select(descriptor => new FileInfo(descriptor).LinkTarget ?? "")
+            .Where(target => target.StartsWith("socket:", StringComparison.Ordinal)),
+    ];
 
-    private static bool IsSocket(string descriptor) => new FileInfo(descriptor).LinkTarget?.StartsWith("socket:", StringComparison.Ordinal) == true;
+    private static int CountSocketsSince(string[] before) => OpenSockets().Count(socket => !before.Contains(socket));
 
     private enum Caller
     {

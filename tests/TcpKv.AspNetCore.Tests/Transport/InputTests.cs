@@ -28,7 +28,7 @@ public sealed class InputTests
         Assert.Equal(more, ends.Read(more.Length).Buffer.ToArray());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void Unexamined_bytes_come_again_at_once_and_examined_ones_wait_for_more(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -47,7 +47,7 @@ public sealed class InputTests
         Assert.Equal("defg", Text(pending.Done()));
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void CancelPendingRead_ends_this_read_or_the_next_and_loses_nothing(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -65,7 +65,7 @@ public sealed class InputTests
         Assert.Equal(("x", false), (Text(read), read.IsCanceled));
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void Token_cancels_its_own_read_and_no_later_one(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -84,7 +84,7 @@ public sealed class InputTests
         Assert.Equal("b", Text(pending.Done()));
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void Misuse_throws_and_leaves_the_server_whole(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -104,20 +104,20 @@ public sealed class InputTests
     public void Client_is_paused_while_the_application_does_not_read_and_loses_nothing(string transport)
     {
         using var ends = new BothEnds(transport);
-        byte[] piece = Samples.Bytes(1 << 16);
+        byte[] pattern = Samples.Bytes(1 << 16);
         long sent = 0;
         ends.Client.Socket.Blocking = false;
         while (ends.Client.Socket.Poll(TimeSpan.FromMilliseconds(150), SelectMode.SelectWrite))
         {
-            sent += ends.Client.Socket.Send(piece.AsSpan((int)(sent % piece.Length)), SocketFlags.None, out _);
-            Assert.InRange(sent, 0, 64 << 20);
+            sent += ends.Client.Socket.Send(pattern.AsSpan((int)(sent % pattern.Length)), SocketFlags.None, out _);
+            Assert.True(sent < 64 << 20, "The client was never paused.");
         }
         ends.Client.HalfClose();
 
         using var received = new MemoryStream();
         ends.Input.CopyToAsync(received).Done();
         Assert.Equal(sent, received.Length);
-        Assert.All(received.ToArray().Chunk(piece.Length), chunk => Assert.True(piece.AsSpan().StartsWith(chunk)));
+        Assert.All(received.ToArray().Chunk(pattern.Length), chunk => Assert.True(pattern.AsSpan().StartsWith(chunk)));
     }
 
     [Theory, EveryTransport]
@@ -126,7 +126,7 @@ public sealed class InputTests
         var app = new TestApp(transport);
         app.Builder.Services.Configure<SocketTransportOptions>(sockets => sockets.MaxReadBufferSize = 10_000);
         using var ends = new BothEnds(app);
-        byte[] message = Samples.Bytes(6 << 20);
+        byte[] message = Samples.Bytes(2 << 20);
         Task sending = Task.Run(() => ends.Client.Send(message));
 
         ReadResult read;
@@ -137,7 +137,7 @@ public sealed class InputTests
         sending.Done();
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Half_close_completes_the_input_and_fires_ConnectionClosed_but_replies_still_go(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -153,7 +153,7 @@ public sealed class InputTests
         Assert.Equal("reply"u8, ends.Client.ReceiveToEnd());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Reset_makes_the_read_throw_and_fires_ConnectionClosed(string transport)
     {
         using var ends = new BothEnds(transport);

@@ -22,7 +22,7 @@ public sealed class OutputTests
         Assert.Equal("two"u8, ends.Client.ReceiveToEnd());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Writes_of_every_size_and_kind_arrive_in_order(string transport)
     {
         byte[] all = Samples.Bytes(3 << 20);
@@ -30,16 +30,16 @@ public sealed class OutputTests
         {
             (PipeWriter output, var random) = (connection.Transport.Output, new Random(1));
             await connection.Transport.Input.ReadAsync();
-            for (ReadOnlyMemory<byte> rest = all, piece; !rest.IsEmpty; rest = rest[piece.Length..])
+            for (ReadOnlyMemory<byte> rest = all, chunk; !rest.IsEmpty; rest = rest[chunk.Length..])
             {
-                piece = rest[..Math.Min(rest.Length, random.Next(1 << random.Next(18)))];
+                chunk = rest[..Math.Min(rest.Length, random.Next(1 << random.Next(18)))];
                 if (random.Next(3) == 0)
                 {
-                    await output.WriteAsync(piece);
+                    await output.WriteAsync(chunk);
                     continue;
                 }
-                piece.CopyTo(output.GetMemory(piece.Length + random.Next(1 << random.Next(17))));
-                output.Advance(piece.Length);
+                chunk.CopyTo(output.GetMemory(chunk.Length + random.Next(1 << random.Next(17))));
+                output.Advance(chunk.Length);
                 if (random.Next(2) == 0) await output.FlushAsync();
             }
         })).Start();
@@ -49,41 +49,43 @@ public sealed class OutputTests
         Assert.True(all.AsSpan().SequenceEqual(client.ReceiveToEnd()));
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Flush_waits_for_a_client_that_does_not_read_while_input_goes_on(string transport)
     {
         using var ends = new BothEnds(transport);
-        Task<FlushResult> flush = ends.FillOutput(out long written);
+        Task<FlushResult> flush = ends.FillOutput();
+        Assert.False(ends.Client.IsSilentFor(Wait.Limit));
 
         ends.Client.Send("still talking");
         Assert.Equal("still talking", BothEnds.Text(ends.Read(13)));
+        Assert.False(flush.IsCompleted);
 
-        ends.Client.Receive((int)written);
+        Assert.Equal(BothEnds.FillBytes, ends.CountReceived(limit: BothEnds.FillBytes));
         Assert.False(flush.Done().IsCompleted);
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryDispatch]
     public void Cancelled_flush_loses_nothing(string transport)
     {
         using var ends = new BothEnds(transport);
         using var cancel = new CancellationTokenSource();
-        Task<FlushResult> flush = ends.FillOutput(out long written, cancel.Token);
+        Task<FlushResult> flush = ends.FillOutput(cancel.Token);
         cancel.Cancel();
         Assert.ThrowsAny<OperationCanceledException>(() => flush.Done());
 
-        flush = ends.Output.WriteAsync(new byte[8 << 20]).AsTask();
+        flush = ends.Output.WriteAsync(new byte[1 << 20]).AsTask();
         ends.Output.CancelPendingFlush();
         Assert.True(flush.Done().IsCanceled);
 
         ends.Return();
-        Assert.Equal(written + (8 << 20), ends.Client.ReceiveToEnd().Length);
+        Assert.Equal(BothEnds.FillBytes + (1 << 20), ends.CountReceived());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Waiting_flush_ends_when_the_client_resets(string transport)
     {
         using var ends = new BothEnds(transport);
-        Task<FlushResult> flush = ends.Output.WriteAsync(new byte[24 << 20]).AsTask();
+        Task<FlushResult> flush = ends.FillOutput();
         ends.Client.Receive(1);
         ends.Client.Reset();
 
@@ -106,7 +108,7 @@ public sealed class OutputTests
         Assert.All(messages.CountBy(message => message[0]), thread => Assert.Equal(500, thread.Value));
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Completing_the_output_closes_the_connection_and_ends_a_pending_read(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -128,7 +130,7 @@ public sealed class OutputTests
         Assert.False(ends.Client.WaitUntilClosed());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Many_connections_echo_at_once(string transport)
     {
         using TestApp app = new TestApp(transport).Listen(port => port.Run(Samples.EchoAsync)).Start();

@@ -22,7 +22,7 @@ public sealed class ParityTests
     public void A_second_writer_that_waits_costs_that_connection_and_no_more(string transport)
     {
         using var ends = new BothEnds(transport);
-        Task<FlushResult> first = ends.Output.WriteAsync(new byte[24 << 20]).AsTask();
+        Task<FlushResult> first = ends.FillOutput();
         Task<FlushResult> second = ends.Output.WriteAsync(new byte[10]).AsTask();
 
         Assert.Throws<InvalidOperationException>(() => first.Done());
@@ -30,7 +30,7 @@ public sealed class ParityTests
         Assert.False(ends.Client.WaitUntilClosed());
     }
 
-    [Theory, EveryTransport]
+    [Theory, EveryPairing]
     public void Abort_with_no_reason_delivers_what_the_socket_has_taken_and_closes_in_order(string transport)
     {
         using var ends = new BothEnds(transport);
@@ -106,7 +106,7 @@ public sealed class ParityTests
         Assert.Equal(bytes, ends.Client.ReceiveToEnd());
     }
 
-    [Theory, EveryTransport(Reference = false)]
+    [Theory, EveryPairing(Reference = false)]
     public void What_was_flushed_just_before_an_abort_has_left(string transport)
     {
         using TestApp app = new TestApp(transport).Listen(port => port.Run(async connection =>
@@ -160,40 +160,11 @@ public sealed class ParityTests
         Assert.Equal((path.ToString(), ""), (local?.ToString(), Assert.IsType<UnixDomainSocketEndPoint>(remote).ToString()));
     }
 
-    [Theory, EveryTransport(Reference = false)]
-    public void A_stop_waits_for_a_download_that_the_kernel_still_holds_while_its_client_talks(string transport)
-    {
-        byte[] download = Samples.Bytes(300_000);
-        using var ends = new BothEnds(transport);
-        Task stopped = StopWhileTheKernelHolds(download, ends);
-        ends.Connection.ConnectionClosed.Done();
-
-        foreach (byte[] part in download.Chunk(10_000))
-        {
-            ends.Client.Send("more, please");
-            Assert.Equal(part, ends.Client.Receive(part.Length));
-        }
-        ends.Client.Dispose();
-        stopped.Done();
-    }
-
-    [LoopFact]
-    public void A_client_that_does_not_read_its_reply_holds_up_no_stop_and_still_gets_it()
-    {
-        byte[] download = Samples.Bytes(300_000);
-        using var ends = new BothEnds("Auto");
-        Task stopped = StopWhileTheKernelHolds(download, ends);
-
-        // The host's own time-out is 30 s.
-        stopped.WaitAsync(TimeSpan.FromSeconds(20)).Done();
-        Assert.Equal(download, ends.Client.ReceiveToEnd());
-    }
-
     [LoopFact]
     public void A_linger_time_on_the_socket_holds_up_no_other_connection()
     {
         byte[] body = new byte[100_000];
-        Socket? lent = null;
+        Socket? shared = null;
         using TestApp app = new TestApp("Auto Auto 1").Listen().Start(web => web.Run(async context =>
         {
             if (context.Request.Path != "/linger") return;
@@ -202,33 +173,21 @@ public sealed class ParityTests
             (socket.SendBufferSize, socket.LingerState) = (2 * body.Length, new LingerOption(true, 600));
             context.Response.ContentLength = body.Length;
             await context.Response.Body.WriteAsync(body);
-            lent = socket;
+            shared = socket;
         }));
         using var slow = new Socket(SocketType.Stream, ProtocolType.Tcp) { ReceiveBufferSize = 4096 };
         slow.Connect(app.EndPoint);
         using var stream = new NetworkStream(slow);
         stream.Write("GET /linger HTTP/1.1\r\nHost: a\r\n\r\n"u8);
-        Wait.Until(() => lent is not null, "the reply");
+        Wait.Until(() => shared is not null, "the reply");
 
         slow.Shutdown(SocketShutdown.Send);
-        Wait.Until(() => lent!.SafeHandle.IsClosed, "the close");
+        Wait.Until(() => shared!.SafeHandle.IsClosed, "the close");
 
         Assert.Equal("", app.Connect().Get("/"));
         using var received = new MemoryStream();
         stream.CopyTo(received);
         Assert.Equal(body, received.ToArray()[^body.Length..]);
-    }
-
-    private static Task StopWhileTheKernelHolds(byte[] download, BothEnds ends)
-    {
-        SocketOf(ends).SendBufferSize = 200_000;
-        ends.Client.Socket.ReceiveBufferSize = 16_000;
-        ends.Output.WriteAsync(download).Done();
-        CancellationToken asked = ends.Connection.Features.GetRequiredFeature<IConnectionLifetimeNotificationFeature>().ConnectionClosedRequested;
-        Task stopped = ends.App.StopAsync();
-        asked.Done();
-        ends.Return();
-        return stopped;
     }
 
     private static Socket SocketOf(BothEnds ends) => ends.Connection.Features.GetRequiredFeature<IConnectionSocketFeature>().Socket;

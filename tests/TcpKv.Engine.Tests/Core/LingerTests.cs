@@ -14,10 +14,10 @@ public sealed class LingerTests
     [InlineData(true, 60, 4, true, true)]
     [InlineData(true, 60, 6, true, false)]
     public void Output_that_the_kernel_holds_is_waited_for_while_the_peer_reads_or_talks(
-        bool isStopping, int secondsSinceRead, int silentSeconds, bool hasSpoken, bool stays)
+        bool isStopping, int secondsSinceRead, int silentSeconds, bool hasPeerSent, bool stays)
     {
         var delivery = new Delivery(IsOutstanding: true, HasPeerVanished: false, AcknowledgedBytes: 1000, TimeSpan.FromSeconds(secondsSinceRead));
-        Assert.Equal(stays, Linger.MayBeDownloading(delivery, silentSeconds * TimeSpan.TicksPerSecond, hasSpoken, isStopping));
+        Assert.Equal(stays, Linger.MayBeDownloading(delivery, silentSeconds * TimeSpan.TicksPerSecond, hasPeerSent, isStopping));
     }
 
     [Theory]
@@ -26,14 +26,20 @@ public sealed class LingerTests
     public void A_stop_waits_for_an_idle_peer_only_if_a_download_may_be_in_its_buffer(long acknowledgedBytes, bool stays)
     {
         var delivery = new Delivery(IsOutstanding: false, HasPeerVanished: false, acknowledgedBytes, TimeSpan.FromSeconds(1));
-        Assert.Equal(stays, Linger.MayBeDownloading(delivery, silentTicks: 0, hasSpoken: false, isStopping: true));
+        Assert.Equal(stays, Linger.MayBeDownloading(delivery, silentTicks: 0, hasPeerSent: false, isStopping: true));
     }
 
     [Theory]
     [InlineData(4, true)]
     [InlineData(6, false)]
     public void Where_the_system_does_not_tell_a_stop_waits_for_a_peer_that_talks(int silentSeconds, bool stays) =>
-        Assert.Equal(stays, Linger.MayBeDownloading(null, silentSeconds * TimeSpan.TicksPerSecond, hasSpoken: true, isStopping: true));
+        Assert.Equal(stays, Linger.MayBeDownloading(null, silentSeconds * TimeSpan.TicksPerSecond, hasPeerSent: true, isStopping: true));
+
+    [Theory]
+    [InlineData(1000, true)]
+    [InlineData(1_000_000, false)]
+    public void Where_the_system_does_not_tell_a_stop_does_not_wait_after_small_replies(long sentBytes, bool skips) =>
+        Assert.Equal(skips, Linger.CanSkipAtStop(delivery: null, sentBytes));
 
     [Fact]
     public void Zeros_from_the_system_mean_unknown() => Assert.False(default(TcpInfo).IsFilledIn);

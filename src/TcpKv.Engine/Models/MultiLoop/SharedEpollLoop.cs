@@ -22,7 +22,7 @@ internal sealed class SharedEpollLoop : EpollLoop, IEventSource
         threads.Start();
     }
 
-    /// <summary>With one, each request that came during another would go to the pool. On one core, a second would only interrupt the first.</summary>
+    /// <summary>With one thread, each request that came during another would go to the pool. On one core, a second thread would only interrupt the first.</summary>
     public static int ApplicationThreads { get; } = Math.Min(2, Environment.ProcessorCount);
 
     /// <summary>As many loops as give each core one thread that may run the application.</summary>

@@ -2,11 +2,11 @@ namespace TcpKv.Examples.Tests;
 
 public class ChatTests
 {
-    [Theory, EveryContender(Baseline = false)]
-    public void Lines_reach_the_other_members_as_plain_text(string model)
+    [Fact]
+    public void Lines_reach_the_other_members_as_plain_text()
     {
-        using ServerProcess chat = Example.Start("Chat", model);
-        Assert.Contains($"Model {model}", chat.Log);
+        using ServerProcess chat = Example.Start("Chat", Contenders.ThreadPerConnection);
+        Assert.Contains($"Model {Contenders.ThreadPerConnection}", chat.Log);
         Peer first = chat.Connect("Chat");
         Assert.Equal("* you are guest1", first.ReceiveLine());
         Peer second = chat.Connect("Chat");

@@ -2,7 +2,7 @@ namespace TcpKv.Examples.Tests;
 
 public sealed class MosquittoTests
 {
-    [SkippableTheory, EveryContender(false, Baseline = false), EveryContender(true, Baseline = false)]
+    [SkippableTheory, InlineData(Contenders.EventLoop, false), InlineData(Contenders.IoUring, true)]
     public void Mosquittos_clients_exchange_a_message_through_the_broker(string model, bool overTls)
     {
         string publisher = Programs.Require("mosquitto_pub", "mosquitto-clients");

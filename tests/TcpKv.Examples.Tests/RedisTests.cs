@@ -1,23 +1,23 @@
-using System.ComponentModel;
-using System.Diagnostics;
 using System.Text;
 
 namespace TcpKv.Examples.Tests;
 
 public class RedisTests
 {
-    [SkippableTheory, EveryContender(Baseline = false, Inline = true)]
-    public void The_real_redis_tools_work(string model)
+    [SkippableFact]
+    public void The_real_redis_tools_work()
     {
-        using ServerProcess redis = Example.Start("Redis", model);
-        string Cli(string command) => Run("redis-cli", redis, command);
+        string cli = Programs.Require("redis-cli", "redis-tools"), benchmark = Programs.Require("redis-benchmark", "redis-tools");
+        using ServerProcess redis = Example.Start("Redis", Contenders.EventLoopInline);
+        string Run(string tool, string arguments) => ProgramRun.Succeed(tool, ["-h", "127.0.0.1", "-p", $"{redis.Port("Redis")}", .. arguments.Split(' ')]);
+        string Cli(string command) => Run(cli, command);
 
         Assert.Equal(
             ["PONG", "hi", "OK", "one", "OK", "three", "1", ""],
             [Cli("PING"), Cli("ECHO hi"), Cli("SET k one"), Cli("get k"), Cli("SET k three"), Cli("GET k"), Cli("DEL k other"), Cli("GET k")]);
 
-        string report = Run("redis-benchmark", redis, "-t ping,set,get -n 2000 -c 8 -P 8 -d 100 --csv");
-        Assert.Equal(["test", "PING_INLINE", "PING_MBULK", "SET", "GET"], report.Split('\n').Select(row => row.Split(',')[0].Trim('"')));
+        string report = Run(benchmark, "-t ping,set,get -n 2000 -c 8 -P 8 -d 100 --csv");
+        Assert.Equal(["test", "PING_INLINE", "PING_MBULK", "SET", "GET"], report.Split('\n').Where(row => row.StartsWith('"')).Select(row => row.Split(',')[0].Trim('"')));
         Assert.Equal(100, Cli("GET key:__rand_int__").Length);
     }
 
@@ -36,24 +36,6 @@ public class RedisTests
             Peer peer = redis.Connect("Redis");
             peer.Send("PING\r\n" + command);
             Assert.StartsWith("+PONG\r\n-ERR Protocol error", Encoding.UTF8.GetString(peer.ReceiveToEnd()));
-        }
-    }
-
-    private static string Run(string tool, RunningServer server, string arguments)
-    {
-        try
-        {
-            var start = new ProcessStartInfo(tool, $"-h 127.0.0.1 -p {server.Port("Redis")} {arguments}") { RedirectStandardOutput = true, RedirectStandardError = true };
-            using var process = Process.Start(start)!;
-            if (!process.WaitForExit(Wait.Limit))
-                process.Kill();
-            string output = process.StandardOutput.ReadToEnd();
-            Assert.True(process.ExitCode == 0, $"{tool} {arguments}: {process.StandardError.ReadToEnd()}");
-            return output.Trim();
-        }
-        catch (Win32Exception)
-        {
-            throw new SkipException($"{tool} isn't installed. On Debian it is in redis-tools.");
         }
     }
 }

@@ -93,9 +93,12 @@ public sealed class RelayTests : IDisposable
     {
         // Far more than the sockets' buffers on the way can hold.
         byte[] data = new byte[48 << 20];
-        new Random(1).NextBytes(data);
-        using ServerProcess relay = Example.Start("Relay", model, "--UpstreamPort", $"{((IPEndPoint)_upstream.LocalEndpoint).Port}");
-        Socket client = relay.Connect("Relay").Socket;
+        for (int offset = 0; offset < data.Length; offset += sizeof(int)) BitConverter.TryWriteBytes(data.AsSpan(offset), offset);
+        await using var relay = new TcpServer(new() { Model = Enum.Parse<IoModel>(model), DrainTimeoutSeconds = 1 });
+        Listener port = relay.Listen(0, () => new RelayHandler(_upstream.LocalEndpoint, NullLogger<RelayHandler>.Instance));
+        relay.Start();
+        using var peer = new Peer(port.EndPoint);
+        Socket client = peer.Socket;
         using Socket upstream = await _upstream.AcceptSocketAsync().WaitAsync(Wait.Limit);
         upstream.ReceiveTimeout = client.ReceiveTimeout;
         client.ReceiveBufferSize = upstream.ReceiveBufferSize = 256 * 1024;
@@ -103,10 +106,10 @@ public sealed class RelayTests : IDisposable
         foreach ((Socket one, Socket other) in new[] { (upstream, client), (client, upstream) })
         {
             Task unread = one.SendAsync(data), read = other.SendAsync(data);
-            Assert.True(data.AsSpan().SequenceEqual(Read(one, data.Length)));
+            Expect(data, one);
             Assert.False(unread.IsCompleted);
 
-            Assert.True(data.AsSpan().SequenceEqual(Read(other, data.Length)));
+            Expect(data, other);
             await Task.WhenAll(unread, read);
         }
     }
@@ -127,12 +130,14 @@ public sealed class RelayTests : IDisposable
         Assert.Equal(string.Join('\n', Enumerable.Range(1, 100_000)), Query("select aid from pgbench_accounts order by aid"));
     }
 
-    private static byte[] Read(Socket socket, int count)
+    private static void Expect(ReadOnlySpan<byte> data, Socket socket)
     {
-        using var stream = new NetworkStream(socket);
-        byte[] bytes = new byte[count];
-        stream.ReadExactly(bytes);
-        return bytes;
+        Span<byte> buffer = new byte[256 << 10];
+        for (int count; !data.IsEmpty; data = data[count..])
+        {
+            count = socket.Receive(buffer);
+            Assert.True(count > 0 && data.StartsWith(buffer[..count]), $"The bytes are wrong with {data.Length} to go.");
+        }
     }
 
     private static byte[] ReadToEnd(Socket socket)

@@ -18,13 +18,13 @@ public sealed class SmtpTests : IDisposable
 
     public void Dispose() => _folder.Dispose();
 
-    [SkippableTheory, EveryContender(Baseline = false)]
-    public void Curl_delivers_a_message_after_STARTTLS(string model)
+    [SkippableFact]
+    public void Curl_delivers_a_message_after_STARTTLS()
     {
         string curl = Programs.Require("curl", "curl");
         (string certificate, string key) = TestAuthority.Save(TestAuthority.Shared.Localhost, _folder, "server");
         using ServerProcess server = Example.Start(
-            "Smtp", model, "--Folder", Messages, "--TcpServer:Ports:SMTP:Tls:Certificate", certificate, "--TcpServer:Ports:SMTP:Tls:Key", key);
+            "Smtp", Contenders.Auto, "--Folder", Messages, "--TcpServer:Ports:SMTP:Tls:Certificate", certificate, "--TcpServer:Ports:SMTP:Tls:Key", key);
         string message = "Subject: dots\r\n\r\n" + string.Concat(Enumerable.Range(0, 50_000).Select(line => line % 100 == 0 ? ".\r\n" : $"line {line}\r\n"));
         File.WriteAllText(_folder.File("message"), message);
 

@@ -107,7 +107,9 @@ public sealed class ConnectionTests
         Assert.True(ends.Client.IsSilentFor(TimeSpan.FromMilliseconds(120)));
 
         ends.Client.HalfClose();
-        Assert.Equal(-1, Task.WaitAny([ends.FillOutput()], TimeSpan.FromMilliseconds(120)));
+        Task flush = ends.FillOutput();
+        Thread.Sleep(120);
+        Assert.False(flush.IsCompleted);
         ends.Return();
         Assert.Equal(BothEnds.FillBytes, ends.CountReceived());
     }

@@ -40,7 +40,7 @@ internal static class Targets
     {
         ["kv"] = Protocol(() => new KvHandler(new KeyValueStore(StoreBytes)), [2, 0, 5, 1, 107, 2, 118, 119, 1, 0, 2, 1, 107], [1, 0, 1, 0, 9]),
         ["cotcp"] = Protocol(
-            () => new CoTcpHandler(new CoTcpSettings(new KeyValueStore(StoreBytes), MaxValueBytes, TimeSpan.Zero)),
+            () => new CoTcpHandler(new CoTcpSettings(new KeyValueStore(StoreBytes), MaxValueBytes, TimeSpan.Zero, ArrayPool<byte>.Shared)),
             [0, 0, 0, 1, 0, 4, 0x82, 1, 107, 118, 0, 0, 0, 2, 0, 2, 4, 101, 0, 0, 0, 1, 0, 2, 2, 119],
             [0, 0, 0, 1, 0, 4, 2, 1, 107, 118, 0, 0, 0, 3, 0, 3, 1, 1, 107, 0, 0, 0, 4, 0, 3, 3, 1, 107]),
         ["ingest"] = Protocol(
@@ -110,7 +110,7 @@ internal static class Targets
         }
     }
 
-    /// <summary>The verdict and, for a whole header, what it says and where it ends.</summary>
+    /// <summary>The status and, for a whole header, what it says and where it ends.</summary>
     private static (OperationStatus, string?, int) ReadProxyHeader(IEnumerable<byte[]> pieces)
     {
         var header = new ProxyHeader();

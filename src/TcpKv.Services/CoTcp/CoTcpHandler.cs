@@ -108,7 +108,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
 
     private void Join(CoTcpPart part, ref Outbox outbox)
     {
-        _unfinished ??= new UnfinishedMessages();
+        _unfinished ??= new UnfinishedMessages(settings.Buffers);
         if (!_unfinished.TryGet(part.Id, out UnfinishedMessages.Message? message))
         {
             if (_unfinished.Count == CoTcpSettings.MaxUnfinishedMessages)
@@ -150,7 +150,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
         }
     }
 
-    /// <summary>Judges a message by its start and its length so far. Returns why it must be refused, or an empty span if it may be served.</summary>
+    /// <summary>Checks a message by its start and its length so far. Returns why it must be refused, or an empty span if it may be served.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     private ReadOnlySpan<byte> FindFault(byte code, ReadOnlySpan<byte> start, int length)
     {
@@ -253,7 +253,7 @@ internal sealed class CoTcpHandler(CoTcpSettings settings) : FrameHandler, IDisp
     private void Reply(uint id, CoTcpReplyCode code, ReadOnlySpan<byte> payload, ref Outbox outbox)
     {
         if (IsDelayed || payload.Length > CoTcpFrame.MaxSentPayloadBytes)
-            Scheduler.Add(new OwedReply(id, code, payload), ref outbox);
+            Scheduler.Add(new OwedReply(id, code, payload, settings.Buffers), ref outbox);
         else
             outbox.Advance(CoTcpFrame.FormatPart(outbox.GetSpan(CoTcpFrame.HeaderBytes + payload.Length), id, (byte)code, payload));
     }

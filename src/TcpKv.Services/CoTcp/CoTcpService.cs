@@ -16,10 +16,11 @@ internal static class CoTcpService
         if (setup.Options.CoTcpPort.IsOff)
             return;
 
-        setup.Listen(ServicePortName.CoTcpPort, Listener, services =>
+        setup.Listen(ServicePortName.CoTcpPort, Listener, (services, engine) =>
         {
-            var settings = new CoTcpSettings(
-                services.GetRequiredService<KeyValueStore>(), setup.Options.MaxValueBytes, TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs));
+            // The engine's pool is bounded by the memory available. The runtime's would keep large arrays for every thread that has used one.
+            var delay = TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs);
+            var settings = new CoTcpSettings(services.GetRequiredService<KeyValueStore>(), setup.Options.MaxValueBytes, delay, engine.Context.Budget.SharedPool);
             return () => new CoTcpHandler(settings);
         });
     }

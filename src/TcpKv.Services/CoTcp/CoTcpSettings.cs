@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Text;
 using TcpKv.Storage.Store;
 using TcpKv.Wire;
@@ -5,7 +6,7 @@ using TcpKv.Wire;
 namespace TcpKv.Services.CoTcp;
 
 /// <summary>What every CoTCP connection shares: the store, the options, and the bounds that follow from them.</summary>
-internal sealed class CoTcpSettings(KeyValueStore store, int maxValueBytes, TimeSpan responseDelay)
+internal sealed class CoTcpSettings(KeyValueStore store, int maxValueBytes, TimeSpan responseDelay, ArrayPool<byte> buffers)
 {
     public const int MaxOwedReplies = 16 * 1024;
     public const int MaxUnfinishedMessages = 1024;
@@ -14,6 +15,9 @@ internal sealed class CoTcpSettings(KeyValueStore store, int maxValueBytes, Time
     private const int LargestUnfinishedMessages = 8;
 
     public KeyValueStore Store { get; } = store;
+
+    /// <summary>Where messages in parts are gathered, and delayed replies are kept. Any thread may use it.</summary>
+    public ArrayPool<byte> Buffers { get; } = buffers;
 
     public int MaxValueBytes { get; } = maxValueBytes;
 

@@ -3,14 +3,8 @@ using System.Buffers;
 namespace TcpKv.Services.CoTcp;
 
 /// <summary>A payload in one pooled array, which grows as parts arrive.</summary>
-internal sealed class MessageBuffer : IDisposable
+internal sealed class MessageBuffer(ArrayPool<byte> pool) : IDisposable
 {
-    private const int LargestSharedBytes = 64 * 1024;
-
-    // The shared pool keeps an array of each size for the thread that returned it. With a thread per connection,
-    // every connection would leave its large ones as garbage that only a full collection frees.
-    private static readonly ArrayPool<byte> LargeArrays = ArrayPool<byte>.Create(maxArrayLength: 2 << 20, maxArraysPerBucket: 16);
-
     private byte[] _array = [];
 
     public int Length { get; private set; }
@@ -25,9 +19,9 @@ internal sealed class MessageBuffer : IDisposable
         {
             // Doubling keeps the copying linear. A pool rounds up only as far as its largest size.
             int capacity = Math.Max(Length + bytes.Length, (int)Math.Min(2L * _array.Length, Array.MaxLength));
-            byte[] larger = PoolFor(capacity).Rent(capacity);
+            byte[] larger = pool.Rent(capacity);
             Span.CopyTo(larger);
-            PoolFor(_array.Length).Return(_array);
+            pool.Return(_array);
             _array = larger;
         }
 
@@ -37,9 +31,7 @@ internal sealed class MessageBuffer : IDisposable
 
     public void Dispose()
     {
-        PoolFor(_array.Length).Return(_array);
+        pool.Return(_array);
         (_array, Length) = ([], 0);
     }
-
-    private static ArrayPool<byte> PoolFor(int length) => length > LargestSharedBytes ? LargeArrays : ArrayPool<byte>.Shared;
 }

@@ -1,3 +1,4 @@
+using System.Buffers;
 using TcpKv.Engine;
 using TcpKv.Storage.Store;
 using TcpKv.Wire;
@@ -13,11 +14,11 @@ internal sealed class OwedReply : IDisposable
     private readonly ValueReader? _value;
     private int _written;
 
-    public OwedReply(uint id, CoTcpReplyCode code, ReadOnlySpan<byte> payload)
+    public OwedReply(uint id, CoTcpReplyCode code, ReadOnlySpan<byte> payload, ArrayPool<byte> pool)
     {
         (_id, _code, Length) = (id, code, payload.Length);
         if (!payload.IsEmpty)
-            (_copy = new MessageBuffer()).Append(payload);
+            (_copy = new MessageBuffer(pool)).Append(payload);
     }
 
     /// <summary>Takes over the reader.</summary>

@@ -9,7 +9,7 @@ namespace TcpKv.Services.CoTcp;
 /// </summary>
 internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
 {
-    // About 48 KiB. The outbox then stays far from full, so the engine goes on reading the requests that are to overtake.
+    // These parts take about 48 KiB. The outbox then stays far from full, so the engine goes on reading the small requests whose replies can overtake.
     private const int PartsPerCall = 3;
 
     private const int KeptQueueCapacity = 1024;
@@ -39,7 +39,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
                 outbox.SetTimer(settings.ResponseDelay);
         }
 
-        TellEngine(ref outbox);
+        UpdateFlowControl(ref outbox);
     }
 
     public void WriteDueReplies(ref Outbox outbox)
@@ -59,7 +59,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
         if (_delayed.Count == 0 && _delayed.Capacity > KeptQueueCapacity)
             _delayed.TrimExcess();
 
-        TellEngine(ref outbox);
+        UpdateFlowControl(ref outbox);
     }
 
     public void WriteNextParts(ref Outbox outbox)
@@ -69,7 +69,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
         for (int parts = 0; parts < PartsPerCall && _large.TryDequeue(out OwedReply? reply); parts++)
             WritePart(reply, ref outbox);
 
-        TellEngine(ref outbox);
+        UpdateFlowControl(ref outbox);
     }
 
     public void Dispose()
@@ -103,7 +103,7 @@ internal sealed class ReplyScheduler(CoTcpSettings settings) : IDisposable
         }
     }
 
-    private void TellEngine(ref Outbox outbox)
+    private void UpdateFlowControl(ref Outbox outbox)
     {
         outbox.OwesReplies = _delayed.Count > 0;
         if (_large.Count > 0)

@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Diagnostics.CodeAnalysis;
 using TcpKv.Wire;
 
@@ -7,7 +8,7 @@ namespace TcpKv.Services.CoTcp;
 /// A connection's requests whose last part has yet to come. A refused request is kept, without its bytes, so that its
 /// remaining parts can be recognized and dropped.
 /// </summary>
-internal sealed class UnfinishedMessages : IDisposable
+internal sealed class UnfinishedMessages(ArrayPool<byte> pool) : IDisposable
 {
     private readonly Dictionary<uint, Message> _messages = [];
 
@@ -15,12 +16,12 @@ internal sealed class UnfinishedMessages : IDisposable
 
     public long Bytes { get; private set; }
 
-    /// <summary>The size of the buffers, which is what the bytes cost.</summary>
+    /// <summary>The memory that the messages take, which is the capacity of their buffers.</summary>
     public long HeldBytes { get; private set; }
 
     public bool TryGet(uint id, [NotNullWhen(true)] out Message? message) => _messages.TryGetValue(id, out message);
 
-    public Message Begin(CoTcpPart first) => _messages[first.Id] = new Message(first.Code);
+    public Message Begin(CoTcpPart first) => _messages[first.Id] = new Message(first.Code, pool);
 
     public void Append(Message message, ReadOnlySpan<byte> payload)
     {
@@ -57,11 +58,11 @@ internal sealed class UnfinishedMessages : IDisposable
         message.Payload.Dispose();
     }
 
-    internal sealed class Message(byte code)
+    internal sealed class Message(byte code, ArrayPool<byte> pool)
     {
         public byte Code { get; } = code;
 
-        public MessageBuffer Payload { get; } = new();
+        public MessageBuffer Payload { get; } = new(pool);
 
         public bool IsRefused { get; set; }
     }

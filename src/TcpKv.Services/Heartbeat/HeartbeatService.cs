@@ -23,7 +23,7 @@ internal static class HeartbeatService
             new HeartbeatMetrics(services.GetRequiredService<DeviceTable>(), services.GetRequiredService<IMeterFactory>()));
         setup.MapAdmin((routes, server) => new DeviceRoutes(server.GetRequiredService<DeviceTable>()).Map(routes));
 
-        setup.Listen(ServicePortName.HeartbeatPort, new ListenerOptions { Name = Name, ShortLived = !options.HeartbeatKeepAlive }, services =>
+        setup.Listen(ServicePortName.HeartbeatPort, new ListenerOptions { Name = Name, ShortLived = !options.HeartbeatKeepAlive }, (services, _) =>
         {
             var context = new HeartbeatContext(
                 services.GetRequiredService<DeviceTable>(),

@@ -14,7 +14,7 @@ using TcpKv.Services.Options;
 
 namespace TcpKv.Services.Hosting;
 
-/// <summary>What a service adds itself to. A hosted service that it adds starts before the engine, and stops after the drain.</summary>
+/// <summary>Collects the ports, routes and hosted services of each protocol. A hosted service that is added here starts before the engine, and stops after the drain.</summary>
 internal sealed class ServerSetup(ServerOptions options, IServiceCollection services)
 {
     private readonly List<ServicePort> _ports = [];
@@ -28,7 +28,7 @@ internal sealed class ServerSetup(ServerOptions options, IServiceCollection serv
     public Action<TcpServerBuilder>? ConfigureEngine { get; set; }
 
     /// <summary>Serves a port on the engine. <paramref name="prepare"/> runs once, so that no connection pays for looking services up.</summary>
-    public void Listen(ServicePortName name, ListenerOptions listener, Func<IServiceProvider, Func<FrameHandler>> prepare) =>
+    public void Listen(ServicePortName name, ListenerOptions listener, Func<IServiceProvider, TcpServer, Func<FrameHandler>> prepare) =>
         _ports.Add(new ServicePort(options.AddressOf(name), listener with { Tls = options.Security.TlsFor(name) }, prepare));
 
     /// <summary>Adds routes to the admin port, if that is on. The callback also gets the server's services.</summary>
@@ -44,7 +44,7 @@ internal sealed class ServerSetup(ServerOptions options, IServiceCollection serv
 
     public void AddHttpPort(HttpPortSetup port) => _httpPorts.Add(port);
 
-    /// <summary>Adds the engine and then the HTTP ports, since the first socket of a process fixes inline completions for good.</summary>
+    /// <summary>Adds the engine before the HTTP ports, because the runtime reads its setting for inline completions when the process makes its first socket.</summary>
     public void AddPorts()
     {
         TcpServerBuilder engine = services.AddSingleton(CreateEngine).AddTcpServer();
@@ -62,9 +62,9 @@ internal sealed class ServerSetup(ServerOptions options, IServiceCollection serv
             addition.Configure(options.Engine);
 
         var server = new TcpServer(options.Engine, provider.GetRequiredService<ILoggerFactory>(), provider.GetRequiredService<IMeterFactory>());
-        _ports.ForEach(port => server.Listen(port.Address, port.Prepare(provider), port.Options));
+        _ports.ForEach(port => server.Listen(port.Address, port.Prepare(provider, server), port.Options));
         return server;
     }
 }
 
-internal sealed record ServicePort(ListenAddress Address, ListenerOptions Options, Func<IServiceProvider, Func<FrameHandler>> Prepare);
+internal sealed record ServicePort(ListenAddress Address, ListenerOptions Options, Func<IServiceProvider, TcpServer, Func<FrameHandler>> Prepare);

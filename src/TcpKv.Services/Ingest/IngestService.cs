@@ -22,7 +22,7 @@ internal static partial class IngestService
         var listener = new ListenerOptions { Name = "Ingest", MaxFrameBytes = IngestFrame.HeaderBytes + options.MaxValueBytes };
         if (options.IngestLog is null)
         {
-            setup.Listen(ServicePortName.IngestPort, listener, services =>
+            setup.Listen(ServicePortName.IngestPort, listener, (services, _) =>
             {
                 LogDropping(services.GetRequiredService<ILogger<IngestHandler>>());
                 return () => new DroppingHandler(settings);
@@ -33,7 +33,7 @@ internal static partial class IngestService
         setup.Services.AddSingleton(new IngestLogOptions(options.IngestLog, (long)options.IngestLogRotateMb << 20, (long)options.IngestLogKeepMb << 20));
         setup.Services.AddSingleton<HostedLog>();
         setup.Services.AddHealthChecks().AddCheck<HostedLog>("ingest-log");
-        setup.Listen(ServicePortName.IngestPort, listener, services =>
+        setup.Listen(ServicePortName.IngestPort, listener, (services, _) =>
         {
             CommitQueue queue = services.GetRequiredService<HostedLog>().Queue;
             return () => new LoggingHandler(settings, queue);

@@ -17,7 +17,7 @@ internal static class KvService
         long maxBytes = (long)setup.Options.MaxMemoryMb << 20;
         setup.Services.AddSingleton(services => new KeyValueStore(maxBytes, setup.Options.Eviction, services.GetRequiredService<TimeProvider>()));
         setup.Services.AddHostedService<StoreUpkeep>();
-        setup.Listen(ServicePortName.Port, new ListenerOptions { Name = "KV" }, services =>
+        setup.Listen(ServicePortName.Port, new ListenerOptions { Name = "KV" }, (services, _) =>
         {
             var handler = new KvHandler(services.GetRequiredService<KeyValueStore>());
             var delay = TimeSpan.FromMilliseconds(setup.Options.ResponseDelayMs);

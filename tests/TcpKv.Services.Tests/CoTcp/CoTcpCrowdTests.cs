@@ -34,17 +34,21 @@ public sealed class CoTcpCrowdTests
         const int ValueBytes = 8 * Megabyte;
         using var server = TestServer.Start(contender, "--CoTcpPort", "0", "--MaxBufferMb", "32", "--MaxValueBytes", $"{ValueBytes}", "--AdminPort", "0");
         var store = server.Services.GetRequiredService<KeyValueStore>();
-        server.Services.GetRequiredService<Engine.TcpServer>().Context.Budget.ChecksUntilReaderStalls = 10;
+        server.Services.GetRequiredService<Engine.TcpServer>().Context.Budget.ChecksUntilReaderStalls = 5;
+        byte[] value = new byte[ValueBytes];
+        long mostDetachedBytes = 0;
         for (int round = 0; round < 8; round++)
         {
-            Assert.True(store.TryWrite("k"u8, new byte[ValueBytes]));
+            Assert.True(store.TryWrite("k"u8, value));
             Peer reader = server.Connect("CoTCP");
             reader.Socket.ReceiveBufferSize = 4096;
             reader.Send(Part(1, Read, Keyed("k")));
             reader.Receive(1);
 
-            Assert.InRange(store.DetachedBytes, 0, (32 * Megabyte) + (2 * ValueBytes));
+            mostDetachedBytes = Math.Max(mostDetachedBytes, store.DetachedBytes);
         }
+
+        Assert.InRange(mostDetachedBytes, 2 * ValueBytes, (32 * Megabyte) + (2 * ValueBytes));
         Assert.True(server.Metric("tcpkv_connections_closed_total", "reason=\"buffer_limit\"") > 0);
     }
 }

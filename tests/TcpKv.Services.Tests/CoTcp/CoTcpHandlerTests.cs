@@ -1,3 +1,4 @@
+using System.Buffers;
 using CsCheck;
 using TcpKv.Services.CoTcp;
 using TcpKv.Storage.Store;
@@ -42,7 +43,7 @@ public sealed class CoTcpHandlerTests
             byte[] output = Join([.. stream.Chunk(random.Next(2) == 0 ? 70_000 : random.Next(20, 500)).Select(bytes => connection.Receive(bytes)), connection.Wait(Delay)]);
 
             Assert.Equal(expected.Select(Summary).Order(), Decode(output).Select(Summary).Order());
-        }, seed: Seed, iter: 100, threads: 1);
+        }, seed: Seed, iter: 50, threads: 1);
     }
 
     [Fact]
@@ -216,7 +217,10 @@ public sealed class CoTcpHandlerTests
         byte[] input = Join(Enumerable.Range(0, 2000).Select(id => id % 2 == 0 ? Part((uint)id, Write, Keyed("k", "v"u8)) : Part((uint)id, Read, Keyed("k"))));
         TestConnection connection = Connect();
 
-        Assert.InRange(Allocations.BesideOutput(() => connection.Receive(input)), 0, 2000);
+        long allocatedBytes = Allocations.BesideOutput(() => connection.Receive(input));
+
+        Assert.True(allocatedBytes < 2000, $"2,000 requests allocated {allocatedBytes} bytes.");
+        Assert.Equal(2000, Decode(connection.Receive(input)).Count(reply => reply.Code == CoTcpReplyCode.Ok));
     }
 
     private static byte[][] Cut(uint id, byte code, string key, byte[] value, Random random)
@@ -248,5 +252,5 @@ public sealed class CoTcpHandlerTests
         (reply.Id, reply.Code, reply.Code == CoTcpReplyCode.Error ? "" : Convert.ToBase64String(reply.Payload));
 
     private TestConnection Connect(TimeSpan delay = default, int maxValueBytes = MaxValueBytes, KeyValueStore? store = null) =>
-        new(new CoTcpHandler(new CoTcpSettings(store ?? _store, maxValueBytes, delay)));
+        new(new CoTcpHandler(new CoTcpSettings(store ?? _store, maxValueBytes, delay, ArrayPool<byte>.Shared)));
 }

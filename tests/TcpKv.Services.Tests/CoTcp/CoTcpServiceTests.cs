@@ -73,8 +73,8 @@ public sealed class CoTcpServiceTests
         using TestServer server = StartForLargeValues(contender);
         server.Connect(CoTcp).Ask(Write, Keyed("large", new byte[LargeBytes]));
 
-        // Several times, because in the blocking models it is a race between a connection's two threads.
-        for (int round = 0; round < 5; round++)
+        // In a blocking model this is a race between a connection's two threads, so it is tried several times.
+        for (int round = 0; round < (contender == Contenders.ThreadPerConnection ? 5 : 1); round++)
         {
             using Peer peer = server.Connect(CoTcp);
             peer.Socket.SendBufferSize = 256 * 1024;
@@ -162,6 +162,20 @@ public sealed class CoTcpServiceTests
         Array.ForEach(newcomers, peer => peer.Send(Message(2, Echo, [])));
 
         Assert.All(newcomers, peer => Assert.Equal(2u, peer.ReceiveReplies(1)[0].Id));
+    }
+
+    [Fact]
+    public void A_message_in_parts_is_gathered_in_the_engines_bounded_pool()
+    {
+        using TestServer server = Start(Contenders.EventLoop);
+        var pool = server.Services.GetRequiredService<Engine.TcpServer>().Context.Budget.SharedPool;
+        byte[] pooled = pool.Rent(1 << 20);
+        pool.Return(pooled);
+        byte[] write = Keyed("k", Noise(1_000_000));
+
+        Assert.Equal(CoTcpReplyCode.Ok, server.Connect(CoTcp).Ask(Write, write).Code);
+
+        Assert.True(pooled.AsSpan().StartsWith(write));
     }
 
     private static TestServer Start(string contender, params string[] options) => TestServer.Start(contender, ["--CoTcpPort", "0", .. options]);

@@ -1,3 +1,4 @@
+using System.Buffers;
 using TcpKv.Services.CoTcp;
 
 namespace TcpKv.Services.Tests.CoTcp;
@@ -9,7 +10,7 @@ public class MessageBufferTests
     {
         const int MessageBytes = 8 << 20;
         byte[] part = new byte[16 * 1024];
-        using var buffer = new MessageBuffer();
+        using var buffer = new MessageBuffer(ArrayPool<byte>.Create(maxArrayLength: 64 * 1024, maxArraysPerBucket: 1));
 
         long before = GC.GetAllocatedBytesForCurrentThread();
         while (buffer.Length < MessageBytes)

@@ -13,7 +13,7 @@ internal static class Crowd
     private const int MessagesEach = 8;
     private const int PartsOfMessage = 40;
 
-    private static readonly TimeSpan Stay = TimeSpan.FromSeconds(3);
+    private static readonly TimeSpan Duration = TimeSpan.FromSeconds(3);
 
     private static readonly byte[] UnfinishedEchoes =
     [
@@ -27,7 +27,7 @@ internal static class Crowd
         Peer[] peers = [.. Enumerable.Range(0, Clients).Select(_ => new Peer(coTcp))];
         foreach (Peer peer in peers)
             _ = peer.Socket.SendAsync(UnfinishedEchoes, SocketFlags.None);
-        Thread.Sleep(Stay);
+        Thread.Sleep(Duration);
         Array.ForEach(peers, peer => peer.Reset());
     }
 }

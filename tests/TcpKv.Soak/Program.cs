@@ -13,13 +13,13 @@ if (!double.TryParse(args.FirstOrDefault("10"), CultureInfo.InvariantCulture, ou
     return 2;
 }
 
-// The servers inherit this, as from a container: 256 MB, which the crowd of each round would fill twice over.
-Environment.SetEnvironmentVariable("DOTNET_GCHeapHardLimit", "10000000");
+// The servers inherit this variable.
+Environment.SetEnvironmentVariable("DOTNET_GCHeapHardLimit", $"{SoakRun.HeapMb << 20:x}");
 
 string[] contenders = args.Length > 1 ? args[1..] : [.. Contenders.Production, Contenders.EventLoopInline, TransportApp.Contender];
-Verdict[] verdicts = await Task.WhenAll(contenders.Select(contender => SoakRun.OnOwnThread(() => SoakRun.Run(contender, TimeSpan.FromMinutes(minutes)))));
+SoakResult[] results = await Task.WhenAll(contenders.Select(contender => SoakRun.OnOwnThread(() => SoakRun.Run(contender, TimeSpan.FromMinutes(minutes)))));
 
 Console.WriteLine();
-foreach (Verdict verdict in verdicts)
-    Console.WriteLine($"{(verdict.Passed ? "PASS" : "FAIL")} {verdict.Contender}: {verdict.Details}");
-return verdicts.All(verdict => verdict.Passed) ? 0 : 1;
+foreach (SoakResult result in results)
+    Console.WriteLine($"{(result.Passed ? "PASS" : "FAIL")} {result.Contender}: {result.Details}");
+return results.All(result => result.Passed) ? 0 : 1;

@@ -7,10 +7,19 @@ namespace TcpKv.Soak;
 /// What a server holds once its clients have left. Resident memory alone says little: with default settings the collector
 /// keeps as much free room as it sees fit. So the live objects and what lies outside the heap are read apart.
 /// </summary>
+/// <param name="LiveMb">The live objects, apart from the buffers that wait in pools.</param>
+/// <param name="NativeMb">The resident memory outside the heap.</param>
+/// <param name="Descriptors">The open file descriptors.</param>
 internal readonly record struct Sample(double LiveMb, double NativeMb, int Descriptors)
 {
     private const double BytesPerMb = 1024 * 1024;
     private const long CollectHeapKeyword = 0x800000;
+
+    public IReadOnlyDictionary<string, long> BytesByPool { get; private init; } = new Dictionary<string, long>();
+
+    public double PooledMb => BytesByPool.Values.Sum() / BytesPerMb;
+
+    public string Pools => string.Join(", ", BytesByPool.Select(pool => $"{pool.Value / BytesPerMb:F1} MB in {pool.Key}"));
 
     public static Sample Take(ServerProcess server)
     {
@@ -28,7 +37,8 @@ internal readonly record struct Sample(double LiveMb, double NativeMb, int Descr
         server.Process.Refresh();
         double live = server.Metric("dotnet_gc_last_collection_heap_size_bytes") - server.Metric("dotnet_gc_last_collection_heap_fragmentation_size_bytes");
         double native = server.Process.WorkingSet64 - server.Metric("dotnet_gc_last_collection_memory_committed_size_bytes");
-        return new Sample(live / BytesPerMb, native / BytesPerMb, server.Process.HandleCount);
+        SortedDictionary<string, long> pools = BufferPools.Measure(server.Process.Id);
+        return new Sample((live - pools.Values.Sum()) / BytesPerMb, native / BytesPerMb, server.Process.HandleCount) { BytesByPool = pools };
 
         double CountFullCollections() => server.Metric("dotnet_gc_collections_total", "gen2");
     }

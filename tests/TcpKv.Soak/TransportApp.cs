@@ -57,8 +57,8 @@ internal static class TransportApp
 
     private static async Task StreamAsync(HttpContext context)
     {
-        byte[] piece = new byte[64 << 10];
-        while (!context.RequestAborted.IsCancellationRequested) await context.Response.Body.WriteAsync(piece);
+        byte[] chunk = new byte[64 << 10];
+        while (!context.RequestAborted.IsCancellationRequested) await context.Response.Body.WriteAsync(chunk);
     }
 
     // In the form of our own server's, whose admin connection isn't counted either.

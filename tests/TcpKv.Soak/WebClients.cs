@@ -8,7 +8,7 @@ internal static class WebClients
 {
     private const int CrowdSize = 100;
 
-    private static readonly TimeSpan CrowdStay = TimeSpan.FromSeconds(3);
+    private static readonly TimeSpan CrowdDuration = TimeSpan.FromSeconds(3);
     private static readonly byte[] LargeUpload = new byte[5 << 20];
 
     public static Client[] All { get; } =
@@ -29,7 +29,7 @@ internal static class WebClients
             Ask(peer, sleepMs: 0, LargeUpload.Length);
             _ = peer.Socket.SendAsync(LargeUpload);
         }
-        Thread.Sleep(CrowdStay);
+        Thread.Sleep(CrowdDuration);
         Array.ForEach(peers, peer => peer.Reset());
     }
 
@@ -38,7 +38,7 @@ internal static class WebClients
         for (int request = 0; request < 50; request++, Thread.Sleep(10)) Echo(peer, sleepMs: 0);
     }
 
-    // Seldom enough for the route to come back to the loops, so that they keep being handed over.
+    // The requests that block hold a thread, so the transport keeps switching between running them inline and on the thread pool.
     private static void BlocksNowAndThen(Peer peer)
     {
         for (int request = 0; request < 5; request++) Echo(peer, sleepMs: 0);

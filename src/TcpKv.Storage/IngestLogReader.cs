@@ -17,7 +17,7 @@ public sealed class IngestLogReader : IDisposable
 
     private readonly IRecordSource _source;
     private LogPosition _position;
-    private LogMessage _recordFacts;
+    private LogMessage _senderAndTime;
     private ReadOnlyMemory<byte> _unread;
     private bool _isDisposed;
 
@@ -80,7 +80,7 @@ public sealed class IngestLogReader : IDisposable
 
         int size = IngestFrame.ParseMessage(_unread.Span, out ulong id, out _);
         _position = _position with { MessagesRead = _position.MessagesRead + 1 };
-        message = _recordFacts with { Id = id, Payload = _unread[IngestFrame.HeaderBytes..size], Position = _position };
+        message = _senderAndTime with { Id = id, Payload = _unread[IngestFrame.HeaderBytes..size], Position = _position };
         _unread = _unread[size..];
         return true;
     }
@@ -133,6 +133,6 @@ public sealed class IngestLogReader : IDisposable
             return;
 
         _unread = messages.ToArray();
-        _recordFacts = new LogMessage { Sender = record.Sender, ReceivedAt = record.ReceivedAt };
+        _senderAndTime = new LogMessage { Sender = record.Sender, ReceivedAt = record.ReceivedAt };
     }
 }

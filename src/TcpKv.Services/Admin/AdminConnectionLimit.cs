@@ -6,7 +6,7 @@ using Microsoft.AspNetCore.Http.Features;
 namespace TcpKv.Services.Admin;
 
 /// <summary>
-/// Bounds the admin port's connections by closing the stalest when a new one comes. Kestrel's own limit refuses the new
+/// Bounds the admin port's connections by closing the one that has been idle longest when a new one comes. Kestrel's own limit refuses the new
 /// one, so idle clients could lock a health probe out.
 /// </summary>
 internal sealed class AdminConnectionLimit(IConnectionListenerFactory sockets) : IConnectionListenerFactory
@@ -14,7 +14,7 @@ internal sealed class AdminConnectionLimit(IConnectionListenerFactory sockets) :
     /// <summary>These sockets come out of the reserve that <c>MaxConnections</c> leaves below the open-file limit.</summary>
     public const int MaxConnections = 64;
 
-    // However many are queued behind it, a client has this long to send its request, and then to take the answer.
+    // However many connections wait to be accepted, a client has this long to send its request, and then to take the answer.
     private const int IdleGraceMs = 100;
     private const int RequestGraceMs = 1000;
 
@@ -56,23 +56,23 @@ internal sealed class AdminConnectionLimit(IConnectionListenerFactory sockets) :
 
     private bool TryAdmit(OpenConnection admitted)
     {
-        OpenConnection? stalest = null;
+        OpenConnection? idlest = null;
         lock (_gate)
         {
             if (_open.Count == MaxConnections)
             {
-                stalest = _open.MinBy(open => open.HeldUntilMs)!;
-                if (stalest.HeldUntilMs > Environment.TickCount64)
+                idlest = _open.MinBy(open => open.HeldUntilMs)!;
+                if (idlest.HeldUntilMs > Environment.TickCount64)
                     return false;
 
-                _open.Remove(stalest);
+                _open.Remove(idlest);
             }
 
             admitted.HoldFor(IdleGraceMs);
             _open.Add(admitted);
         }
 
-        stalest?.Connection.Abort();
+        idlest?.Connection.Abort();
         return true;
     }
 

@@ -9,8 +9,8 @@ internal sealed class DeviceTable(int maxDevices, TimeSpan offlineAfter, TimePro
 {
     public const int MaxIdBytes = 128;
 
-    // Above what the longest id takes with its share of the index, so that MaxDevices is the bound that counts.
-    // The store touches only what it uses.
+    // This is more than the longest id takes with its share of the index, so the table reaches MaxDevices before its store is full.
+    // The spare room costs nothing, because the store touches only the memory that it uses.
     public const long MaxBytesPerDevice = 256;
 
     private const long MinBytes = 2 << 20;

@@ -31,7 +31,7 @@ internal sealed class HeartbeatReplies(TimeProvider time)
 
     private void WriteHead(ReadOnlySpan<byte> start, ref Outbox outbox)
     {
-        // Threads may race to replace it. Whichever wins, each reply has the second that its own thread saw.
+        // Threads may race to replace the cached header. Whichever wins, each reply has the second that its own thread saw.
         DateTimeOffset now = time.GetUtcNow();
         DateHeader date = _date;
         if (!date.Covers(now))

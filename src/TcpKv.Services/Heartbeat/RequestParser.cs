@@ -49,7 +49,7 @@ internal struct RequestParser(int maxHeadBytes, BearerToken? token = null)
     public readonly bool IsInsideRequest => _stage != Stage.EmptyLines || _emptyLineBytes > StrayBytes;
 
     /// <param name="input">The bytes that earlier calls didn't use, and any new ones.</param>
-    /// <param name="used">How many of them are done with.</param>
+    /// <param name="used">How many of those bytes the parser has consumed.</param>
     /// <param name="owesContinue">True in the one call that accepts a head whose sender waits for a 100.</param>
     public ParseResult Parse(ReadOnlySpan<byte> input, out int used, out bool owesContinue)
     {

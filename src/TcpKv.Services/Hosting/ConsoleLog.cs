@@ -21,7 +21,7 @@ internal static class ConsoleLog
                 json.TimestampFormat = Timestamp;
             });
         }
-        else if (Systemd.KeepsTheLog)
+        else if (Systemd.LogsToJournal)
         {
             // The journal adds the time, and reads each line's level from its prefix.
             logging.AddSystemdConsole();

@@ -80,7 +80,7 @@ internal sealed partial class HttpPort(HttpPortSetup setup, IServiceProvider ser
 }
 
 /// <summary>Describes an <see cref="HttpPort"/>. The callbacks get the server's services, which the app doesn't share.</summary>
-/// <remarks><c>Configure</c> adds the port to Kestrel, and returns what tells its addresses once it is bound.</remarks>
+/// <remarks><c>Configure</c> adds the port to Kestrel, and returns a function that gives the port's addresses once Kestrel has bound it.</remarks>
 internal sealed record HttpPortSetup(
     string Name,
     ListenAddress Address,

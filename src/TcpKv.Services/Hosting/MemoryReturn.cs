@@ -5,18 +5,18 @@ namespace TcpKv.Services.Hosting;
 
 /// <summary>
 /// Gives memory back to the system after a burst of load. The burst's buffers are garbage by then, but a server that allocates
-/// nothing never collects. Only the owner of a process may stop it for that, so the engine doesn't.
+/// nothing never collects. A forced collection pauses the whole process, so the server does it, and the library doesn't.
 /// </summary>
-/// <param name="takePeak">The most that buffers held since the last call.</param>
+/// <param name="takePeak">Returns the most that the connections' buffers have held since the last call.</param>
 /// <param name="collect">Collects the garbage.</param>
 internal sealed class MemoryReturn(Func<long> takePeak, Action collect) : BackgroundService
 {
-    // Less isn't worth a full collection's pause.
+    // Freeing less than this isn't worth a full collection's pause.
     private const long LeastBytes = 32 << 20;
-    private const int CalmSecondsToCollect = 10;
+    private const int QuietSecondsToCollect = 10;
 
     private long _highestBytes;
-    private int _calmSeconds;
+    private int _quietSeconds;
 
     // Only the aggressive mode also gives the heap's free pages back.
     public static MemoryReturn For(TcpServer server) => new(
@@ -26,8 +26,8 @@ internal sealed class MemoryReturn(Func<long> takePeak, Action collect) : Backgr
     {
         long peak = takePeak();
         _highestBytes = Math.Max(_highestBytes, peak);
-        _calmSeconds = peak > _highestBytes / 2 || _highestBytes - peak < LeastBytes ? 0 : _calmSeconds + 1;
-        if (_calmSeconds < CalmSecondsToCollect)
+        _quietSeconds = peak > _highestBytes / 2 || _highestBytes - peak < LeastBytes ? 0 : _quietSeconds + 1;
+        if (_quietSeconds < QuietSecondsToCollect)
             return;
 
         _highestBytes = peak;

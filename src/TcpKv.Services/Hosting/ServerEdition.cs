@@ -3,7 +3,7 @@ using TcpKv.Engine;
 namespace TcpKv.Services.Hosting;
 
 /// <summary>What sets one executable that runs these services apart from another.</summary>
-/// <param name="Name">What a message calls it.</param>
+/// <param name="Name">The executable's name in log messages.</param>
 /// <param name="Title">The first line of its help.</param>
 internal sealed record ServerEdition(string Name, string Title)
 {

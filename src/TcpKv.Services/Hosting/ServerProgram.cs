@@ -50,12 +50,13 @@ internal static class ServerProgram
         AvailableMemory.OfThisProcess.BoundTheHeap();
         HostApplicationBuilder builder = ServerHost.CreateBuilder(parsed);
         ConsoleLog.Add(builder.Logging, parsed.Options.LogFormat);
-        Systemd.AddNotices(builder.Services);
         builder.Services.AddHostedService(services => MemoryReturn.For(services.GetRequiredService<TcpServer>()));
 
         IHost host = builder.Build();
+        var lifetime = host.Services.GetRequiredService<IHostApplicationLifetime>();
+        Systemd.NotifyOf(lifetime);
         if (parsed.Options.ExitWithStdin)
-            StopWhenInputCloses(host.Services.GetRequiredService<IHostApplicationLifetime>());
+            StopWhenInputCloses(lifetime);
 
         await ServerHost.RunAsync(host);
     }

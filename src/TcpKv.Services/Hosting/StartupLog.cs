@@ -1,6 +1,4 @@
-using System.Diagnostics;
 using System.Net;
-using System.Reflection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using TcpKv.Engine;
@@ -20,8 +18,6 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
             LogUnused(option.Name, contender);
         if (parsed.ForeignVariables.Count > 0)
             LogForeignVariables(parsed.ForeignVariables);
-        if (!IsOptimized(typeof(TcpServer).Assembly) || !IsOptimized(typeof(StartupLog).Assembly))
-            LogUnoptimized();
         WarnIfMemoryIsOverbooked(parsed.Options);
         WarnOfOpenPorts(parsed.Options);
 
@@ -60,9 +56,6 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
             LogOverbooked(boundsMb, availableMb);
     }
 
-    private static bool IsOptimized(Assembly assembly) =>
-        assembly.GetCustomAttribute<DebuggableAttribute>() is not { IsJITOptimizerDisabled: true };
-
     [LoggerMessage(LogLevel.Information, "Options: {Options}")]
     private partial void LogOptions(string options);
 
@@ -74,9 +67,6 @@ internal sealed partial class StartupLog(ParsedOptions parsed, TcpServer server,
 
     [LoggerMessage(LogLevel.Warning, "MaxMemoryMb, MaxBufferMb and MaxDevices allow {BoundsMb} MB, and {AvailableMb} MB are available: clients could use up the memory")]
     private partial void LogOverbooked(long boundsMb, long availableMb);
-
-    [LoggerMessage(LogLevel.Warning, "This build isn't optimized, so its speed means nothing. Build without -p:Optimize=false")]
-    private partial void LogUnoptimized();
 
     [LoggerMessage(LogLevel.Warning, "{Port} is open beyond loopback with no authentication: whoever reaches it can use it. See {Remedy}")]
     private partial void LogOpenPort(string port, string remedy);

@@ -20,7 +20,7 @@ internal sealed partial class HostedLog : IHealthCheck, IDisposable
     {
         // Either signal would end the process, even during a long recovery. SIGHUP is logrotate's notice, and SIGXFSZ comes with
         // a write that fails anyway.
-        _signals = OperatingSystem.IsWindows() ? [] : [Survive(PosixSignal.SIGHUP), Survive(FileSizeLimitExceeded)];
+        _signals = OperatingSystem.IsWindows() ? [] : [Handle(PosixSignal.SIGHUP), Handle(FileSizeLimitExceeded)];
 
         Meter meter = meters.Create("TcpKv.Services");
         _log = Open(options with { Committed = CommitRecorder(meter) }, logger, lifetime.ApplicationStopping);
@@ -66,7 +66,7 @@ internal sealed partial class HostedLog : IHealthCheck, IDisposable
         };
     }
 
-    private PosixSignalRegistration Survive(PosixSignal signal) => PosixSignalRegistration.Create(signal, context =>
+    private PosixSignalRegistration Handle(PosixSignal signal) => PosixSignalRegistration.Create(signal, context =>
     {
         context.Cancel = true;
         _log?.CheckForRename();

@@ -14,13 +14,13 @@ internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit 
 {
     public const long Mb = 1024 * 1024;
 
-    /// <summary>The runtime, its compiled code, and the ingest log's batches.</summary>
+    /// <summary>What the runtime, its compiled code and the ingest log's batches take, whatever the load.</summary>
     private const long FixedBytes = 64 * Mb;
 
     private const long ThreadStackBytes = 1 * Mb;
     private const long ThreadResidentBytes = 128 * 1024;
 
-    /// <summary>The part of that which is on the heap: mostly the receive buffers that the array pool keeps for each thread.</summary>
+    /// <summary>The part of a thread's memory that is on the heap: mostly the receive buffers that the array pool keeps for each thread.</summary>
     private const long ThreadHeapBytes = 72 * 1024;
 
     /// <summary>The threads that the runtime and the loops will add have stacks of the system's usual size.</summary>
@@ -65,7 +65,8 @@ internal sealed partial record AvailableMemory(long Bytes, bool IsResourceLimit 
         GCMemoryInfo runtime = GC.GetGCMemoryInfo();
         long runtimeBytes = runtime.TotalAvailableMemoryBytes;
 
-        // The threshold follows the container or the machine, whatever the heap's limit. A container's heap gets three quarters too.
+        // The collector's threshold for high load follows the container or the machine, whatever the heap's limit.
+        // Three quarters of it is taken, which is also the share of a container that the runtime gives the heap.
         var reported = new AvailableMemory(runtimeBytes) { ProcessBytes = Math.Max(runtimeBytes, runtime.HighMemoryLoadThresholdBytes / 4 * 3) };
         if (!OperatingSystem.IsLinux())
             return reported;

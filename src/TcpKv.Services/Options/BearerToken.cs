@@ -30,14 +30,14 @@ internal sealed class BearerToken(string text)
         return new BearerToken(text);
     }
 
-    /// <summary>The time that this takes tells nothing of the secret.</summary>
+    /// <summary>Checks the header in constant time, so that the timing reveals nothing of the secret.</summary>
     /// <param name="authorization">The header's value, trimmed.</param>
     public bool Accepts(ReadOnlySpan<byte> authorization)
     {
         if (authorization.Length < Scheme.Length || !Ascii.EqualsIgnoreCase(authorization[..Scheme.Length], Scheme))
             return false;
 
-        // The comparison would return at once for another length.
+        // FixedTimeEquals returns at once if the lengths differ, so in that case the secret is compared with itself.
         ReadOnlySpan<byte> given = authorization[Scheme.Length..].TrimStart((byte)' ');
         bool hasItsLength = given.Length == _secret.Length;
         return CryptographicOperations.FixedTimeEquals(hasItsLength ? given : _secret, _secret) & hasItsLength;

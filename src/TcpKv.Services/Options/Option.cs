@@ -26,7 +26,7 @@ internal abstract class Option(string name, string meaning)
     /// <summary>The values that the option takes, in words.</summary>
     public abstract string Expected { get; }
 
-    /// <summary>Whether the model has a use for the option. Until the engine has started, <c>Auto</c> may prove to.</summary>
+    /// <summary>Whether the model has a use for the option. <c>Auto</c> accepts every option, because the engine picks its model only when it starts.</summary>
     public bool IsUsedBy(IoModel model) => model == IoModel.Auto || (Models?.Contains(model) ?? true);
 
     public abstract bool TrySet(ServerOptions options, string text);

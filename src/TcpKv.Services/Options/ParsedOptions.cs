@@ -15,7 +15,7 @@ internal sealed record ParsedOptions(
         var environment = new EnvironmentSettings(variables);
         var options = new ServerOptions();
 
-        // Weakest first: the last setting of an option is the one that counts.
+        // The sources are listed from the weakest to the strongest, because the last setting of an option is the one that counts.
         List<Setting> settings = [.. environment.Settings, .. typed];
         settings.FindLast(setting => setting.Option == OptionTable.Config)?.ApplyTo(options);
         if (options.Config is { } path)
@@ -24,7 +24,7 @@ internal sealed record ParsedOptions(
         List<Setting> winners = [.. settings.GroupBy(setting => setting.Option, (_, same) => same.Last())];
         foreach (Setting setting in winners.OrderBy(setting => setting.Option != OptionTable.Model))
         {
-            // A value that is ignored must still be a good one.
+            // A value that the model ignores is still checked, by applying it to options that are then dropped.
             setting.ApplyTo(setting.Option.IsUsedBy(edition.FixedModel ?? options.Engine.Model) ? options : new ServerOptions());
         }
 

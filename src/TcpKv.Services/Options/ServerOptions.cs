@@ -14,15 +14,14 @@ internal sealed class ServerOptions
 
     private int? _maxDevices;
 
-    public ServerOptions(AvailableMemory? memory = null)
+    public ServerOptions()
     {
-        Memory = memory ?? AvailableMemory.OfThisProcess;
         MaxMemoryMb = Memory.StoreMb;
         Engine.MaxBufferMb = Memory.BufferMb;
         Engine.MaxThreads = Math.Min(Engine.MaxThreads, Memory.Threads);
     }
 
-    public AvailableMemory Memory { get; }
+    public AvailableMemory Memory { get; } = AvailableMemory.OfThisProcess;
 
     /// <summary>The model, the address, and the limits that hold for every protocol.</summary>
     public TcpServerOptions Engine { get; } = new();

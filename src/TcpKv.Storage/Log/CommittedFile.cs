@@ -28,7 +28,7 @@ internal sealed class CommittedFile : IDisposable
     /// <summary>The file as it was when opened.</summary>
     public LogFileInfo Info { get; }
 
-    /// <summary>Tells of the part last read.</summary>
+    /// <summary>The reader, whose properties describe the part last read.</summary>
     public LogReader Reader { get; }
 
     public long Length => _stream.Length;

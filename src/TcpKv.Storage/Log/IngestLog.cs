@@ -13,9 +13,6 @@ internal sealed record IngestLogOptions(string Path, long RotateBytes = 0, long 
     /// <summary>The most that one commit holds. The log's memory is two of these.</summary>
     public int BatchBytes { get; init; } = 8 << 20;
 
-    /// <summary>How long commits wait when the file has lost its name and the path can't be opened.</summary>
-    public TimeSpan PathTimeout { get; init; } = TimeSpan.FromSeconds(30);
-
     public Action<SafeFileHandle> Flush { get; init; } = Disk.Flush;
 
     /// <summary>Told the size and the duration of each commit, on the log's thread.</summary>

@@ -1,6 +1,6 @@
 namespace TcpKv.Storage.Log;
 
-/// <summary>What <see cref="LogReader.Read"/> came to.</summary>
+/// <summary>What <see cref="LogReader.Read"/> has found.</summary>
 internal enum LogPart
 {
     /// <summary>A valid record.</summary>

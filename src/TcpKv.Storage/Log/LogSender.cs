@@ -1,9 +1,9 @@
 namespace TcpKv.Storage.Log;
 
 /// <summary>What a sender is told by the log.</summary>
-/// <param name="OnDisk">What it may acknowledge.</param>
+/// <param name="OnDisk">How far its messages are on the disk, and so may be acknowledged.</param>
 /// <param name="IsWaiting">Whether its last run is still waiting for room, so that it must append no more.</param>
-/// <param name="HasFailed">Whether nothing more of it will ever reach the disk.</param>
+/// <param name="HasFailed">Whether the log has failed, so that no more of its messages will reach the disk.</param>
 internal readonly record struct SenderStatus(StreamPosition OnDisk, bool IsWaiting, bool HasFailed);
 
 /// <summary>A connection, as <see cref="CommitQueue"/> knows it. The queue's lock guards all that changes.</summary>
@@ -15,10 +15,10 @@ internal sealed class LogSender(byte[] address, Action wake)
 
     public Action Wake { get; } = wake;
 
-    /// <summary>The end of what it has in the batch being filled, or in earlier ones.</summary>
+    /// <summary>The end of the sender's messages in the batch being filled, or in earlier ones.</summary>
     public StreamPosition Queued { get; set; }
 
-    /// <summary>The end of what it has in the batch being written, or in earlier ones.</summary>
+    /// <summary>The end of the sender's messages in the batch being written, or in earlier ones.</summary>
     public StreamPosition Writing { get; set; }
 
     public StreamPosition OnDisk { get; set; }

@@ -19,6 +19,9 @@ internal sealed class LogWriter : IDisposable
     private static readonly TimeSpan CreateGrace = TimeSpan.FromMilliseconds(50);
     private static readonly TimeSpan WaitStep = TimeSpan.FromMilliseconds(100);
 
+    /// <summary>How long commits wait when the file has lost its name and the path can't be opened.</summary>
+    private static readonly TimeSpan PathTimeout = TimeSpan.FromSeconds(30);
+
     private readonly IngestLogOptions _options;
     private readonly ILogger _logger;
     private readonly RotatedFiles _rotated;
@@ -80,7 +83,7 @@ internal sealed class LogWriter : IDisposable
     {
         for (long startedAt = Stopwatch.GetTimestamp(), tries = 0; HasLeftPath(); tries++)
         {
-            bool canKeepFile = !_hasDisplaced && !(_file.IsDeleted ?? HoldsSomething());
+            bool canKeepFile = !_hasDisplaced && !(_file.IsDeleted ?? PathHasData());
             if (canKeepFile && !_following.MayTry)
                 return;
 
@@ -96,7 +99,7 @@ internal sealed class LogWriter : IDisposable
             }
 
             // Our file has no name, and is lost when its handle closes. Nothing in it may be acknowledged until it has been copied to the path.
-            if (Stopwatch.GetElapsedTime(startedAt) >= _options.PathTimeout)
+            if (Stopwatch.GetElapsedTime(startedAt) >= PathTimeout)
                 throw new IOException($"it was removed or replaced, and can't be opened: {cause}");
             if (tries == 0)
                 _logger.WaitingForPath(Path, cause);
@@ -107,10 +110,10 @@ internal sealed class LogWriter : IDisposable
         _following.NoteSuccess();
     }
 
-    /// <summary>For a log that is idle or closing: an older copy in its place lacks messages that only we still have.</summary>
+    /// <summary>Call this when the log is idle or closing. If an older copy has replaced the file, that copy lacks messages that only our open file still has.</summary>
     public void RepairIfReplaced()
     {
-        if (HoldsSomething())
+        if (PathHasData())
             FollowPath();
     }
 
@@ -149,6 +152,19 @@ internal sealed class LogWriter : IDisposable
     // Without overwrite, File.Move answers a refused rename by copying the file.
     private static void Rename(string from, string to) => File.Move(from, to, overwrite: true);
 
+    // A path that can't be checked, for example for lack of descriptors, is no sign that another program has changed it.
+    private static bool FalseOnError(Func<bool> check)
+    {
+        try
+        {
+            return check();
+        }
+        catch (Exception error) when (Disk.IsFileSystemError(error))
+        {
+            return false;
+        }
+    }
+
     private long FindNewestRotatedFile()
     {
         if (!Directory.Exists(System.IO.Path.GetDirectoryName(LogFile.FollowLinks(Path))))
@@ -163,44 +179,16 @@ internal sealed class LogWriter : IDisposable
         return chain.Files[^2].Id;
     }
 
-    // An error is no sign of a rename.
-    private bool HasLeftPath()
-    {
-        try
-        {
-            return !_file.IsAt(Path);
-        }
-        catch (Exception error) when (Disk.IsFileSystemError(error))
-        {
-            return false;
-        }
-    }
+    private bool HasLeftPath() => FalseOnError(() => !_file.IsAt(Path));
 
-    // A complete copy at the path also leaves our file with no name, but has one itself.
-    private bool IsMountOfDeletedFile()
-    {
-        try
-        {
-            using FileStream named = LogReader.OpenFile(Path);
-            return Disk.IsDeleted(named.SafeFileHandle) == true;
-        }
-        catch (Exception error) when (Disk.IsFileSystemError(error))
-        {
-            return false;
-        }
-    }
+    private bool PathHasData() => FalseOnError(() => LogFile.LengthAt(Path) > 0);
 
-    private bool HoldsSomething()
+    // A complete copy at the path also leaves our file with no name, but that copy has a name itself.
+    private bool IsMountOfDeletedFile() => FalseOnError(() =>
     {
-        try
-        {
-            return LogFile.LengthAt(Path) > 0;
-        }
-        catch (Exception error) when (Disk.IsFileSystemError(error))
-        {
-            return false;
-        }
-    }
+        using FileStream named = LogReader.OpenFile(Path);
+        return Disk.IsDeleted(named.SafeFileHandle) == true;
+    });
 
     /// <summary>Returns null, or why the old file is still in use.</summary>
     private string? TryMoveToPath()
@@ -221,7 +209,7 @@ internal sealed class LogWriter : IDisposable
             }
 
             next.Lock();
-            if (_hasDisplaced || next.HasHeaderOf(_file) || (HoldsSomething() && _file.IsDeleted != false))
+            if (_hasDisplaced || next.HasHeaderOf(_file) || (PathHasData() && _file.IsDeleted != false))
             {
                 TakeOver(ref next);
                 return null;
@@ -285,7 +273,7 @@ internal sealed class LogWriter : IDisposable
         catch (Exception error) when (Disk.IsFileSystemError(error))
         {
             next?.Dispose();
-            if (!HoldsSomething())
+            if (!PathHasData())
                 Rename(rotated, _file.Path);
 
             throw;

@@ -26,7 +26,7 @@ internal static partial class WriterLock
     // Past the end of any log, since on Windows a locked byte can't be read.
     private const long MarkOffset = 1L << 62;
 
-    /// <summary>Locks a hidden file beside the log. Null if the folder takes no new file, and the mark has to do.</summary>
+    /// <summary>Locks a hidden file beside the log. Null if the folder takes no new file, in which case only <see cref="Mark"/> protects the log.</summary>
     /// <exception cref="IOException">Another server has the log.</exception>
     public static SafeFileHandle? Take(string logPath)
     {

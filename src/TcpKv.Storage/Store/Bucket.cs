@@ -17,11 +17,11 @@ internal unsafe struct Bucket
     public fixed byte Tags[SlotCount];
 
     /// <summary>
-    /// How many entries found this bucket full and went on to a later one. A search ends at a bucket that none
-    /// passed, so deleting leaves no tombstones. Once at its maximum, the count stays there.
+    /// How many entries found this bucket full and went on to a later one. A search ends at a bucket whose
+    /// count is 0, so deleting leaves no tombstones. Once at its maximum, the count stays there.
     /// </summary>
     [FieldOffset(SlotCount)]
-    public byte Passed;
+    public byte OverflowCount;
 
     [FieldOffset(0)]
     private readonly ulong _header;

@@ -25,7 +25,7 @@ internal sealed class LruClock(long capacityBytes)
 
     public void Tick() => Interlocked.Increment(ref _now);
 
-    /// <summary>Ticks with a chance in proportion to the bytes: the rate of a count, with no counter for writers to share.</summary>
+    /// <summary>Ticks with a chance in proportion to the bytes. That gives the same rate as counting them would, and the writers share no counter.</summary>
     public void NoteWritten(long bytes)
     {
         if (Random.Shared.NextInt64(_bytesPerTick) < bytes)

@@ -8,7 +8,7 @@ namespace TcpKv.Storage.Store;
 /// <see cref="PageCache"/> of its own. Any thread may call any method.
 /// </summary>
 /// <remarks>
-/// <see cref="MemoryBudget"/> makes sure of pages for all that it lets callers reserve, so <see cref="Take"/> can't fail.
+/// <see cref="MemoryBudget"/> maps enough pages for all the room that it lets callers reserve, so <see cref="Take"/> can't fail.
 /// Pages stay mapped for as long as the pool is reachable, which lets a lock-free reader read one that was
 /// just freed. That is why a finalizer releases them, and not a Dispose that could race with a reader.
 /// </remarks>

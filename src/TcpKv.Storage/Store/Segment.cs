@@ -59,7 +59,7 @@ internal readonly unsafe struct Segment
                     return address;
             }
         }
-        while (bucket->Passed != 0 && (bucket = After(bucket)) != home);
+        while (bucket->OverflowCount != 0 && (bucket = After(bucket)) != home);
         return null;
     }
 
@@ -71,8 +71,8 @@ internal readonly unsafe struct Segment
         uint free;
         for (; (free = bucket->Match(Bucket.EmptyTag)) == 0; bucket = After(bucket))
         {
-            if (bucket->Passed != byte.MaxValue)
-                bucket->Passed++;
+            if (bucket->OverflowCount != byte.MaxValue)
+                bucket->OverflowCount++;
         }
 
         int index = BitOperations.TrailingZeroCount(free);
@@ -96,9 +96,9 @@ internal readonly unsafe struct Segment
         Debug.Assert(owner->Tags[address - Bucket.SlotsOf(owner)] == Bucket.TagOf(hash), "The slot is another key's.");
         for (Bucket* bucket = HomeOf(hash); bucket != owner; bucket = After(bucket))
         {
-            Debug.Assert(bucket->Passed > 0, "A search would have ended before the slot.");
-            if (bucket->Passed != byte.MaxValue)
-                bucket->Passed--;
+            Debug.Assert(bucket->OverflowCount > 0, "A search would have ended before the slot.");
+            if (bucket->OverflowCount != byte.MaxValue)
+                bucket->OverflowCount--;
         }
 
         owner->Tags[address - Bucket.SlotsOf(owner)] = Bucket.EmptyTag;

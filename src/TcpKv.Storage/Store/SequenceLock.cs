@@ -16,7 +16,7 @@ internal struct SequenceLock
     [FieldOffset(64)]
     private long _version;
 
-    /// <summary>The version to check a read against. If a writer is at work, it is one that no check will accept.</summary>
+    /// <summary>The version to check a read against. If a writer holds the lock, no check will accept this version.</summary>
     public long BeginRead() => Volatile.Read(ref _version) & ~1L;
 
     /// <summary>Whether everything read since <paramref name="version"/> was obtained is free of other threads' writes.</summary>

@@ -55,7 +55,9 @@ public sealed class ProgramRun : IDisposable
 
     public void Dispose()
     {
-        Process.Kill(entireProcessTree: true);
+        // Killing a tree reads the whole system's table of processes, even if the program has ended.
+        if (!Process.HasExited)
+            Process.Kill(entireProcessTree: true);
         Process.WaitForExit(Wait.Limit);
         Process.Dispose();
     }

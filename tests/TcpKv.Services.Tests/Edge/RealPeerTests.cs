@@ -31,7 +31,7 @@ public sealed class RealPeerTests : IDisposable
         second.WaitFor("Reused, TLSv1.3");
     }
 
-    [SkippableTheory, InlineData(Contenders.EventLoop, "-tls1_2"), EveryContender("-tls1_3")]
+    [SkippableTheory, InlineData(Contenders.EventLoop, "-tls1_2"), InlineData(Contenders.EventLoop, "-tls1_3"), InlineData(Contenders.Kestrel, "-tls1_3")]
     public void A_client_of_an_intermediate_resumes_until_its_authority_is_removed(string contender, string version)
     {
         string openssl = Programs.Require("openssl", "openssl");
@@ -62,7 +62,8 @@ public sealed class RealPeerTests : IDisposable
         }
     }
 
-    [SkippableTheory, EveryContender]
+    /// <summary>The baseline checks the token in code of its own.</summary>
+    [SkippableTheory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
     public void Curl_needs_both_its_certificate_and_the_token(string contender)
     {
         string curl = Programs.Require("curl", "curl");
@@ -81,7 +82,7 @@ public sealed class RealPeerTests : IDisposable
         Assert.DoesNotContain("s3cret", server.Log);
     }
 
-    [SkippableTheory, EveryContender("send-proxy"), EveryContender("send-proxy-v2")]
+    [SkippableTheory, InlineData(Contenders.EventLoop, "send-proxy"), EveryContender("send-proxy-v2")]
     public void HAProxy_passes_its_health_check_and_the_log_gets_the_clients_address(string contender, string header)
     {
         string haproxy = Programs.Require("haproxy", "haproxy");

@@ -90,8 +90,11 @@ public class HeartbeatHandlerTests
         byte[] requests = Encoding.ASCII.GetBytes(string.Concat(Enumerable.Repeat(Beat + "Connection: keep-alive\r\nContent-Length: 2\r\n\r\n{}", 1000)));
         TestConnection connection = Connect(keepAlive: true);
 
+        long allocatedBytes = Allocations.BesideOutput(() => connection.Receive(requests));
+
         // The smallest object takes 24 bytes, so this is far less than one for each request.
-        Assert.InRange(Allocations.BesideOutput(() => connection.Receive(requests)), 0, 1000);
+        Assert.True(allocatedBytes < 1000, $"1,000 requests allocated {allocatedBytes} bytes.");
+        Assert.Equal(1000, connection.Receive(requests).AsSpan().Count("HTTP/1.1 204"u8));
     }
 
     private static string Send(TestConnection connection, string text) => Encoding.ASCII.GetString(connection.Receive(Encoding.ASCII.GetBytes(text)));

@@ -49,10 +49,11 @@ public class AdminPortTests
         using var server = TestServer.Start(Contenders.MultiLoop, Probe(out ProbeState probe), "--AdminPort", "0");
 
         server.Connect("Probe").Send("block");
-        await Wait.UntilAsync(async () => await Status(server, "/healthz") == HttpStatusCode.ServiceUnavailable, "health to fail");
+        Wait.Until(() => !server.Services.GetRequiredService<TcpServer>().IsHealthy, "the loop to count as stuck");
         using HttpResponseMessage failing = await server.Admin.GetAsync("/healthz");
         probe.Reply.SetResult([]);
 
+        Assert.Equal(HttpStatusCode.ServiceUnavailable, failing.StatusCode);
         Assert.Contains("a loop is stuck", await failing.Content.ReadAsStringAsync());
         await Wait.UntilAsync(async () => await Status(server, "/healthz") == HttpStatusCode.OK, "health to recover");
     }

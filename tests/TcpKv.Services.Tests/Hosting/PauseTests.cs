@@ -20,12 +20,4 @@ public sealed class PauseTests
 
         Assert.Equal([3, 0, 3, 0], [.. idle.Receive(2), .. midFrame.Receive(2)]);
     }
-
-    [SkippableFact]
-    public void The_log_can_be_a_line_of_json_each()
-    {
-        using var server = ServerProcess.Start(Contenders.EventLoop, "--LogFormat", "Json");
-
-        Assert.All(server.Log.Split('\n'), line => Assert.NotEmpty(System.Text.Json.JsonElement.Parse(line).GetProperty("Message").GetString()!));
-    }
 }

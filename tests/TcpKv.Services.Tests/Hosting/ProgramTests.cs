@@ -1,3 +1,6 @@
+using System.Net.Sockets;
+using System.Text;
+using System.Text.Json;
 using TcpKv.Engine;
 
 namespace TcpKv.Services.Tests;
@@ -54,10 +57,7 @@ public class ProgramTests
     {
         Skip.IfNot(OperatingSystem.IsLinux(), "It sets the variables with env.");
         string[] smallHeapOn4Gb = ["DOTNET_GCHeapHardLimit=0x10000000", "DOTNET_GCTotalPhysicalMemory=0x100000000"];
-        string program = Path.Combine(AppContext.BaseDirectory, "TcpKv.Server");
-
-        using var server = ServerProcess.StartProgram(
-            "/usr/bin/env", "Options: ", [.. smallHeapOn4Gb, program, "--Port", "0", "--Model", "ThreadPerConnection", "--ExitWithStdin", "true"]);
+        using var server = StartWithVariables(smallHeapOn4Gb, "--Model", "ThreadPerConnection");
 
         Assert.Contains(" MaxThreads=682 ", server.Log);
     }
@@ -76,13 +76,30 @@ public class ProgramTests
     }
 
     [Fact]
-    public void Server_exits_when_its_parent_lets_go_of_its_input()
+    public void Server_logs_lines_of_json_and_exits_when_its_parent_lets_go_of_its_input()
     {
-        using var server = ServerProcess.Start(Contenders.Auto);
+        using var server = ServerProcess.Start(Contenders.Auto, "--LogFormat", "Json");
 
         server.Process.StandardInput.Close();
 
         Assert.Equal(0, server.WaitForExit());
+        Assert.All(server.Log.Split('\n'), line => Assert.NotEmpty(JsonElement.Parse(line).GetProperty("Message").GetString()!));
+    }
+
+    [SkippableFact]
+    public void Systemd_is_told_when_the_server_is_ready_and_when_it_stops()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Only Linux has systemd.");
+        using var folder = new TempFolder();
+        using var systemd = new Socket(AddressFamily.Unix, SocketType.Dgram, ProtocolType.Unspecified) { ReceiveTimeout = (int)Wait.Limit.TotalMilliseconds };
+        systemd.Bind(new UnixDomainSocketEndPoint(folder.File("notify")));
+        using var server = StartWithVariables([$"NOTIFY_SOCKET={folder.File("notify")}"]);
+        byte[] datagram = new byte[100];
+        string Receive() => Encoding.ASCII.GetString(datagram, 0, systemd.Receive(datagram));
+
+        Assert.Equal("READY=1", Receive());
+        server.Terminate();
+        Assert.Equal("STOPPING=1", Receive());
     }
 
     [Fact]
@@ -105,4 +122,7 @@ public class ProgramTests
         Assert.Contains("Backlog=99", server.Log);
         Assert.DoesNotContain("Loops=", server.Log);
     }
+
+    private static ServerProcess StartWithVariables(string[] variables, params string[] options) => ServerProcess.StartProgram(
+        "/usr/bin/env", "Options: ", [.. variables, Path.Combine(AppContext.BaseDirectory, "TcpKv.Server"), "--Port", "0", "--ExitWithStdin", "true", .. options]);
 }

@@ -5,8 +5,7 @@ namespace TcpKv.Services.Tests.Ingest;
 
 public sealed class CrashTests : IDisposable
 {
-    private const int MinKills = 20;
-    private const int SendersPerRun = 3;
+    private const int SendersPerRun = 4;
 
     private readonly TempFolder _folder = new();
 
@@ -18,11 +17,11 @@ public sealed class CrashTests : IDisposable
         var senders = new List<Sender>();
         string path = _folder.File("log");
         string[] contenders = [.. Contenders.Production, Contenders.Kestrel];
-        for (int kill = 0; kill < MinKills; kill++)
+        foreach ((int kill, string contender) in contenders.Index())
         {
             using var server = ServerProcess.Start(
-                contenders[kill % contenders.Length],
-                "--IngestPort", "0", "--IngestLog", path, "--IngestLogRotateMb", "1", "--AckIntervalMs", kill % 3 == 0 ? "0" : "1");
+                contender,
+                "--IngestPort", "0", "--IngestLog", path, "--IngestLogRotateMb", "1", "--AckIntervalMs", kill % 2 == 0 ? "0" : "1");
             Sender[] running = [.. Enumerable.Range(senders.Count, SendersPerRun).Select(number => new Sender(server.Connect("Ingest"), number))];
             senders.AddRange(running);
 

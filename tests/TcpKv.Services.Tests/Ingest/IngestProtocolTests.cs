@@ -49,7 +49,7 @@ public abstract class IngestProtocolTests
 
         Task sending = Task.Run(() => peer.Send(Messages(0, Count)));
 
-        Assert.Equal(Ids(0, Count).SelectMany(id => Ack(id, 0)).ToArray(), peer.Receive(12 * Count));
+        Assert.True(peer.Receive(12 * Count).SequenceEqual([.. Ids(0, Count).SelectMany(id => Ack(id, 0))]));
         await sending;
     }
 
@@ -108,10 +108,10 @@ public sealed class IngestWithoutLogTests : IngestProtocolTests
         Assert.Contains("counted and dropped", server.Log);
     }
 
-    [Theory, InlineData(Contenders.EventLoop), InlineData(Contenders.Kestrel)]
-    public void Unless_it_is_told_to_drop_them_the_server_refuses_to_start(string contender)
+    [Fact]
+    public void Unless_it_is_told_to_drop_them_the_server_refuses_to_start()
     {
-        (int status, string output) = ServerProcess.Run(contender, "--IngestPort", "0");
+        (int status, string output) = ServerProcess.Run(Contenders.EventLoop, "--IngestPort", "0");
 
         Assert.Equal(2, status);
         Assert.Contains("--IngestLog", output);

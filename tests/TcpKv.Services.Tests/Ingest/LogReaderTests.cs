@@ -30,7 +30,7 @@ public class LogReaderTests
             seed: Seed, iter: 500);
 
     [Fact]
-    public void A_changed_byte_is_reported_where_it_is_and_costs_at_most_its_record() =>
+    public void A_changed_byte_is_reported_where_it_is_and_costs_only_its_record() =>
         Gen.Select(AnyRunCount, Gen.Int[0, 9999], Gen.Byte[1, 255]).Sample(
             (runs, at, change) =>
             {
@@ -43,7 +43,9 @@ public class LogReaderTests
 
                 (long start, long length) = Assert.Single(content.Damage);
                 Assert.InRange(offset, start, start + length - 1);
-                Assert.InRange(content.Messages.Count, (runs - 1) * PerRun, runs * PerRun);
+                int run = Enumerable.Range(1, runs).Count(count => LogOf(count).Length <= offset);
+                bool isInCommitEnd = offset >= LogOf(run + 1).Length - LogRecord.HeaderSize;
+                Assert.Equal(Ids(0, runs * PerRun).Where(id => isInCommitEnd || (int)id / PerRun != run), content.Ids);
                 Assert.All(content.Messages, message => Assert.Equal(PayloadOf(message.Id), message.Payload));
             },
             seed: Seed, iter: 500);

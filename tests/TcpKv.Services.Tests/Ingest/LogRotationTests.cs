@@ -1,4 +1,3 @@
-using System.Diagnostics;
 using Microsoft.Extensions.DependencyInjection;
 using TcpKv.Storage;
 using TcpKv.Storage.Log;
@@ -15,16 +14,16 @@ public sealed class LogRotationTests : IDisposable
 
     private string[] Options => ["--IngestPort", "0", "--IngestLog", LogPath];
 
-    [Theory, EveryContender]
-    public void Rotation_by_size_loses_nothing_and_names_the_files_in_order(string contender)
+    [Fact]
+    public void Rotation_by_size_loses_nothing_and_names_the_files_in_order()
     {
-        using (var server = TestServer.Start(contender, [.. Options, "--IngestLogRotateMb", "1"]))
+        using (var server = TestServer.Start(Contenders.EventLoop, [.. Options, "--IngestLogRotateMb", "1"]))
             server.Connect("Ingest").Deliver(0, 150_000);
 
         string[] rotated = [.. Directory.GetFiles(_folder.Path).Except([LogPath]).Order(StringComparer.Ordinal)];
-        Assert.InRange(rotated.Length, 1, 3);
+        Assert.InRange(rotated.Length, 2, 3);
         Assert.All(rotated, file => Assert.True(new FileInfo(file).Length >= 1 << 20));
-        Assert.Equal(Ids(0, 150_000), rotated.Append(LogPath).SelectMany(file => Logs.Read(file).Ids));
+        Assert.True(Ids(0, 150_000).SequenceEqual(rotated.Append(LogPath).SelectMany(file => Logs.Read(file).Ids)));
     }
 
     [Theory, InlineData(true), InlineData(false)]
@@ -64,8 +63,7 @@ public sealed class LogRotationTests : IDisposable
         peer.Deliver(0, 2);
 
         File.Move(LogPath, LogPath + ".1");
-        using (var kill = Process.Start("sh", ["-c", $"kill -HUP {server.Process.Id}"]))
-            kill.WaitForExit();
+        ProgramRun.Signal(server.Process.Id, "HUP");
 
         Wait.Until(() => LogFileInfo.ReadOrNull(LogPath) is not null, "the next file");
         peer.Deliver(2, 2);

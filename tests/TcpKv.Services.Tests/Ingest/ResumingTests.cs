@@ -64,13 +64,14 @@ public sealed class ResumingTests : IDisposable
         Consume();
         _gaps.Clear();
 
-        foreach (ulong id in Ids(1, 20))
+        foreach (ulong id in Ids(1, 8))
             peer.Deliver(id, 1);
         server.Stop();
 
         List<ulong> rest = Consume();
-        Assert.InRange(rest.Count, 1, 10);
-        Assert.Equal(Ids(21 - (ulong)rest.Count, rest.Count), rest);
+        // Three rotated files of one message each fit the limit. On a slow disk, the stop may come before the last rotation has ended.
+        Assert.InRange(rest.Count, 3, 4);
+        Assert.Equal(Ids(9 - (ulong)rest.Count, rest.Count), rest);
         Assert.Contains(_gaps, gap => gap.Kind == LogGapKind.Removed);
         Assert.All(others, path => Assert.True(File.Exists(path)));
     }

@@ -45,6 +45,7 @@ public sealed class TroubledDiskTests : IDisposable
         _diskRuns.Set();
 
         Assert.All(peers, peer => Assert.Equal(Ack(0, 0), peer.Receive(12)));
+        // A message is counted just before it is queued, so the last one may miss the shared flush.
         Assert.InRange(_flushesBegun - flushesBefore, 1, 2);
     }
 

@@ -12,20 +12,15 @@ public class KvStressTests
     private const int Wave = 128;
 
     [SkippableTheory, EveryContender]
-    public void Each_of_1k_2k_4k_and_8k_clients_gets_its_own_replies(string contender)
+    public void Each_of_thousands_of_clients_gets_its_own_replies(string contender)
     {
+        // Starting 8,192 threads would take longer than all the other contenders together.
+        int count = contender == Contenders.ThreadPerConnection ? 2048 : 8192;
+        int needed = count + SpareDescriptors;
+        Skip.If(OpenFiles.Limit < needed, $"{count} clients need an open-file limit of {needed}, and it is {OpenFiles.Limit}: raise ulimit -Hn.");
+
         // In a process of its own, so that the two ends of a connection don't count against one limit.
         using var server = ServerProcess.Start(contender);
-        foreach (int clients in (int[])[1024, 2048, 4096, 8192])
-        {
-            int needed = clients + SpareDescriptors;
-            Skip.If(OpenFiles.Limit < needed, $"{clients} clients need an open-file limit of {needed}, and it is {OpenFiles.Limit}: raise ulimit -Hn.");
-            RunRound(server, clients);
-        }
-    }
-
-    private static void RunRound(ServerProcess server, int count)
-    {
         var endPoint = server.EndPoint();
         var random = new Random(count);
         var clients = new List<(Peer Peer, byte[] Key, byte[] Value)>(count);
@@ -42,7 +37,7 @@ public class KvStressTests
             }
 
             clients.ForEach(client => client.Peer.Send([.. Write(client.Key, client.Value), .. Read(client.Key)]));
-            clients.ForEach(client => Assert.Equal([.. Response(client.Value), .. Response(client.Value)], client.Peer.Receive(2 * 257)));
+            clients.ForEach(client => Assert.True(client.Peer.Receive(2 * 257).SequenceEqual([.. Response(client.Value), .. Response(client.Value)])));
         }
         finally
         {

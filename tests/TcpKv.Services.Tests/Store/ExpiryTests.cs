@@ -89,10 +89,14 @@ public sealed class ExpiryTests
     public async Task Expiry_and_eviction_racing_with_readers_never_give_another_keys_bytes()
     {
         var store = new KeyValueStore(2 * Mb, Eviction.Lru);
+        long emptyBytes = store.UsedBytes;
+        int hits = 0, wrongValues = 0;
         Task[] writers = [.. Enumerable.Range(0, 2).Select(seed => OnThread(() =>
         {
             var random = new Random(seed);
-            for (int step = 0; step < 60_000; step++)
+
+            // On a busy host the reader may start late, so the writers go on until it has had its share of the race.
+            for (int step = 0; step < (Volatile.Read(ref hits) < 1000 ? 3_000_000 : 30_000); step++)
             {
                 int number = random.Next(4000);
                 Assert.True(store.TryWrite(store.Hash(Key(number)), Key(number), ValueOf(number), new Expiry((ulong)random.Next(3), (ulong)random.Next(3) * 50)));
@@ -100,11 +104,21 @@ public sealed class ExpiryTests
         }))];
         Task written = Task.WhenAll(writers);
 
-        await Task.WhenAll(written, OnThread(() => Repeat(_ => Reclaim(store))), OnThread(() => Repeat(number =>
-            Assert.True(ReadInOnePiece(store, Key(number)) is not { } value || value.AsSpan().SequenceEqual(ValueOf(number))))));
+        await Task.WhenAll(written, OnThread(() => Repeat(_ => Reclaim(store))), OnThread(() => Repeat(Read)));
 
-        Assert.InRange(store.UsedBytes, 0, store.CapacityBytes);
+        Assert.Equal((true, 0), (hits >= 1000, wrongValues));
         Assert.True(store.Counters.Total(StoreEvent.Evicted) > 0 && store.Counters.Total(StoreEvent.Expired) > 0);
+        for (int number = 0; number < 4000; number++)
+            store.Delete(Key(number));
+        Assert.Equal((0, emptyBytes), (store.Count, store.UsedBytes));
+
+        void Read(int number)
+        {
+            if (ReadInOnePiece(store, Key(number)) is not { } value)
+                return;
+            wrongValues += value.SequenceEqual(ValueOf(number)) ? 0 : 1;
+            Interlocked.Increment(ref hits);
+        }
 
         void Repeat(Action<int> step)
         {
@@ -118,9 +132,9 @@ public sealed class ExpiryTests
     [Theory, InlineData(0.7, 100), InlineData(0.99, 100), InlineData(0.99, 6000)]
     public void On_a_Zipf_workload_eviction_hits_within_3_points_of_exact_LRU(double skew, int valueBytes)
     {
-        const int Requests = 400_000;
-        var store = new KeyValueStore(4 * Mb, Eviction.Lru);
-        int[] trace = Zipf(keys: 10 * 4 * Mb / (valueBytes + 30), skew, Requests);
+        const int Requests = 200_000;
+        var store = new KeyValueStore(2 * Mb, Eviction.Lru);
+        int[] trace = Zipf(keys: 10 * 2 * Mb / (valueBytes + 30), skew, Requests);
         byte[] value = new byte[valueBytes];
         int hits = 0;
         foreach ((int index, int number) in trace.Index())

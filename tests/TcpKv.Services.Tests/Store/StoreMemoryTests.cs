@@ -55,7 +55,7 @@ public class StoreMemoryTests
         long storedBytes = (long)store.Fill(new byte[secondBytes], first: count) * secondBytes;
 
         Assert.InRange(storedBytes, 5 * Mb, 9 * Mb);
-        Assert.InRange(store.ResidentBytes, 0, store.MaxBytes);
+        Assert.InRange(store.ResidentBytes, store.UsedBytes, store.MaxBytes);
     }
 
     [Fact]
@@ -69,8 +69,32 @@ public class StoreMemoryTests
             refused += store.TryWrite(Key(random.Next(3000)), bytes.AsSpan(0, random.Next(random.Next(bytes.Length)))) ? 0 : 1;
 
         Assert.NotEqual(0, refused);
-        Assert.InRange(store.UsedBytes, 0, store.CapacityBytes);
-        Assert.InRange(store.ResidentBytes, 0, store.MaxBytes);
+        long valueBytes = Enumerable.Range(0, 3000).Sum(number => Math.Max(0, store.Read(Key(number), bytes)));
+        Assert.InRange(valueBytes, store.CapacityBytes / 2, store.UsedBytes);
+        Assert.InRange(store.ResidentBytes, store.UsedBytes, store.MaxBytes);
+    }
+
+    [SkippableFact]
+    public void Memory_that_stays_free_for_a_whole_period_goes_back_to_the_system_and_can_be_used_again()
+    {
+        Skip.IfNot(SystemMemory.CanReleasePages, "Only Linux takes pages back, and only if its own are no larger.");
+        var store = new KeyValueStore(8 * Mb);
+        byte[] value = Bytes(100_000, 1);
+        int count = store.Fill(value);
+        Assert.All(Enumerable.Range(0, count), number => store.Delete(Key(number)));
+
+        Assert.True(ResidentAfterPeriod() > 7 * Mb);
+        Assert.True(ResidentAfterPeriod() < Mb);
+        Assert.Equal(count, store.Fill(value));
+        Assert.True(value.SequenceEqual(store.Get(Key(count - 1))));
+
+        long ResidentAfterPeriod()
+        {
+            store.EndPeriod();
+            while (store.ReleaseIdlePages())
+                continue;
+            return store.ResidentBytes;
+        }
     }
 
     [Fact]

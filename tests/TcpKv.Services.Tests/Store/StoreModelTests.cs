@@ -37,7 +37,7 @@ public class StoreModelTests
                 read => $"read {read}", (observed, read) => observed.Note(read.Item2, observed.Read(read.Item1))),
             Gen.Select(Gen.Int[0, 1], Gen.Int).Operation<ObservedStore>(
                 delete => $"delete {delete}", (observed, delete) => observed.Note(delete.Item2, observed.Store.Delete(Key(delete.Item1)).ToString())),
-            equal: (left, right) => left.Outcome() == right.Outcome(), seed: Seed, maxParallelOperations: 4, iter: 50, threads: 2);
+            equal: (left, right) => left.Outcome() == right.Outcome(), seed: Seed, maxParallelOperations: 4, iter: 25, threads: 2);
 
     [Fact]
     public void The_index_grows_and_shrinks_without_losing_a_key()

@@ -18,15 +18,18 @@ public class StoreRaceTests
         for (int key = 0; key < SteadyKeys; key++)
             store.TryWrite(Key(key), Stamped(key, version: 0));
 
+        // The writer of these keys waits for the readers to start, or on a busy host it might finish with nobody reading.
+        using var start = new Barrier(participantCount: 3);
         Task writers = Task.WhenAll(
             OnThread(() => Churn(store, rounds: 20)),
             OnThread(() =>
             {
+                start.SignalAndWait();
                 for (int version = 1; version < 200_000; version++)
                     Assert.True(store.TryWrite(Key(version % SteadyKeys), Stamped(version % SteadyKeys, version)));
             }));
 
-        await Task.WhenAll(writers, OnThread(() => ReadUntil(writers, store)), OnThread(() => ReadUntil(writers, store)));
+        await Task.WhenAll(writers, OnThread(() => ReadUntil(writers, store, start)), OnThread(() => ReadUntil(writers, store, start)));
     }
 
     [Fact]
@@ -55,7 +58,7 @@ public class StoreRaceTests
 
         Assert.Equal(counts.Sum(), store.Count);
         Assert.InRange(store.UsedBytes, store.CapacityBytes - 20_000, store.CapacityBytes);
-        Assert.InRange(store.ResidentBytes, 0, store.MaxBytes);
+        Assert.InRange(store.ResidentBytes, store.UsedBytes, store.MaxBytes);
     }
 
     private static Task OnThread(Action work) => Task.Factory.StartNew(work, default, TaskCreationOptions.LongRunning, TaskScheduler.Default);
@@ -72,11 +75,12 @@ public class StoreRaceTests
         }
     }
 
-    private static void ReadUntil(Task writers, KeyValueStore store)
+    private static void ReadUntil(Task writers, KeyValueStore store, Barrier start)
     {
         byte[][] keys = [.. Enumerable.Range(0, SteadyKeys).Select(Key)];
         int[] newest = new int[SteadyKeys];
         byte[] buffer = new byte[10_000];
+        start.SignalAndWait();
         for (int key = 0; !writers.IsCompleted; key = (key + 1) % SteadyKeys)
         {
             ulong hash = store.Hash(keys[key]);

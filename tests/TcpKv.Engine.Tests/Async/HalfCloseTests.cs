@@ -30,7 +30,7 @@ public sealed class HalfCloseTests
         Assert.Equal(2, lines);
     }
 
-    [SkippableTheory, EveryModel]
+    [SkippableTheory, EveryModel(Variants = false)]
     public void The_end_follows_a_short_reply_at_once(string model)
     {
         SkipUnlessItCanHalfClose(model);

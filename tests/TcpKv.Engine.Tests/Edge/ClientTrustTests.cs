@@ -279,5 +279,11 @@ public sealed class ClientTrustTests
     private static SslClientAuthenticationOptions ClientOf(TestAuthority issuer) => Root.ClientOptions(own: issuer.Issue("device"), chain: issuer.Root);
 
     private static bool IsServed(ScriptServer server, SslClientAuthenticationOptions client) =>
-        Record.Exception(() => server.Connect().StartTls(client).Ask("hello")) is null;
+        Record.Exception(() => Assert.Equal("hello", server.Connect().StartTls(client).Ask("hello"))) switch
+        {
+            null => true,
+            var error when error.GetBaseException() is SocketException { SocketErrorCode: SocketError.TimedOut } => throw error,
+            IOException or SocketException or AuthenticationException => false,
+            var error => throw error,
+        };
 }

@@ -4,6 +4,7 @@ using System.Net;
 using System.Net.Security;
 using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.DependencyInjection.Extensions;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Options;
@@ -35,10 +36,16 @@ public sealed class HostServicesTests
     public async Task A_missing_dependency_stops_the_start_and_is_named()
     {
         using IHost host = Build(builder => builder.Listen<NeedsTooMuch>(0));
-
         var error = await Assert.ThrowsAsync<TcpServerStartException>(() => host.StartAsync());
-
         Assert.Equal("NeedsTooMuch needs System.Uri, which isn't registered as a service.", error.Message);
+    }
+
+    [Fact]
+    public async Task A_dependency_that_a_handlers_service_lacks_stops_the_start_too()
+    {
+        using IHost host = Build(builder => builder.Listen<UsesScope>(0).Services.RemoveAll<Journal>());
+        var error = await Assert.ThrowsAsync<TcpServerStartException>(() => host.StartAsync());
+        Assert.Equal($"UsesScope needs {typeof(Service)}, which needs {typeof(Journal)}, which isn't registered as a service.", error.Message);
     }
 
     [Theory]

@@ -30,11 +30,13 @@ public sealed class ConversationTests
     [Theory, EveryContender]
     public async Task A_conversation_that_never_ends_is_closed_when_the_time_runs_out(string model)
     {
-        using var server = new ScriptServer(model, options => options.DrainTimeoutSeconds = 0.4, createHandler: () => new Talker());
-        Assert.Equal("begin", server.Connect().Ask("begin"));
+        using var server = new ScriptServer(model, options => options.DrainTimeoutSeconds = 0.1, createHandler: () => new Talker());
+        Peer peer = server.Connect();
+        Assert.Equal("begin", peer.Ask("begin"));
 
         await server.Server.StopAsync().WaitAsync(Wait.Limit);
 
+        peer.WaitUntilClosed();
         Wait.Until(() => server.Open == 0, "the close");
     }
 

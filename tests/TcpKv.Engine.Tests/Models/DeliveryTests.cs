@@ -36,6 +36,9 @@ public sealed class DeliveryTests
             Peer peer = server.Connect();
             peer.Send("last\n");
             Assert.Equal("last\n"u8, peer.ReceiveToEnd());
+
+            // Over TLS the server always lingers, since the peer's close_notify may be on its way.
+            if (model.EndsWith(ScriptServer.OverTls, StringComparison.Ordinal)) peer.Dispose();
         }
         Wait.Until(() => server.Open == 0, "every slot to be given back");
     }

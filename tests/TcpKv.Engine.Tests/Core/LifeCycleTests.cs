@@ -110,6 +110,20 @@ public sealed class LifeCycleTests
     }
 
     [Fact]
+    public void A_push_is_refused_once_the_last_output_is_leaving()
+    {
+        TestConnection connection = Connect();
+        connection.AllowOutput(0);
+        connection.Receive("subscribe\n"u8);
+        ConnectionHandle handle = _script.Handles.Single();
+        Assert.True(handle.TrySend("before\n"u8));
+
+        connection.ReceiveEnd();
+        Assert.False(handle.TrySend("after\n"u8));
+        Assert.Equal("subscribe\nbefore\n", Text(connection.AllowOutput(long.MaxValue)));
+    }
+
+    [Fact]
     public void A_frame_past_the_limit_closes_the_connection()
     {
         TestConnection connection = Connect(new() { MaxFrameBytes = 8 });

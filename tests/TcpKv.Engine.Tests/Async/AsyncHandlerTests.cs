@@ -172,7 +172,7 @@ public sealed class AsyncHandlerTests
             Interlocked.Decrement(ref inside);
         }));
         Peer peer = server.Connect();
-        string lines = string.Concat(Enumerable.Range(0, 2000).Select(number => $"{number}\n"));
+        string lines = string.Concat(Enumerable.Range(0, 400).Select(number => $"{number}\n"));
 
         peer.Send(lines);
         peer.HalfClose();

@@ -110,7 +110,9 @@ public sealed class DeliveryTests
     [Theory, EveryModel(Clients = 16)]
     public async Task No_client_gets_the_bytes_of_one_that_reset_with_operations_in_flight(string model)
     {
-        using var server = new ScriptServer(model);
+        // With a short queue in the kernel, a send is left waiting after kilobytes and not megabytes.
+        using var server = new ScriptServer(model, listener: new() { KernelSendQueueBytes = 16 * 1024 });
+
         // Descriptors and slots are reused below the TLS stage, so the rounds in plain text do most of the work, without the handshakes' cost.
         int rounds = model.EndsWith(ScriptServer.OverTls, StringComparison.Ordinal) ? 2 : 20;
         await Task.WhenAll(Enumerable.Range(0, 8).Select(client => OnOwnThread(() =>

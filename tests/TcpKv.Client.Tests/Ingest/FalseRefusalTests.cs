@@ -10,47 +10,33 @@ public sealed class FalseRefusalTests
 {
     private static readonly IngestClientOptions Eager = new() { MaxReconnectDelay = TimeSpan.FromMilliseconds(50), CloseTimeout = Wait.Limit };
 
-    private enum Closing
-    {
-        AtOnce,
-        AfterFixedTime,
-        AfterWholeMessage,
-        AtOnceAndThenByChanceAfterHeader,
-    }
-
-    /// <summary>
-    /// A failed log, a proxy with no server behind it, a server that fails at each commit, and a failed log behind an
-    /// unsteady link. They run side by side, since each mostly waits.
-    /// </summary>
+    /// <summary>The peers run side by side, since each mostly waits. Each closes as many connections as it takes to find a refusal.</summary>
     [Fact]
-    public Task No_message_is_given_up_for_a_close_that_its_size_did_not_cause() => Task.WhenAll(Enum.GetValues<Closing>().Select(DeliverDespiteAsync));
+    public Task No_message_is_given_up_for_a_close_that_its_size_did_not_cause() => Task.WhenAll(
+        // The server's log has failed.
+        DeliverAfterClosesAsync(4, (_, _) => Task.CompletedTask),
+
+        // A proxy has no server behind it.
+        DeliverAfterClosesAsync(4, (_, _) => Task.Delay(200)),
+
+        // The server fails at each commit.
+        DeliverAfterClosesAsync(4, (connection, _) => connection.ReadExactlyAsync(new byte[Messages(9, 1).Length]).AsTask()),
+
+        // The log has failed behind an unsteady link, so the later closes come just after the header by chance.
+        DeliverAfterClosesAsync(
+            6, (connection, attempt) => attempt < 2 ? Task.CompletedTask : connection.ReadExactlyAsync(new byte[IngestFrame.HeaderBytes]).AsTask()));
 
     /// <summary>A proxy that sweeps for idle connections closes each after a silence of its own length.</summary>
     [Fact]
-    public async Task No_message_is_given_up_for_a_peer_that_closes_after_a_silence()
+    public Task No_message_is_given_up_for_a_peer_that_closes_after_a_silence()
     {
-        using var listener = new TcpListener(IPAddress.Loopback, 0);
-        listener.Start();
-        await using var client = new IngestClient(new ServerAddress("127.0.0.1", ((IPEndPoint)listener.LocalEndpoint).Port), Eager);
-        await client.SendAsync(9, PayloadOf(9));
-        byte[] received = new byte[Messages(9, 1).Length];
-
-        foreach (int silenceMs in (int[])[100, 150, 75, 150, 300])
+        int[] silencesMs = [100, 150, 75, 150, 300];
+        return DeliverAfterClosesAsync(silencesMs.Length, (connection, attempt) =>
         {
-            using var closed = new NetworkStream(await listener.AcceptSocketAsync().WaitAsync(Wait.Limit), ownsSocket: true);
-            while (closed.Socket.Poll(TimeSpan.FromMilliseconds(silenceMs), SelectMode.SelectRead) && closed.Socket.Receive(received) > 0)
+            while (connection.Socket.Poll(TimeSpan.FromMilliseconds(silencesMs[attempt]), SelectMode.SelectRead) && connection.Read(new byte[100]) > 0)
                 continue;
-
-            closed.Socket.Shutdown(SocketShutdown.Send);
-            await closed.CopyToAsync(Stream.Null).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing | ConfigureAwaitOptions.ContinueOnCapturedContext);
-        }
-
-        using var served = new NetworkStream(await listener.AcceptSocketAsync().WaitAsync(Wait.Limit), ownsSocket: true);
-        await served.ReadExactlyAsync(received);
-        await served.WriteAsync(Ack(9, 0));
-        await client.FlushAsync();
-
-        Assert.Equal(1, client.Acknowledged);
+            return Task.CompletedTask;
+        });
     }
 
     /// <summary>A short FrameTimeoutSeconds ends every connection on which the header comes slowly.</summary>
@@ -73,7 +59,7 @@ public sealed class FalseRefusalTests
         Assert.Equal(received.Length, firstBytes);
     }
 
-    private static async Task DeliverDespiteAsync(Closing closing)
+    private static async Task DeliverAfterClosesAsync(int closes, Func<NetworkStream, int, Task> beforeClose)
     {
         using var listener = new TcpListener(IPAddress.Loopback, 0);
         listener.Start();
@@ -81,18 +67,10 @@ public sealed class FalseRefusalTests
         await client.SendAsync(9, PayloadOf(9));
         byte[] received = new byte[Messages(9, 1).Length];
 
-        // As many as it takes to find a refusal.
-        int attempts = closing == Closing.AtOnceAndThenByChanceAfterHeader ? 6 : 4;
-        for (int attempt = 0; attempt < attempts; attempt++)
+        for (int attempt = 0; attempt < closes; attempt++)
         {
             using var closed = new NetworkStream(await listener.AcceptSocketAsync().WaitAsync(Wait.Limit), ownsSocket: true);
-            if (closing == Closing.AfterFixedTime)
-                await Task.Delay(200);
-            else if (closing == Closing.AfterWholeMessage)
-                await closed.ReadExactlyAsync(received);
-            else if (closing == Closing.AtOnceAndThenByChanceAfterHeader && attempt >= 2)
-                await closed.ReadExactlyAsync(received.AsMemory(0, IngestFrame.HeaderBytes));
-
+            await beforeClose(closed, attempt);
             closed.Socket.Shutdown(SocketShutdown.Send);
             await closed.CopyToAsync(Stream.Null).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing | ConfigureAwaitOptions.ContinueOnCapturedContext);
         }
@@ -103,5 +81,6 @@ public sealed class FalseRefusalTests
         await client.FlushAsync();
 
         Assert.Equal(Messages(9, 1), received);
+        Assert.Equal(1, client.Acknowledged);
     }
 }

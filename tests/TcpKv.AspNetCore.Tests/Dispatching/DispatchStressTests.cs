@@ -12,7 +12,6 @@ namespace TcpKv.AspNetCore.Tests.Dispatching;
 public sealed class DispatchStressTests
 {
     private const int Clients = 12;
-    private const int RequestsOfEach = 100;
 
     private enum Step
     {
@@ -28,10 +27,11 @@ public sealed class DispatchStressTests
         Abort,
     }
 
+    // Four requests in ten end a connection, and over TLS the next handshake costs more than all the rest.
     [LoopTheory]
-    [InlineData(1, 1, false)]
-    [InlineData(2, 2, true)]
-    public void Outbound_calls_blocking_cancellation_resets_and_a_stop_leave_every_byte_right(int seed, int loops, bool overTls)
+    [InlineData(1, 1, false, 100)]
+    [InlineData(2, 2, true, 30)]
+    public void Outbound_calls_blocking_cancellation_resets_and_a_stop_leave_every_byte_right(int seed, int loops, bool overTls, int requestsOfEach)
     {
         using TestApp backend = Start(loops, overTls, ServeBackendAsync);
         using var http = new HttpClient(new SocketsHttpHandler { SslOptions = Samples.TrustingOurCertificate, UseProxy = false })
@@ -48,7 +48,7 @@ public sealed class DispatchStressTests
             TaskCreationOptions.LongRunning)));
 
         // Each wait is for a part of the work, so that a slow machine doesn't run out of time.
-        for (int part = 1; part <= Clients; part++) Wait.Until(() => served >= part * RequestsOfEach || clients.IsCompleted, "the requests");
+        for (int part = 1; part <= Clients; part++) Wait.Until(() => served >= part * requestsOfEach || clients.IsCompleted, "the requests");
         stopping.Cancel();
         app.StopAsync().Done();
 

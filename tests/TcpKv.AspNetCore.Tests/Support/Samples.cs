@@ -14,6 +14,7 @@ internal static class Samples
     public static SslClientAuthenticationOptions TrustingOurCertificate => new()
     {
         TargetHost = "localhost",
+        CertificateChainPolicy = new() { TrustMode = X509ChainTrustMode.CustomRootTrust, RevocationMode = X509RevocationMode.NoCheck },
         RemoteCertificateValidationCallback = (_, shown, _, _) => Certificate.Equals(shown),
     };
 

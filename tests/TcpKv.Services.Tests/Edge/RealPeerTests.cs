@@ -56,7 +56,14 @@ public sealed class RealPeerTests : IDisposable
         {
             using var run = new ProgramRun(
                 openssl, ["s_client", "-connect", $"{server.EndPoint("Heartbeat")}", "-servername", "localhost", "-crlf", version, session, _folder.File("session"), .. identity]);
-            run.Process.StandardInput.Write("PUT / HTTP/1.1\nHost: a\nDevice-Id: 7\nContent-Length: 0\n\n");
+            try
+            {
+                run.Process.StandardInput.Write("PUT / HTTP/1.1\nHost: a\nDevice-Id: 7\nContent-Length: 0\n\n");
+            }
+            catch (IOException)
+            {
+                // A client that is refused in its handshake may have exited already.
+            }
             run.WaitForExit();
             return run.Output;
         }

@@ -76,8 +76,9 @@ public sealed class ExhaustionTests
 
         // By then the loops have had no event for longer than an idle server's watchdog stays awake.
         Thread.Sleep(TimeSpan.FromSeconds(1.5));
-        Assert.InRange(metrics["tcpkv.dispatch.utilization"], 0.8, 1);
+        double utilization = metrics["tcpkv.dispatch.utilization"];
         release.Set();
+        Assert.InRange(utilization, 0.8, 1);
     });
 
     // It has no Kestrel, whose own threads may end the process too. The heap stays full for several of the watchdog's checks.

@@ -13,6 +13,9 @@ public sealed class StopTests
         using var ends = new BothEnds(transport);
         Task stopped = StopWhileTheKernelHolds(download, ends);
 
+        // A stop that didn't wait would have closed the socket by now, and the client's next bytes would reset it.
+        Thread.Sleep(300);
+        Assert.False(stopped.IsCompleted);
         foreach (byte[] part in download.Chunk(10_000))
         {
             ends.Client.Send("more, please");

@@ -23,28 +23,31 @@ public static class WebHostBuilderTcpKvExtensions
     public static IWebHostBuilder UseTcpKv(this IWebHostBuilder builder, Action<TcpServerOptions>? configure = null)
     {
         ArgumentNullException.ThrowIfNull(builder);
-        return builder.ConfigureServices((context, services) =>
-        {
-            DecideOutboundEarly(context.Configuration, services, configure);
-            services.AddTcpServerOptions();
-            if (configure is not null) services.Configure(configure);
-            services.AddMetrics();
-            services.AddHostedService<DrainDelay>();
-            services.AddHostedService<DispatchReport>();
-            services.AddHostedService<UnusedSettings>();
-            services.TryAddSingleton<TransportSettings>();
-            services.TryAddSingleton<EndpointOptions>();
+        return builder.ConfigureServices((context, services) => AddTransport(context.Configuration, services, configure));
+    }
 
-            // Kestrel asks the factory that was added last first, so its own must be there before ours.
-            services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, SocketTransportFactory>());
-            services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, TransportFactory>());
-            services.TryAddEnumerable(ServiceDescriptor.Singleton<IPostConfigureOptions<SocketTransportOptions>, SocketOptionsSetup>());
-            services.TryAddEnumerable(ServiceDescriptor.Singleton<IStartupFilter, RequestCounter>());
+    /// <summary>The startup hook calls this too, so that an app gets from it just what <see cref="UseTcpKv"/> gives.</summary>
+    internal static void AddTransport(IConfiguration configuration, IServiceCollection services, Action<TcpServerOptions>? configure = null)
+    {
+        DecideOutboundEarly(configuration, services, configure);
+        services.AddTcpServerOptions();
+        if (configure is not null) services.Configure(configure);
+        services.AddMetrics();
+        services.AddHostedService<DrainDelay>();
+        services.AddHostedService<DispatchReport>();
+        services.AddHostedService<UnusedSettings>();
+        services.TryAddSingleton<TransportSettings>();
+        services.TryAddSingleton<EndpointOptions>();
 
-            // Kestrel takes any such factory for a sign that QUIC works here.
-            if (services.Any(service => service.ServiceType == typeof(IMultiplexedConnectionListenerFactory)))
-                services.TryAddEnumerable(ServiceDescriptor.Singleton<IMultiplexedConnectionListenerFactory, Http3Check>());
-        });
+        // Kestrel asks the factory that was added last first, so its own must be there before ours.
+        services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, SocketTransportFactory>());
+        services.TryAddEnumerable(ServiceDescriptor.Singleton<IConnectionListenerFactory, TransportFactory>());
+        services.TryAddEnumerable(ServiceDescriptor.Singleton<IPostConfigureOptions<SocketTransportOptions>, SocketOptionsSetup>());
+        services.TryAddEnumerable(ServiceDescriptor.Singleton<IStartupFilter, RequestCounter>());
+
+        // Kestrel takes any such factory for a sign that QUIC works here.
+        if (services.Any(service => service.ServiceType == typeof(IMultiplexedConnectionListenerFactory)))
+            services.TryAddEnumerable(ServiceDescriptor.Singleton<IMultiplexedConnectionListenerFactory, Http3Check>());
     }
 
     private static void DecideOutboundEarly(IConfiguration configuration, IServiceCollection services, Action<TcpServerOptions>? configure)

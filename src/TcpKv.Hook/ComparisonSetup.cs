@@ -36,7 +36,7 @@ internal static class ComparisonSetup
     }
 
     /// <summary>The programs that the app itself starts are not what is compared, and may have an older runtime.</summary>
-    public static void SpareChildren()
+    public static void UnhookChildProcesses()
     {
         string[] hooks = (Environment.GetEnvironmentVariable(HookContract.HooksVariable) ?? "").Split(Path.PathSeparator);
         Environment.SetEnvironmentVariable(

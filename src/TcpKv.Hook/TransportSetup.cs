@@ -57,9 +57,9 @@ internal static class TransportSetup
         }
         if (earlyChoice is not null) services.AddSingleton(earlyChoice);
 
-        // UseTcpKv() adds a reader of the section only if there is none.
+        // The transport adds a reader of the section only if there is none.
         services.AddSingleton<IConfigureOptions<TcpServerOptions>>(new TcpServerSection(configuration));
-        new BuiltWebHost(configuration, services).UseTcpKv();
+        WebHostBuilderTcpKvExtensions.AddTransport(configuration, services);
     }
 
     private static IConfigurationBuilder Variables() => new ConfigurationBuilder().AddEnvironmentVariables();

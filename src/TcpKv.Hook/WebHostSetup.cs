@@ -33,7 +33,7 @@ internal static class WebHostSetup
     {
         if (!services.Any(service => service.ServiceType == typeof(IServer))) return;
 
-        if (HookedApp.IsCompared) ComparisonSetup.SpareChildren();
+        if (HookedApp.IsCompared) ComparisonSetup.UnhookChildProcesses();
         if (HookedApp.HasOwnTcpKv) return;
 
         try

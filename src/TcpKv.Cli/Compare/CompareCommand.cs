@@ -32,7 +32,11 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         {
             throw new CliException(error.Message);
         }
-        return Conclude(run);
+
+        run.Save();
+        _terminal.WriteConclusion(run.Results);
+        _terminal.WriteLine(settings.Output is { } directory ? ReportFiles.Draw(run.Results, directory) : "Add --Output DIR for a report with charts.");
+        return ExitCodeFor(run.Results);
     }
 
     /// <summary>The servers report to the tool through files there.</summary>
@@ -55,7 +59,7 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         foreach (Suite suite in run.Suites)
             suite.Estimate(run);
 
-        if (run.Targets.Count > 0 && !run.Suites.SelectMany(EntrantsOf).Any(entrant => entrant.Contender.Kind == ContenderKind.Target))
+        if (run.Targets.Count > 0 && !run.Suites.SelectMany(RowsOf).Any(row => row.Contender.Kind == ContenderKind.Target))
             throw CliException.Usage("--Target can't join a suite that sets the server's options. Leave --Suite out, and describe the workload with --Protocol.");
         if (run.Settings.LoadVia.Length > 0 && SuiteWith(trial => !trial.CanRunRemotely) is { } local)
             throw CliException.Usage($"The {local.Name} suite has trials that make their own load, so it can't use --LoadVia.");
@@ -64,10 +68,10 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         if (run.Settings.Output is { } directory)
             ReportFiles.Prepare(directory);
 
-        IEnumerable<Entrant> EntrantsOf(Suite suite) => suite.Plan(run).SelectMany(scenario => scenario.Entrants);
+        IEnumerable<RowPlan> RowsOf(Suite suite) => suite.Plan(run).SelectMany(scenario => scenario.Rows);
 
         Suite? SuiteWith(Func<Trial, bool> isUnfit) =>
-            run.Suites.FirstOrDefault(suite => suite is ScaleSuite || EntrantsOf(suite).Any(entrant => isUnfit(entrant.Trial)));
+            run.Suites.FirstOrDefault(suite => suite is ScaleSuite || RowsOf(suite).Any(row => isUnfit(row.Trial)));
     }
 
     private async Task RunSuitesAsync(CompareRun run, CancellationToken cancellation)
@@ -118,16 +122,13 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
         }
     }
 
-    private int Conclude(CompareRun run)
+    internal static int ExitCodeFor(RunResults results)
     {
-        run.Save();
-        _terminal.WriteConclusion(run.Results);
-        _terminal.WriteLine(run.Settings.Output is { } directory ? ReportFiles.Draw(run.Results, directory) : "Add --Output DIR for a report with charts.");
+        if (results is { Completed: false, Failure: null })
+            return ExitCodes.Interrupted;
 
-        List<Entry> entries = [.. run.Results.AllScenarios().SelectMany(scenario => scenario.Entries)];
-        bool lacksVerdict = Advice.For(run.Results).Any(advice => advice is { IsForApp: true, Kind: AdviceKind.NoVerdict });
-        return run.Results is { Completed: false, Failure: null } ? ExitCodes.Interrupted
-            : lacksVerdict || entries.Exists(entry => entry.Failure is not null) || entries.TrueForAll(entry => entry.Rounds.Count == 0) ? ExitCodes.Failure
-            : ExitCodes.Success;
+        List<Entry> entries = [.. results.AllEntries()];
+        bool hasFailed = Verdict.IsMissing(results) || entries.Exists(entry => entry.Failure is not null) || entries.TrueForAll(entry => entry.Rounds.Count == 0);
+        return hasFailed ? ExitCodes.Failure : ExitCodes.Success;
     }
 }

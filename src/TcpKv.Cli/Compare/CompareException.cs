@@ -15,6 +15,4 @@ internal sealed class ContenderException(string message, string output = "") : E
     public bool IsBadCommand { get; init; }
 
     public string Output => output;
-
-    public string ForTerminal => output == "" ? Message : $"{Message} Last output: {output}";
 }

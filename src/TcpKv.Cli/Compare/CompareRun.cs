@@ -57,7 +57,7 @@ internal sealed class CompareRun : IDisposable
     /// <summary>The tool's own servers don't speak a user's protocol.</summary>
     public bool StartsServers => _models is not [] && (Apps.Count > 0 || Settings.ChosenProtocol is not (LoadProtocol.Script or LoadProtocol.Http));
 
-    /// <summary>0 leaves the choice to the other machine.</summary>
+    /// <summary>The number of threads that make the load. It is 0 where another machine makes the load and chooses for itself.</summary>
     public int LoadThreads => Settings.LoadVia.Length > 0 ? 0 : Cores.LoadCount;
 
     /// <summary>The mean time that the slowest of the user's programs takes for a reply, once that is known.</summary>
@@ -74,7 +74,7 @@ internal sealed class CompareRun : IDisposable
     /// <summary>The servers to start, and the targets.</summary>
     public IReadOnlyList<Contender> ModelsAndTargets(IEnumerable<Contender> usual) => [.. Models(usual), .. Targets];
 
-    /// <summary>The contenders for a workload of the user's choice. Each program has as few as tell it what to do.</summary>
+    /// <summary>The contenders for a workload of the user's choice. Each program gets only the rows that its verdict needs.</summary>
     public IReadOnlyList<Contender> WorkloadContenders() => Apps.Count == 0 || _models is not null
         ? ModelsAndTargets([.. Contenders.Production, Contenders.KestrelNoSpinning])
         : [.. Apps.SelectMany(app => app.UsualModels().Select(app.On)), .. Targets];
@@ -90,7 +90,7 @@ internal sealed class CompareRun : IDisposable
 
     /// <summary>The time for a scenario's short slices: what its rounds would have taken, unless the user has said.</summary>
     public double SecondsFor(Scenario scenario) => Settings.MaxSeconds
-        ?? Math.Min(scenario.Schedule.Rounds * scenario.Schedule.SliceSeconds * scenario.Entrants.Count, (scenario.MaxSeconds ?? UsualMostSeconds) * Math.Max(1, Apps.Count));
+        ?? Math.Min(scenario.Schedule.Rounds * scenario.Schedule.SliceSeconds * scenario.Rows.Count, (scenario.MaxSeconds ?? UsualMostSeconds) * Math.Max(1, Apps.Count));
 
     /// <summary>Opens the links to other machines, and runs a first copy of each of the user's programs. If one fails, the results say so.</summary>
     /// <exception cref="CompareException">A link doesn't work, or a program can't be put on TcpKv.</exception>
@@ -133,15 +133,15 @@ internal sealed class CompareRun : IDisposable
 
     public void Status(string text) => _progress.Show(text);
 
-    /// <summary>Puts an error in a contender's row, and what only the terminal may show there.</summary>
+    /// <summary>Puts an error in a contender's row. The program's last output goes only to the terminal.</summary>
     public void Fail(Entry entry, Exception error)
     {
         if (error is ContenderException { IsUnavailable: true })
             entry.Unavailable = error.Message;
         else
             entry.Failure = error.Message;
-        if (error is ContenderException failure && failure.ForTerminal != failure.Message)
-            _progress.WriteLine($"{entry.Name}: {failure.ForTerminal}");
+        if (error is ContenderException { Output: not "" and string output })
+            _progress.WriteLine($"{entry.Name}: {error.Message} Last output: {output}");
     }
 
     /// <summary>Writes results.json as it stands, so that even a run that is killed leaves its rounds.</summary>

@@ -2,19 +2,16 @@ using System.Diagnostics;
 using System.Reflection;
 using System.Runtime.InteropServices;
 using TcpKv.Cli.Reports;
-using TcpKv.Client;
 
 namespace TcpKv.Cli.Compare;
 
 /// <summary>Describes the machine for a report. Reports get shared, so it names no host or user.</summary>
 internal static class MachineFacts
 {
-    private static readonly Assembly[] Measured = [typeof(MachineFacts).Assembly, typeof(ServerAddress).Assembly];
     private static readonly string[] TuningPrefixes = ["GC", "Tiered", "TC_", "ReadyToRun", "ThreadPool", "PROCESSOR_COUNT", "Jit", "Enable"];
 
-    public static bool IsDebugBuild => Array.Exists(Measured, assembly =>
-        assembly.GetCustomAttribute<AssemblyConfigurationAttribute>()?.Configuration == "Debug"
-        || assembly.GetCustomAttribute<DebuggableAttribute>()?.IsJITOptimizerDisabled == true);
+    public static bool IsDebugBuild => typeof(Tool).Assembly.GetCustomAttribute<AssemblyConfigurationAttribute>()?.Configuration == "Debug"
+        || typeof(Tool).Assembly.GetCustomAttribute<DebuggableAttribute>()?.IsJITOptimizerDisabled == true;
 
     public static IEnumerable<string> VariableNames => Environment.GetEnvironmentVariables().Keys.Cast<string>().Order(StringComparer.Ordinal);
 

@@ -83,12 +83,9 @@ internal sealed class Changes
         if (rows.Count > 0)
             Tables.Add(new TextTable(title, [new("Contender"), new("Metric"), new("Before"), new("After"), new("Change"), new("Finding")], rows, ""));
 
-        NoteOnlyIn("earlier", NamesOnlyIn(before, after).Select(name => $"{name} in {title}"));
-        NoteOnlyIn("later", NamesOnlyIn(after, before).Select(name => $"{name} in {title}"));
+        NoteOnlyIn("earlier", Present(before).Except(Present(after)).Select(name => $"{name} in {title}"));
+        NoteOnlyIn("later", Present(after).Except(Present(before)).Select(name => $"{name} in {title}"));
     }
-
-    private static IEnumerable<string> NamesOnlyIn(ScenarioResult scenario, ScenarioResult other) =>
-        Present(scenario).Except(Present(other));
 
     private static IEnumerable<string> Present(ScenarioResult scenario) =>
         scenario.Entries.Where(entry => entry.Unavailable is null).Select(entry => entry.Name);

@@ -41,18 +41,18 @@ internal sealed class Charts(Palette palette)
 
         // An interval from few rounds can be vast. It runs off the chart rather than squash the bars.
         double longest = ranking.Ranked.Max(ranking.Median);
-        double reach = Math.Min(ranking.Ranked.Max(entry => entry.Estimate(metric)!.Value.High), longest * 1.5);
+        double furthest = Math.Min(ranking.Ranked.Max(entry => entry.Estimate(metric)!.Value.High), longest * 1.5);
         foreach ((int row, Entry entry) in ranking.Ranked.Index())
         {
             Estimate estimate = entry.Estimate(metric)!.Value;
-            double high = Math.Min(estimate.High, reach);
+            double high = Math.Min(estimate.High, furthest);
             names.Labels.Add(Label(entry.Name));
             bars.Items.Add(new BarItem(estimate.Median) { Color = palette[entry.Name].Color });
             plot.Series.Add(Whisker(new DataPoint(estimate.Low, row), new DataPoint(high, row), Ink));
             plot.Annotations.Add(ValueLabel(estimate.Median, new DataPoint(high, row)));
         }
 
-        Axis values = ValueAxis(new LinearAxis { Minimum = 0, Maximum = reach > 0 ? reach * 1.32 : 1, IntervalLength = 70 }, AxisPosition.Bottom, UnitOf(metric));
+        Axis values = ValueAxis(new LinearAxis { Minimum = 0, Maximum = furthest > 0 ? furthest * 1.32 : 1, IntervalLength = 70 }, AxisPosition.Bottom, UnitOf(metric));
         plot.Axes.Add(names);
         plot.Axes.Add(values);
         return Export(plot, height: 125 + (30 * ranking.Ranked.Count));

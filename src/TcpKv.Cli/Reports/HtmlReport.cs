@@ -9,7 +9,6 @@ internal sealed class HtmlReport(RunResults results)
     private const string Policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
     private readonly Palette _palette = new(results);
-    private readonly bool _hasManyScenarios = results.AllScenarios().Skip(1).Any();
 
     /// <summary>The charts that the page shows, by a name for their files. <see cref="Render"/> fills it.</summary>
     public Dictionary<string, Chart> ChartFiles { get; } = [];
@@ -30,7 +29,7 @@ internal sealed class HtmlReport(RunResults results)
     private XElement Opening() => Tag(
         "header",
         Tag("h1", ReportText.Title),
-        ReportText.Conclusion(results).Select((paragraph, index) => Tag("p", index == 0 ? Class("verdict") : null, paragraph)),
+        ReportText.Conclusion(results).Select((paragraph, index) => Tag("p", index == 0 ? Class("lead") : null, paragraph)),
         Tag("p", Class("quiet"), $"{results.Machine.GetValueOrDefault(RunResults.ProcessorFact, "Unknown processor")}. {ReportText.Subtitle(results)}"),
         List("warnings", ReportText.Warnings(results)),
         results.Suites.Count < 2 ? null : Tag("nav", results.Suites.Select((suite, index) => Tag("a", new XAttribute("href", $"#suite-{index}"), suite.Name))));
@@ -46,7 +45,7 @@ internal sealed class HtmlReport(RunResults results)
         "section",
         Tag("h3", section.Title),
         Tag("p", Class("quiet"), section.Description),
-        _hasManyScenarios ? Tag("p", Class("finding"), section.Conclusion) : null,
+        section.Conclusion is not "" and string conclusion ? Tag("p", Class("finding"), conclusion) : null,
         Tag("div", Class("charts"), new Charts(_palette).Of(section).Select(chart => Figure(chart, section, suite))),
         Tag("div", Class(section.IsSweep ? "tables" : "single"), section.Summaries.Select(Table)),
         List("notes", section.Notes),

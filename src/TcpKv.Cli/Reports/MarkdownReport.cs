@@ -8,10 +8,6 @@ internal sealed partial class MarkdownReport
 {
     private readonly StringBuilder _text = new();
 
-    private MarkdownReport()
-    {
-    }
-
     public static string Of(RunResults results)
     {
         var report = new MarkdownReport();
@@ -56,8 +52,7 @@ internal sealed partial class MarkdownReport
         {
             Block("### ", section.Title);
             Block("", section.Description);
-            if (results.AllScenarios().Skip(1).Any())
-                Block("", section.Conclusion);
+            Block("", section.Conclusion);
             foreach (TextTable table in section.Summaries)
                 AddTable(table);
             List(section.Notes);
@@ -77,7 +72,7 @@ internal sealed partial class MarkdownReport
     private void AddTable(TextTable table)
     {
         Block("#### ", table.Title);
-        AddRow(table.Headings.Select(heading => Escape(heading.Unit == "" ? heading.Text : $"{heading.Text} ({heading.Unit})")));
+        AddRow(table.Headings.Select(heading => Escape(heading.OnOneLine)));
         AddRow(table.Headings.Select((_, column) => column == 0 ? "---" : "---:"));
         foreach (Row row in table.Rows)
             AddRow([Escape(row.Name), .. row.Cells.Select(cell => cell.IsBest ? $"**{Escape(cell.Text)}**" : Escape(cell.Text))]);

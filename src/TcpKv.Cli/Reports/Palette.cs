@@ -37,7 +37,7 @@ internal sealed class Palette
 
     public Palette(RunResults results)
     {
-        string[] others = [.. results.AllScenarios().SelectMany(scenario => scenario.Entries).Select(entry => entry.Name).Except(_styles.Keys)];
+        string[] others = [.. results.AllEntries().Select(entry => entry.Name).Except(_styles.Keys)];
         foreach ((int index, string name) in others.Index())
             _styles[name] = Spare[index % Spare.Length];
     }

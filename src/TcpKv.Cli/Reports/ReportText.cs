@@ -20,11 +20,10 @@ internal static class ReportText
     ];
 
     /// <summary>The paragraphs that a report leads with. Where an app got no verdict, a summary that named a winner would mislead.</summary>
-    public static List<string> Conclusion(RunResults results)
+    public static IEnumerable<string> Conclusion(RunResults results)
     {
-        List<Advice> advice = [.. Advice.For(results)];
-        bool hasSummary = !advice.Exists(one => one is { IsForApp: true, Kind: AdviceKind.NoVerdict });
-        return [.. hasSummary ? [Summary.Of(results)] : Array.Empty<string>(), .. advice.Select(one => one.Text)];
+        IEnumerable<string> verdicts = Verdict.For(results).Select(verdict => verdict.Text);
+        return Verdict.IsMissing(results) ? verdicts : verdicts.Prepend(Summary.Of(results));
     }
 
     public static string Subtitle(RunResults results)
@@ -38,7 +37,7 @@ internal static class ReportText
         if (results is { Completed: false, Failure: null })
             yield return "The run was interrupted. These are the rounds that it finished.";
 
-        string[] failed = [.. Entries(results).Where(entry => entry.Failure is not null).Select(entry => entry.Name).Distinct()];
+        string[] failed = [.. results.AllEntries().Where(entry => entry.Failure is not null).Select(entry => entry.Name).Distinct()];
         if (failed.Length > 0)
             yield return $"{Wording.List(failed)} failed. The cause is noted under the table.";
         foreach (string warning in Evidence.IdleDifferences(results).Concat(results.Warnings))
@@ -47,7 +46,5 @@ internal static class ReportText
 
     /// <summary>How each contender was started, or where it was reached.</summary>
     public static IEnumerable<KeyValuePair<string, string>> Servers(RunResults results) =>
-        Entries(results).Where(entry => entry.Server is not null).Select(entry => KeyValuePair.Create(entry.Name, entry.Server!)).Distinct();
-
-    private static IEnumerable<Entry> Entries(RunResults results) => results.AllScenarios().SelectMany(scenario => scenario.Entries);
+        results.AllEntries().Where(entry => entry.Server is not null).Select(entry => KeyValuePair.Create(entry.Name, entry.Server!)).Distinct();
 }

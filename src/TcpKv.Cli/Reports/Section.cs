@@ -12,8 +12,9 @@ internal sealed class Section(List<ScenarioResult> scenarios, RunResults results
 
     public string Description => (IsSweep ? "First point: " : "") + scenarios[0].Description;
 
-    public string Conclusion => IsSweep && Summary.Headline(scenarios) is { } headline
-        ? $"{headline.Name}: {Summary.Of(headline, results)}"
+    /// <summary>It is empty in a run with a single scenario, whose report opens with the same sentences.</summary>
+    public string Conclusion => results.AllScenarios().Count() == 1 ? ""
+        : IsSweep && Summary.Headline(scenarios) is { } headline ? $"{headline.Name}: {Summary.Of(headline, results)}"
         : Summary.Of(scenarios[0], results);
 
     /// <summary>The metrics to draw, of those that were measured.</summary>

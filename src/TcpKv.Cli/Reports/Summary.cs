@@ -17,7 +17,7 @@ internal static class Summary
             return $"In service: {Of(service, results)} At the peak: {Of(peak, results)}";
 
         ScenarioResult headline = Headline(scenarios);
-        return $"{headline.Name}: {Of(headline, results)} {Tally(scenarios, results)}".Trim();
+        return $"{headline.Name}: {Of(headline, results)} {CountWins(scenarios, results)}".Trim();
     }
 
     public static string Of(ScenarioResult scenario, RunResults results)
@@ -51,7 +51,7 @@ internal static class Summary
             : List(ranking.Leaders.Select(NameOf));
         return $"{names} tie for {best} ({WithUnit(range, metric)}).";
 
-        string NameOf(Entry entry) => Advice.Rejects(entry, scenario, results) ? $"{entry.Name} (not advised)" : entry.Name;
+        string NameOf(Entry entry) => Verdict.Rejects(entry, scenario, results) ? $"{entry.Name} (not advised)" : entry.Name;
     }
 
     /// <summary>Holds the leader against the baseline and the best of each other kind, so that Kestrel's best is never left out.</summary>
@@ -78,7 +78,7 @@ internal static class Summary
         return margins.Count == 0 ? "" : $"{leader.Name} is {List(margins)}.";
     }
 
-    private static string Tally(List<ScenarioResult> scenarios, RunResults results)
+    private static string CountWins(List<ScenarioResult> scenarios, RunResults results)
     {
         var outcomes = scenarios.Select(scenario => AgainstKestrel(new Ranking(WithoutRejected(scenario, results), results.MetricOf(scenario.RankBy))))
             .Where(outcome => outcome != Outcome.Unknown)
@@ -91,7 +91,7 @@ internal static class Summary
     }
 
     private static ScenarioResult WithoutRejected(ScenarioResult scenario, RunResults results) =>
-        scenario with { Entries = scenario.Entries.FindAll(entry => !Advice.Rejects(entry, scenario, results)) };
+        scenario with { Entries = scenario.Entries.FindAll(entry => !Verdict.Rejects(entry, scenario, results)) };
 
     private static Outcome AgainstKestrel(Ranking ranking) =>
         ranking.Ranked.Find(entry => entry.Kind == ContenderKind.Model) is { } model

@@ -5,7 +5,10 @@ namespace TcpKv.Cli.Reports;
 /// <summary>A table as plain text, which the terminal, Markdown and HTML each lay out in their own way.</summary>
 internal sealed record TextTable(string Title, List<Heading> Headings, List<Row> Rows, string Caption);
 
-internal sealed record Heading(string Text, string Unit = "");
+internal sealed record Heading(string Text, string Unit = "")
+{
+    public string OnOneLine => Unit == "" ? Text : $"{Text} ({Unit})";
+}
 
 /// <summary>The name belongs under a table's first heading, and the cells under the rest.</summary>
 internal sealed record Row(string Name, List<Cell> Cells);
@@ -59,13 +62,11 @@ internal static class Tables
                 ? ValueCell(entry, metric, rankings[index])
                 : new Cell(NoValue))]));
         return new TextTable(
-            TitleOf(metric),
+            new Heading(Capitalized(metric.Label), metric.Unit).OnOneLine,
             [new(points[0].Sweep!.Axis), .. points.Select(point => new Heading(Number(point.Sweep!.X)))],
             [.. rows],
             "");
     }
-
-    public static string TitleOf(Metric metric) => Capitalized(metric.Label) + (metric.Unit == "" ? "" : $" ({metric.Unit})");
 
     private static Cell ValueCell(Entry entry, Metric metric, Ranking? ranking)
     {
@@ -96,7 +97,7 @@ internal static class Tables
         if (ratio.High > ratio.Low * WidestInterval)
             return new Cell($"{factor} (very wide)", Brief: $"{factor} wide");
 
-        return new Cell($"{factor} ({Factor(ratio.Low)}–{Factor(ratio.High)})", Brief: $"{factor} ±{Percent(ratio.Reach)}");
+        return new Cell($"{factor} ({Factor(ratio.Low)}–{Factor(ratio.High)})", Brief: $"{factor} ±{Percent(ratio.RelativeError)}");
     }
 
     private static string Caption(Ranking ranking, Entry? baseline)

@@ -4,8 +4,8 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>A user's own program, which is started once for each contender.</summary>
-/// <param name="Name">What its rows begin with. Empty if it is the only one and was given none.</param>
-/// <param name="Words">Its command.</param>
+/// <param name="Name">What the names of its rows begin with. It is empty for a single program that was given no name.</param>
+/// <param name="Words">The program and its arguments.</param>
 internal sealed partial record App(string Name, IReadOnlyList<string> Words)
 {
     /// <summary>What its first copy showed. Null until that has run.</summary>
@@ -15,12 +15,12 @@ internal sealed partial record App(string Name, IReadOnlyList<string> Words)
     public bool IsOwn { get; init; }
 
     /// <summary>Reads <c>[NAME=]COMMAND</c>.</summary>
-    /// <exception cref="FormatException">It is no command.</exception>
+    /// <exception cref="FormatException">The command is empty or malformed, or the name is too long.</exception>
     public static App Parse(string text, string usualName)
     {
         Match named = NamedCommand().Match(text);
         string name = named.Success ? named.Groups[1].Value : usualName;
-        Contenders.RequireFitName(name);
+        Contenders.ValidateName(name);
         return new App(name, CommandWords.Split(text[named.Length..]));
     }
 
@@ -33,7 +33,7 @@ internal sealed partial record App(string Name, IReadOnlyList<string> Words)
         StopsSpinning = model.StopsSpinning || (model.Kind == ContenderKind.Model && Facts is { Report.IsTransport: true }),
     };
 
-    /// <summary>The rows that the advice needs.</summary>
+    /// <summary>The rows that the verdict needs.</summary>
     public IEnumerable<Contender> UsualModels() => Facts is { Report: { IsTransport: false } report }
         ? Contenders.ForLibraryApp.Prepend(Contenders.Running(report.Setting)).Distinct()
         : Contenders.ForWebApp;

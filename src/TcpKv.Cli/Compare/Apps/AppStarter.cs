@@ -29,29 +29,70 @@ internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayC
     private static readonly TimeSpan ProbeInterval = TimeSpan.FromSeconds(0.5);
 
     private readonly App _app = contender.App!;
-    private long _probedAt = Stopwatch.GetTimestamp();
-    private bool _isOpen;
 
     /// <exception cref="ContenderException">It didn't start.</exception>
-    /// <exception cref="CompareException">It ignores the setting.</exception>
+    /// <exception cref="CompareException">It doesn't listen through TcpKv, or it ignores the setting.</exception>
     public async Task<(ServerProcess Process, IPEndPoint EndPoint)> StartAsync(CorePlan cores, TimeSpan timeout, CancellationToken cancellation)
     {
-        var expectation = new Expectation(IsOurs, timeout) { Where = $" on port {ports.EndPoint.Port}", CheckAsync = RefuseIfOpenWithoutEngineAsync, Hint = Hint };
-        ServerProcess process = await ServerProcess.StartAsync(Describe(), contender, expectation, cores, cancellation);
-        EngineReport report = process.Report;
+        var process = new ServerProcess(CreateStartInfo(), contender, cores);
+        try
+        {
+            await WaitUntilListeningAsync(process, timeout, cancellation);
+            RequireSetting(process.Report);
+            return (process, Reachable(process.EndPoint));
+        }
+        catch
+        {
+            process.Dispose();
+            throw;
+        }
+    }
+
+    private async Task WaitUntilListeningAsync(ServerProcess process, TimeSpan timeout, CancellationToken cancellation)
+    {
+        for (long start = Stopwatch.GetTimestamp(); !await ReportsPortWithinAsync(ProbeInterval);)
+        {
+            if (!_app.IsOwn && await IsPortOpenAsync(cancellation) && !await ReportsPortWithinAsync(ReportDelay))
+                throw new CompareException($"--App: the program listens, but not through TcpKv, so every model would be the same. {WhyNotThroughTcpKv(process.Hook)}");
+            if (Stopwatch.GetElapsedTime(start) > timeout && !await ReportsPortWithinAsync(TimeSpan.Zero))
+            {
+                string instead = process.ReportedEndPoints() is [_, ..] others ? $" It listens on {string.Join(", ", others)}." : "";
+                throw process.Failure($"The server did not listen on port {ports.EndPoint.Port} within {timeout.TotalSeconds} s.{instead} {Hint(process)}".Trim());
+            }
+        }
+
+        async Task<bool> ReportsPortWithinAsync(TimeSpan time)
+        {
+            try
+            {
+                return await process.WaitUntilListeningAsync(port => port.Address?.Port == ports.EndPoint.Port, time, cancellation);
+            }
+            catch (ContenderException error) when (process.HasExited && !error.IsUnavailable)
+            {
+                throw new ContenderException($"{error.Message} {Hint(process)}".Trim(), error.Output);
+            }
+        }
+    }
+
+    private void RequireSetting(EngineReport report)
+    {
+        const string Remedy = "Take that setting out of its code and its command line, so that the environment's counts.";
         EngineSetting asked = contender.Setting ?? report.Setting;
 
         // On Linux, Auto runs Kestrel's sockets only in an app that has turned TcpKv off.
         bool runsModel = asked.Model == Contenders.Auto.Name ? report.Model != Contenders.Kestrel.Name || !OperatingSystem.IsLinux() : report.Model == asked.Model;
-        if (runsModel && report.InlineCompletions == asked.InlineCompletions)
-            return (process, Reachable(process.EndPoint(IsOurs)));
-
-        process.Dispose();
-        const string Advice = "Take that setting out of its code and its command line, so that the environment's counts.";
-        throw runsModel
-            ? new ContenderException($"It sets InlineCompletions by itself. {Advice}") { IsUnavailable = true }
-            : new CompareException($"--App: asked for TcpServer:Model={asked.Model}, the program ran {report.Model}. {Advice}");
+        if (!runsModel)
+            throw new CompareException($"--App: asked for TcpServer:Model={asked.Model}, the program ran {report.Model}. {Remedy}");
+        if (report.InlineCompletions != asked.InlineCompletions)
+            throw new ContenderException($"It sets InlineCompletions by itself. {Remedy}") { IsUnavailable = true };
     }
+
+    private static string WhyNotThroughTcpKv(HookProgress hook) => hook switch
+    {
+        HookProgress.None => HookDidNotRun,
+        HookProgress.Loaded => NotAttached,
+        _ => "The port is served by sockets of its own, or by another transport than Kestrel's.",
+    };
 
     private static string Hint(ServerProcess process) =>
         process.Hook != HookProgress.None ? (process.HasExited ? "" : "Several copies run at once, so each must listen on {port}, or on ASPNETCORE_URLS if its command has none.")
@@ -59,15 +100,13 @@ internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayC
         : process.HasExited ? "No .NET code of it was seen to run."
         : HookDidNotRun;
 
-    private bool IsOurs(ReportedPort port) => port.Address?.Port == ports.EndPoint.Port;
-
     private IPEndPoint Reachable(IPEndPoint bound) =>
         IPAddress.IsLoopback(ports.EndPoint.Address) && !bound.Address.Equals(IPAddress.Any) && !bound.Address.Equals(IPAddress.IPv6Any) ? bound : ports.EndPoint;
 
-    private ProcessStartInfo Describe()
+    private ProcessStartInfo CreateStartInfo()
     {
         string[] words = ports.Fill(_app.Words);
-        ProcessStartInfo start = _app.IsOwn ? ChildProcess.OwnProgram(Tool.Name, words) : ChildProcess.Withholding(new ProcessStartInfo(words[0], words[1..]));
+        ProcessStartInfo start = _app.IsOwn ? ChildProcess.OwnProgram(Tool.Name, words) : ChildProcess.WithoutServerVariables(new ProcessStartInfo(words[0], words[1..]));
         IDictionary<string, string?> variables = start.Environment;
         string hook = typeof(HookContract).Assembly.Location;
         variables[HookContract.HooksVariable] = variables.TryGetValue(HookContract.HooksVariable, out string? others) && others is [_, ..]
@@ -86,25 +125,10 @@ internal sealed class AppStarter(Contender contender, AppPorts ports, ThrowawayC
         return start;
     }
 
-    private async Task RefuseIfOpenWithoutEngineAsync(ServerProcess process, CancellationToken cancellation)
+    private async Task<bool> IsPortOpenAsync(CancellationToken cancellation)
     {
-        TimeSpan sinceProbe = Stopwatch.GetElapsedTime(_probedAt);
-        if (_isOpen && sinceProbe > ReportDelay)
-        {
-            string cause = process.Hook switch
-            {
-                HookProgress.None => HookDidNotRun,
-                HookProgress.Loaded => NotAttached,
-                _ => "The port is served by sockets of its own, or by another transport than Kestrel's.",
-            };
-            throw new CompareException($"--App: the program listens, but not through TcpKv, so every model would be the same. {cause}");
-        }
-        if (_isOpen || _app.IsOwn || sinceProbe < ProbeInterval)
-            return;
-
-        _probedAt = Stopwatch.GetTimestamp();
         using var socket = new Socket(ports.EndPoint.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
         await socket.ConnectAsync(ports.EndPoint, cancellation).AsTask().ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        _isOpen = socket.Connected && !Dialer.IsConnectedToItself(socket);
+        return socket.Connected && !Dialer.IsConnectedToItself(socket);
     }
 }

@@ -16,7 +16,7 @@ internal static class FirstCopy
     /// <summary>Where some errors are allowed, one failure of a request may be chance.</summary>
     private const int TriesWhereErrorsAreAllowed = 3;
 
-    /// <summary>Three copies with this many each leave a few of a stock PostgreSQL's 100 connections for their background jobs.</summary>
+    /// <summary>Three copies with this many connections each leave a few of a stock PostgreSQL's 100 connections for their background jobs.</summary>
     private const int ShareOfDatabase = 30;
 
     private const int MostTimingSlices = 4;
@@ -24,7 +24,7 @@ internal static class FirstCopy
     private static readonly TimeSpan MostTime = TimeSpan.FromSeconds(5);
     private static readonly TimeSpan TimingSlice = TimeSpan.FromSeconds(0.5);
 
-    /// <summary>In a slice of any length a connection sends one request. This one is over before the reply comes.</summary>
+    /// <summary>A connection always sends its first request, and a slice this short is over before it can send a second.</summary>
     private static readonly TimeSpan OneRequest = TimeSpan.FromMicroseconds(1);
 
     /// <param name="app">The program.</param>

@@ -5,7 +5,7 @@ using TcpKv.Cli.Load;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>Many listeners, of which the first speaks: again as soon as all have heard its last message.</summary>
+/// <summary>Many subscribers. The first one also sends a message, and sends the next as soon as all have received it.</summary>
 internal sealed class FanOutLoop : ConnectionLoop<Connection>
 {
     public const int MessageBytes = 64;
@@ -13,39 +13,39 @@ internal sealed class FanOutLoop : ConnectionLoop<Connection>
     private const int MaxConnectsAtOnce = 256;
     private const long ReplyTimeout = 10 * Clock.Second;
 
-    private readonly Talk _talk;
+    private readonly Delivery _delivery;
     private string? _failure;
 
-    public FanOutLoop(int listeners)
-        : this(listeners, new Talk())
+    public FanOutLoop(int subscribers)
+        : this(subscribers, new Delivery())
     {
     }
 
-    private FanOutLoop(int listeners, Talk talk)
-        : base([.. Enumerable.Range(0, listeners).Select(slot => new Connection(slot, new Listening(talk)))], SocketSet.Create(listeners)) => _talk = talk;
+    private FanOutLoop(int subscribers, Delivery delivery)
+        : base([.. Enumerable.Range(0, subscribers).Select(slot => new Connection(slot, new Subscriber(delivery)))], SocketSet.Create(subscribers)) => _delivery = delivery;
 
     public void Join(IPEndPoint server, CancellationToken cancellation)
     {
         foreach (Connection[] wave in Connections.Chunk(MaxConnectsAtOnce))
         {
-            _talk.Unheard += wave.Length;
+            _delivery.Pending += wave.Length;
             foreach (Connection connection in wave)
                 Connect(connection, server.Serialize());
-            WaitUntilAllHaveHeard(cancellation);
+            WaitUntilDelivered(cancellation);
         }
     }
 
     /// <summary>Sends at least one message. The tally counts each delivery.</summary>
-    public Tally Speak(TimeSpan duration, CancellationToken cancellation)
+    public Tally Broadcast(TimeSpan duration, CancellationToken cancellation)
     {
         Tally = new Tally();
         long endAt = Clock.Now + Clock.FromSeconds(duration.TotalSeconds);
         do
         {
-            _talk.Begin(Connections.Length);
-            Output.Write(_talk.Message);
+            _delivery.Begin(Connections.Length);
+            Output.Write(_delivery.Message);
             Send(Connections[0]);
-            WaitUntilAllHaveHeard(cancellation);
+            WaitUntilDelivered(cancellation);
         }
         while (Clock.Now < endAt);
         return Tally;
@@ -57,18 +57,18 @@ internal sealed class FanOutLoop : ConnectionLoop<Connection>
 
     protected override void OnFailed(Connection connection, ErrorKind kind, string message) => _failure ??= $"{kind}: {message}";
 
-    private void WaitUntilAllHaveHeard(CancellationToken cancellation)
+    private void WaitUntilDelivered(CancellationToken cancellation)
     {
-        for (long giveUpAt = Clock.Now + ReplyTimeout; _talk.Unheard > 0; Poll(giveUpAt))
+        for (long giveUpAt = Clock.Now + ReplyTimeout; _delivery.Pending > 0; Poll(giveUpAt))
         {
             cancellation.ThrowIfCancellationRequested();
             if (_failure is not null || Clock.Now > giveUpAt)
-                throw new ContenderException(_failure ?? $"{_talk.Unheard:N0} connections got nothing within {Clock.ToSeconds(ReplyTimeout)} s.");
+                throw new ContenderException(_failure ?? $"{_delivery.Pending:N0} connections got nothing within {Clock.ToSeconds(ReplyTimeout)} s.");
         }
     }
 
     /// <summary>The message that is on its way. The first is the server's greeting.</summary>
-    private sealed class Talk
+    private sealed class Delivery
     {
         public byte[] Message { get; private set; } = "\n"u8.ToArray();
 
@@ -76,34 +76,34 @@ internal sealed class FanOutLoop : ConnectionLoop<Connection>
 
         public long SentAt { get; private set; }
 
-        public int Unheard { get; set; }
+        public int Pending { get; set; }
 
-        public void Begin(int listeners)
+        public void Begin(int subscribers)
         {
             Number++;
             Message = Encoding.ASCII.GetBytes($"{Number}\n".PadLeft(MessageBytes, '.'));
             SentAt = Clock.Now;
-            Unheard = listeners;
+            Pending = subscribers;
         }
     }
 
-    private sealed class Listening(Talk talk) : Conversation
+    private sealed class Subscriber(Delivery delivery) : Conversation
     {
         public override IEnumerable<(long DueAt, int Count)> Unanswered => [];
 
-        public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt) => throw new NotSupportedException("A listener asks nothing.");
+        public override void WriteRequests(ArrayBufferWriter<byte> output, int count, long dueAt) => throw new NotSupportedException("A subscriber asks nothing.");
 
         public override int ReadReplies(ReadOnlySpan<byte> input, long now, Tally tally)
         {
-            if (Replies > talk.Number)
+            if (Replies > delivery.Number)
                 throw Unrequested();
-            if (!talk.Message.AsSpan().StartsWith(input))
-                throw WrongValue(talk.Message, input);
-            if (input.Length < talk.Message.Length)
+            if (!delivery.Message.AsSpan().StartsWith(input))
+                throw WrongValue(delivery.Message, input);
+            if (input.Length < delivery.Message.Length)
                 return 0;
 
-            tally.Answer(talk.SentAt, now);
-            talk.Unheard--;
+            tally.Answer(delivery.SentAt, now);
+            delivery.Pending--;
             InFlight++;
             Retire();
             return input.Length;

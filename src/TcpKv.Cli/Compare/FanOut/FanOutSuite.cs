@@ -40,8 +40,8 @@ internal sealed class FanOutSuite : Suite
                 loop.Join(slice.Server.EndPoint, cancellation);
 
                 // The first message makes each connection's buffers.
-                loop.Speak(TimeSpan.Zero, cancellation);
-                await slice.Server.RestAsync(cancellation);
+                loop.Broadcast(TimeSpan.Zero, cancellation);
+                await slice.Server.WaitUntilIdleAsync(cancellation);
                 return Measure(loop, slice, cancellation);
             },
             cancellation);
@@ -51,7 +51,7 @@ internal sealed class FanOutSuite : Suite
             CpuMeter meter = slice.NewMeter();
             meter.Start();
             long start = Stopwatch.GetTimestamp();
-            Tally tally = loop.Speak(slice.Duration, cancellation);
+            Tally tally = loop.Broadcast(slice.Duration, cancellation);
             var reading = new Reading { [Metrics.Rate] = tally.Answered / Stopwatch.GetElapsedTime(start).TotalSeconds };
             meter.Stop();
             return meter.AddTo(reading.WithLatency(tally.Latency), tally.Answered);

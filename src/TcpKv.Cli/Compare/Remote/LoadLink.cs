@@ -82,7 +82,7 @@ internal sealed class LoadLink : IDisposable
     public void Dispose()
     {
         _link.Dispose();
-        _process.Dismiss(ExitTimeout);
+        _process.CloseInputAndDispose(ExitTimeout);
     }
 
     private async Task AwaitGreetingAsync(CancellationToken cancellation)

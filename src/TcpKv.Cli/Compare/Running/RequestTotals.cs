@@ -4,7 +4,7 @@ using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Compare;
 
-/// <summary>One entrant's requests from all its slices. A stall that hits one slice in ten is in no median of slices, but shows here.</summary>
+/// <summary>One row's requests from all its slices. A stall that hits one slice in ten is in no median of slices, but shows here.</summary>
 internal sealed class RequestTotals
 {
     private readonly LongHistogram _latency = Tally.NewHistogram();
@@ -13,7 +13,7 @@ internal sealed class RequestTotals
     private long _missed;
     private string? _firstErrors;
 
-    /// <param name="result">A slice's.</param>
+    /// <param name="result">What one slice measured.</param>
     /// <param name="isTimed">False for a slice that is too short for its latencies to count.</param>
     public void Add(LoadResult result, bool isTimed)
     {

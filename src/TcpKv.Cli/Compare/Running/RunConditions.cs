@@ -25,7 +25,7 @@ internal static class RunConditions
             run.Warn("Servers and load run on two hardware threads of one physical core, so they slow each other.");
         if (run.Settings.NoWarmUp)
             run.Warn("There was no warm-up, so the figures include the time that the runtime took to compile the servers.");
-        if (List(MachineFacts.VariableNames.Where(ChildProcess.IsWithheld)) is not "" and string withheld)
+        if (List(MachineFacts.VariableNames.Where(ChildProcess.IsServerVariable)) is not "" and string withheld)
             run.Warn($"The servers were started without {withheld}, which would have changed their options.");
     }
 
@@ -43,7 +43,7 @@ internal static class RunConditions
         return cause;
     }
 
-    /// <summary>Where the load client is the limit, rates tell of the client. What a request costs the server still tells of the server.</summary>
+    /// <summary>Where the load client is the limit, the rates measure the client, so the server's CPU per request decides the ranking.</summary>
     public static void ChooseRanking(ScenarioResult scenario) =>
         scenario.RankBy = (PacedByLoad(scenario).Any() && Measured(scenario).All(entry => entry.Estimate(Metrics.CpuPerRequest) is not null)
             ? Metrics.CpuPerRequest
@@ -62,7 +62,12 @@ internal static class RunConditions
         }
 
         foreach (Entry entry in scenario.Entries)
-            NoteWeaknesses(entry);
+        {
+            if (Ranking.LeftClientsUnserved(entry))
+                entry.Notes.Add("It never served some of its clients, so it is not ranked and ran no further round.");
+            if (entry.Estimate(Metrics.IdleCpuPercent)?.Median > SpinningPercent)
+                entry.Notes.Add("It keeps a core busy even when no client sends anything.");
+        }
 
         if (Statistics.Estimate(scenario.Entries.SelectMany(entry => entry.Values(Metrics.OtherLoad.Key))) is { Median: > OtherLoadPercent })
         {
@@ -72,14 +77,6 @@ internal static class RunConditions
 
         if (KernelFiles.PortsWaiting() > KernelFiles.LocalPortCount() / 2)
             run.Warn("Closed connections hold over half of the local ports, which slows new ones. Set net.ipv4.tcp_tw_reuse to 2.");
-    }
-
-    private static void NoteWeaknesses(Entry entry)
-    {
-        if (Ranking.LeftClientsUnserved(entry))
-            entry.Notes.Add("It never served some of its clients, so it is not ranked and ran no further round.");
-        if (entry.Estimate(Metrics.IdleCpu)?.Median > SpinningPercent)
-            entry.Notes.Add("It keeps a core busy even when no client sends anything.");
     }
 
     private static List<Entry> Measured(ScenarioResult scenario) => new Ranking(scenario, Metrics.Rate).Ranked;

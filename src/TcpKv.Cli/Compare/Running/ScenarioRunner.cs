@@ -25,27 +25,27 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
             run.Results.Declare([Metrics.Interrupts]);
             _result.Columns.Add(Metrics.Interrupts.Key);
         }
-        RowState[] rows = [.. scenario.Entrants.Zip(_result.Entries, (entrant, entry) => new RowState(entrant, entry))];
+        RowState[] rows = [.. scenario.Rows.Zip(_result.Entries, (plan, entry) => new RowState(plan, entry))];
         foreach (RowState row in rows)
-            row.Entry.Unavailable = RunConditions.WhyNotRunnable(row.Entrant.Trial, run);
+            row.Entry.Unavailable = RunConditions.WhyNotRunnable(row.Plan.Trial, run);
 
-        await MeasureAsync([.. rows.Where(row => !row.Entrant.Contender.RunsAlone)]);
-        foreach (RowState row in rows.Where(row => row.Entrant.Contender.RunsAlone))
+        await MeasureAsync([.. rows.Where(row => !row.Plan.Contender.RunsAlone)]);
+        foreach (RowState row in rows.Where(row => row.Plan.Contender.RunsAlone))
         {
             row.Entry.Notes.Add("It would slow the others' slices, so its rounds came after theirs.");
             await MeasureAsync([row]);
-            servers.Close(row.Entrant);
+            servers.Close(row.Plan);
         }
 
         foreach (RowState row in rows.Where(row => row.Entry.Works()))
-            JudgeErrors(row);
+            CheckErrorShare(row);
         RunConditions.Review(_result, run);
         run.Save();
         return _result;
     }
 
-    /// <summary>One slice has too few requests to hold against a percentage.</summary>
-    private void JudgeErrors(RowState row)
+    /// <summary>Errors are held against --MaxErrorPercent only at the end, since one slice has too few requests for a percentage.</summary>
+    private void CheckErrorShare(RowState row)
     {
         if (row.Requests.DescribeErrors() is not { } errors)
             return;
@@ -58,9 +58,9 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
 
     private async Task MeasureAsync(RowState[] rows)
     {
-        servers.KeepOnly(rows.Select(row => row.Entrant).Where(entrant => !entrant.Trial.NeedsNewServer));
+        servers.KeepOnly(rows.Select(row => row.Plan).Where(plan => !plan.Trial.NeedsNewServer));
         if (!run.Settings.NoWarmUp)
-            await WarmUpAsync([.. rows.Where(row => !row.Entrant.Trial.NeedsNewServer)]);
+            await WarmUpAsync([.. rows.Where(row => !row.Plan.Trial.NeedsNewServer)]);
 
         Dictionary<RowState, DispatchCounts?> before = await ReadDispatchCountsAsync(rows);
         await (scenario.HasShortSlices ? MeasureInShortSlicesAsync(rows) : MeasureInFixedRoundsAsync(rows));
@@ -78,7 +78,7 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         return rows.Where(row => row.Entry.Kind == ContenderKind.Model).ToDictionary(row => row, row => ProcessOf(row)?.ReadCounters().Dispatch);
     }
 
-    private ServerProcess? ProcessOf(RowState row) => servers.Find(row.Entrant)?.Process;
+    private ServerProcess? ProcessOf(RowState row) => servers.Find(row.Plan)?.Process;
 
     private async Task MeasureInFixedRoundsAsync(RowState[] rows)
     {
@@ -98,10 +98,10 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         double precision = run.Settings.PrecisionPercent;
         var plan = new ShortSlices(scenario.Schedule, rows.Length, seconds, precision);
         long start = Stopwatch.GetTimestamp();
-        double reach = double.PositiveInfinity;
+        double relativeError = double.PositiveInfinity;
         for (int round = 0; rows.Any(row => row.IsActive); round++)
         {
-            run.Status($"{scenario.Name}: round {round + 1}{(round < ShortSlices.LeastRounds / 2 ? "" : $", within ±{Wording.Percent(reach)}")}");
+            run.Status($"{scenario.Name}: round {round + 1}{(round < ShortSlices.LeastRounds / 2 ? "" : $", within ±{Wording.Percent(relativeError)}")}");
             Dictionary<RowState, Reading> longSlices = plan.HasLongSlice(round) ? await RunSlicesAsync(rows, LongSlice) : [];
             long shortStart = Stopwatch.GetTimestamp();
             List<KeyValuePair<RowState, Reading>> slices = [];
@@ -110,13 +110,13 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
             RecordRound(slices.GroupBy(slice => slice.Key, slice => slice.Value)
                 .ToDictionary(own => own.Key, own => ShortSlices.Join([.. own], longSlices.GetValueOrDefault(own.Key))));
 
-            reach = ShortSlices.WidestReach(_result, run.Results.MetricOf(_result.RankBy));
-            if (plan.IsPreciseEnough(round + 1, reach) || (Stopwatch.GetElapsedTime(start) + Stopwatch.GetElapsedTime(shortStart)).TotalSeconds > seconds)
+            relativeError = ShortSlices.LargestRelativeError(_result, run.Results.MetricOf(_result.RankBy));
+            if (plan.IsPreciseEnough(round + 1, relativeError) || (Stopwatch.GetElapsedTime(start) + Stopwatch.GetElapsedTime(shortStart)).TotalSeconds > seconds)
                 break;
         }
-        if (100 * reach > precision && rows.Any(row => row.IsActive))
+        if (100 * relativeError > precision && rows.Any(row => row.IsActive))
         {
-            string worst = reach < 1 ? $"only to ±{Wording.Percent(reach)}" : "hardly at all";
+            string worst = relativeError < 1 ? $"only to ±{Wording.Percent(relativeError)}" : "hardly at all";
             _result.Notes.Add($"The noise prevented an answer within ±{Wording.Number(precision)}%: the least certain ratio is known {worst}. Raise --MaxSeconds, or quiet the machine.");
         }
     }
@@ -146,7 +146,7 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         if (loaded.Cores is not { } loadedCores)
             return;
 
-        // A copy that runs alone, or that had not started yet, was watched in no other's slice.
+        // A copy that runs alone, or that had not started yet, was not watched during another copy's slice.
         if (idle.Cores is null)
         {
             idle.Start();
@@ -172,7 +172,7 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
 
     private async Task WarmUpAsync(RowState[] rows)
     {
-        var cold = rows.Where(row => row.IsActive && servers.Find(row.Entrant) is not { IsWarm: true }).ToDictionary(row => row, _ => new WarmUp());
+        var cold = rows.Where(row => row.IsActive && servers.Find(row.Plan) is not { IsWarm: true }).ToDictionary(row => row, _ => new WarmUp());
         while (cold.Count > 0)
         {
             Task interval = Task.Delay(WarmUp.Interval, cancellation);
@@ -197,7 +197,7 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         void Finish(RowState row, WarmUp warmUp)
         {
             cold.Remove(row);
-            servers.Find(row.Entrant)?.IsWarm = true;
+            servers.Find(row.Plan)?.IsWarm = true;
             if (!warmUp.HasSettled)
                 row.Entry.Notes.Add("It was still getting faster when its warm-up ran out.");
         }
@@ -206,11 +206,11 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
     /// <returns>Null if the contender failed, which its entry then says.</returns>
     private async Task<Reading?> RunSliceAsync(RowState row, TimeSpan duration, bool isWarmUp, List<CpuWindow> windows)
     {
-        Trial trial = row.Entrant.Trial;
+        Trial trial = row.Plan.Trial;
         ServerUnderTest? server = null;
         try
         {
-            server = await servers.GetAsync(row.Entrant, cancellation);
+            server = await servers.GetAsync(row.Plan, cancellation);
             NoteChoice(row, server);
 
             double idleShare = scenario.HasTextbookModels && !isWarmUp ? await WatchIdleAsync(server) : double.NaN;
@@ -223,29 +223,29 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
             };
             Reading reading = await trial.RunAsync(slice, cancellation);
             cancellation.ThrowIfCancellationRequested();
-            reading[Metrics.IdleCpu] = 100 * idleShare;
+            reading[Metrics.IdleCpuPercent] = 100 * idleShare;
 
             // Clients that were never served may still fill its queue, and would be served in its next slice.
             if (trial.NeedsNewServer || reading.GetValueOrDefault(Metrics.Unserved) > 0)
-                servers.Close(row.Entrant);
+                servers.Close(row.Plan);
             else if (!isShort)
-                await server.RestAsync(cancellation);
+                await server.WaitUntilIdleAsync(cancellation);
             return reading;
         }
         catch (Exception error) when (error is ContenderException or CliException or SocketException or IOException)
         {
             run.Fail(row.Entry, await ServerProcess.ExplainAsync(error, server?.Process, cancellation));
-            servers.Close(row.Entrant);
+            servers.Close(row.Plan);
             return null;
         }
     }
 
     private void NoteChoice(RowState row, ServerUnderTest server)
     {
-        if (row.Entrant.Contender.Setting?.Model != Contenders.Auto.Name || scenario.Regime == Regime.Curve)
+        if (row.Plan.Contender.Setting?.Model != Contenders.Auto.Name || scenario.Regime == Regime.Curve)
             return;
 
-        string choice = $"{(row.Entrant.Contender.App is null ? "Auto" : "TcpKv")} chose {server.Process!.Report.Model}.";
+        string choice = $"{(row.Plan.Contender.App is null ? "Auto" : "TcpKv")} chose {server.Process!.Report.Model}.";
         if (!_result.Notes.Contains(choice))
             _result.Notes.Add(choice);
     }
@@ -257,9 +257,9 @@ internal sealed class ScenarioRunner(CompareRun run, Scenario scenario, ServerPo
         return await server.CpuShareAsync(IdleWatch, cancellation);
     }
 
-    private sealed class RowState(Entrant entrant, Entry entry)
+    private sealed class RowState(RowPlan plan, Entry entry)
     {
-        public Entrant Entrant => entrant;
+        public RowPlan Plan => plan;
 
         public Entry Entry => entry;
 

@@ -7,18 +7,18 @@ internal sealed class ServerPool(Testbed testbed) : IDisposable
 {
     private readonly Dictionary<(string Name, string Command, LoadProtocol Protocol, bool UsesTls), ServerUnderTest> _open = [];
 
-    /// <summary>Entrants with the same key share a server.</summary>
-    public static (string, string, LoadProtocol, bool) KeyOf(Entrant entrant) =>
-        (entrant.Contender.Name, entrant.Contender.ToString(), entrant.Trial.Protocol, entrant.Trial.UsesTls);
+    /// <summary>Rows with the same key share a server.</summary>
+    public static (string, string, LoadProtocol, bool) KeyOf(RowPlan row) =>
+        (row.Contender.Name, row.Contender.ToString(), row.Trial.Protocol, row.Trial.UsesTls);
 
-    public async Task<ServerUnderTest> GetAsync(Entrant entrant, CancellationToken cancellation)
+    public async Task<ServerUnderTest> GetAsync(RowPlan row, CancellationToken cancellation)
     {
-        if (!_open.TryGetValue(KeyOf(entrant), out ServerUnderTest? server))
-            _open[KeyOf(entrant)] = server = await testbed.StartAsync(entrant.Contender, entrant.Trial, cancellation);
+        if (!_open.TryGetValue(KeyOf(row), out ServerUnderTest? server))
+            _open[KeyOf(row)] = server = await testbed.StartAsync(row.Contender, row.Trial, cancellation);
         return server;
     }
 
-    /// <summary>A runtime sizes itself for the cores that it starts on, so other cores take new servers.</summary>
+    /// <summary>A runtime sizes itself for the cores that it starts on, so a move to other cores needs new servers.</summary>
     public void MoveTo(CorePlan cores)
     {
         if (cores == testbed.Cores)
@@ -28,20 +28,20 @@ internal sealed class ServerPool(Testbed testbed) : IDisposable
         testbed.Use(cores);
     }
 
-    public ServerUnderTest? Find(Entrant entrant) => _open.GetValueOrDefault(KeyOf(entrant));
+    public ServerUnderTest? Find(RowPlan row) => _open.GetValueOrDefault(KeyOf(row));
 
-    public void Close(Entrant entrant)
+    public void Close(RowPlan row)
     {
-        if (_open.Remove(KeyOf(entrant), out ServerUnderTest? server))
+        if (_open.Remove(KeyOf(row), out ServerUnderTest? server))
             server.Dispose();
     }
 
-    /// <summary>Closes every connection, and stops the servers that these entrants don't use.</summary>
-    public void KeepOnly(IEnumerable<Entrant> entrants)
+    /// <summary>Closes every connection, and stops the servers that these rows don't use.</summary>
+    public void KeepOnly(IEnumerable<RowPlan> rows)
     {
         foreach (ServerUnderTest server in _open.Values)
             server.Disconnect();
-        foreach (var key in _open.Keys.Except(entrants.Select(KeyOf)).ToList())
+        foreach (var key in _open.Keys.Except(rows.Select(KeyOf)).ToList())
         {
             _open[key].Dispose();
             _open.Remove(key);

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Net;
 using TcpKv.Cli.Load;
 
@@ -6,8 +7,8 @@ namespace TcpKv.Cli.Compare;
 /// <summary>A running contender: a process that the comparison started, or a target's address.</summary>
 internal sealed class ServerUnderTest(Contender contender, Testbed testbed, ServerProcess? process, IPEndPoint endPoint) : IDisposable
 {
-    private static readonly TimeSpan RestPoll = TimeSpan.FromMilliseconds(15);
-    private static readonly TimeSpan RestTimeout = TimeSpan.FromSeconds(3);
+    private static readonly TimeSpan IdlePoll = TimeSpan.FromMilliseconds(15);
+    private static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(3);
 
     private (Workload Workload, ILoadSession Session)? _load;
     private TimeSpan? _countedUntil;
@@ -17,7 +18,7 @@ internal sealed class ServerUnderTest(Contender contender, Testbed testbed, Serv
 
     public IPEndPoint EndPoint => endPoint;
 
-    /// <summary>Those of a user's program.</summary>
+    /// <summary>The ports that a user's program was given.</summary>
     public AppPorts? Ports { get; init; }
 
     /// <summary>Whether its code has been compiled for this protocol already.</summary>
@@ -30,7 +31,7 @@ internal sealed class ServerUnderTest(Contender contender, Testbed testbed, Serv
         {
             Disconnect();
             _load = (workload, await testbed.ConnectAsync(EndPoint, workload, cancellation));
-            await RestAsync(cancellation);
+            await WaitUntilIdleAsync(cancellation);
         }
 
         return _load.Value.Session;
@@ -55,14 +56,14 @@ internal sealed class ServerUnderTest(Contender contender, Testbed testbed, Serv
     }
 
     /// <summary>
-    /// Waits until the server has closed its connections and compiled its code, which would else slow the next slice. A user's
+    /// Waits until the server has closed its connections and compiled its code, which would otherwise slow the next slice. A user's
     /// program isn't waited for: it may never be still, and waiting would make its slices begin between its job's bursts.
     /// </summary>
-    public async Task RestAsync(CancellationToken cancellation)
+    public async Task WaitUntilIdleAsync(CancellationToken cancellation)
     {
-        for (TimeSpan waited = default; contender is { RunsAlone: false, IsUsersApp: false } && waited < RestTimeout; waited += RestPoll)
+        for (TimeSpan waited = default; contender is { RunsAlone: false, IsUsersApp: false } && waited < IdleTimeout; waited += IdlePoll)
         {
-            if (await CpuShareAsync(RestPoll, cancellation) is not > 0.1)
+            if (await CpuShareAsync(IdlePoll, cancellation) is not > 0.1)
                 return;
         }
     }
@@ -73,9 +74,9 @@ internal sealed class ServerUnderTest(Contender contender, Testbed testbed, Serv
         if (Process is null)
             return double.NaN;
 
-        (TimeSpan before, long start) = (Process.CpuTime(), TimeProvider.System.GetTimestamp());
+        (TimeSpan before, long start) = (Process.CpuTime(), Stopwatch.GetTimestamp());
         await Task.Delay(period, cancellation);
-        return (Process.CpuTime() - before) / TimeProvider.System.GetElapsedTime(start);
+        return (Process.CpuTime() - before) / Stopwatch.GetElapsedTime(start);
     }
 
     public void Dispose()

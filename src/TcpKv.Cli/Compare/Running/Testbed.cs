@@ -47,7 +47,7 @@ internal sealed class Testbed(IPAddress address, TimeSpan startTimeout) : IDispo
 
         string[] options = ["--Address", $"{address}", .. trial.UsesTls ? Certificate.ServerOptions : []];
         ServerProcess process = await ServerProcess.StartAsync(contender, trial.Protocol, options, Cores, cancellation);
-        return new ServerUnderTest(contender, this, process, process.EndPoint(trial.Protocol.ToString()));
+        return new ServerUnderTest(contender, this, process, process.EndPoint);
     }
 
     public async Task<ServerUnderTest> StartAppAsync(Contender contender, bool usesTls, CancellationToken cancellation)

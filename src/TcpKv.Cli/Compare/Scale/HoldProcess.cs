@@ -20,8 +20,8 @@ internal sealed class HoldProcess(string[] arguments) : IDisposable
         return JsonSerializer.Deserialize<HoldResult>(await ReadLineAsync(cancellation))!;
     }
 
-    /// <summary>Lets it reset its connections, which a kill would leave in TIME_WAIT during the next contender's slice.</summary>
-    public void Dispose() => _process.Dismiss(ExitTime);
+    /// <summary>Lets the worker reset its connections, which a kill would leave in TIME_WAIT during the next contender's slice.</summary>
+    public void Dispose() => _process.CloseInputAndDispose(ExitTime);
 
     private async Task<string> ReadLineAsync(CancellationToken cancellation)
     {
@@ -29,6 +29,6 @@ internal sealed class HoldProcess(string[] arguments) : IDisposable
             return line;
 
         await _process.WaitForExitAsync(ExitTime, cancellation);
-        throw new ContenderException($"A client process ended. {_process.LastWords(1)}".Trim());
+        throw new ContenderException($"A client process ended. {_process.ErrorOutput(1)}".Trim());
     }
 }

@@ -25,7 +25,7 @@ internal sealed partial class ScaleCluster : IDisposable
         for (int pair = 0; pair < plan.Pairs; pair++)
         {
             _servers.Add(await ServerProcess.StartAsync(contender, LoadProtocol.Kv, ceiling, cores, cancellation));
-            _clients.Add(new HoldProcess(["--Servers", $"{_servers[pair].EndPoint("Kv")}", "--DurationSeconds", $"{holdSeconds}", .. plan.ClientArguments(pair)]));
+            _clients.Add(new HoldProcess(["--Servers", $"{_servers[pair].EndPoint}", "--DurationSeconds", $"{holdSeconds}", .. plan.ClientArguments(pair)]));
         }
 
         await Task.WhenAll(_clients.Select(client => client.WaitUntilReadyAsync(cancellation)));

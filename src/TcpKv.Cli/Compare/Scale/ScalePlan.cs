@@ -8,18 +8,17 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
     /// <summary>ThreadPerConnection's ceiling over all its processes, so that it can't exhaust the machine's threads.</summary>
     public const int MaxThreads = 10_000;
 
-    public const int MaxPairs = 128;
-
+    private const int MaxPairs = 128;
     private const int DefaultConnections = 100_000;
     private const int QuickConnections = 10_000;
 
     /// <summary>A rate that the slowest contender can carry on one core, with room to spare.</summary>
     private const int RatePerCore = 10_000;
 
-    /// <summary>More than a server or a client keeps for itself.</summary>
+    /// <summary>More descriptors than a server or a client needs besides its connections.</summary>
     private const int SpareFiles = 1000;
 
-    /// <summary>Where the limit can't be read. It fits the usual limits of macOS and the port range of Windows.</summary>
+    /// <summary>The open-file limit that is assumed where it can't be read. It fits the usual limits of macOS and the port range of Windows.</summary>
     private const int AssumedOpenFiles = 10_000;
 
     /// <summary>Linux finds a free port quickly only while under half of the range is taken.</summary>
@@ -51,7 +50,7 @@ internal sealed record ScalePlan(int Connections, int Pairs, double Rate)
         return new ScalePlan(connections, pairs, settings.Rate ?? Math.Min(connections, RatePerCore * usableCores));
     }
 
-    /// <summary>The flags of one pair's client, but for its server and duration.</summary>
+    /// <summary>The flags of one pair's client, except for its server and duration.</summary>
     public string[] ClientArguments(int pair)
     {
         int share = (Connections + Pairs - 1 - pair) / Pairs;

@@ -21,7 +21,7 @@ internal sealed class ScaleSuite : Suite
 
     public override string Description => "What it takes to hold very many connections, and to get them all back after they drop at once.";
 
-    /// <summary>It has no slices and no rounds.</summary>
+    /// <summary>This suite has no slices and no rounds, so it has no scenario to plan.</summary>
     public override IEnumerable<Scenario> Plan(CompareRun run) => [];
 
     public override TimeSpan Estimate(CompareRun run)

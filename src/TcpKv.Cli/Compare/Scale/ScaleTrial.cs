@@ -21,7 +21,7 @@ internal sealed class ScaleTrial(CompareRun run, ScalePlan plan, Contender conte
     /// <summary>Time for the runtime to compile the servers' request path, which connecting alone doesn't give it.</summary>
     private TimeSpan SettleTime => TimeSpan.FromSeconds(run.Settings.NoWarmUp ? 0 : Math.Min(5, holdSeconds / 2));
 
-    /// <summary>Fills the entry with the figures that it got to, and with the cause if it didn't get to all.</summary>
+    /// <summary>Fills the entry with the figures that were measured, and with the cause if a phase failed.</summary>
     public async Task RunAsync(CancellationToken cancellation)
     {
         var reading = new Reading();

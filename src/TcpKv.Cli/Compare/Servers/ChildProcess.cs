@@ -49,7 +49,7 @@ internal sealed class ChildProcess : IDisposable
     public StreamReader Output => _process.StandardOutput;
 
     /// <summary>
-    /// Starts a maker of load, on this process's cores, whose output is the caller's to read. What it detaches from itself
+    /// Starts a load generator, on this process's cores, whose output is the caller's to read. What it detaches from itself
     /// is left alone: a master connection of ssh may serve the user's other sessions.
     /// </summary>
     /// <exception cref="ContenderException">There is no such program.</exception>
@@ -62,22 +62,22 @@ internal sealed class ChildProcess : IDisposable
         string suffix = OperatingSystem.IsWindows() ? ".exe" : "";
         string path = Path.Combine(AppContext.BaseDirectory, program);
         string host = Path.GetFullPath(Path.Combine(RuntimeEnvironment.GetRuntimeDirectory(), "..", "..", "..", "dotnet" + suffix));
-        return Withholding(File.Exists(host) ? new ProcessStartInfo(host, [path + ".dll", .. arguments]) : new ProcessStartInfo(path + suffix, arguments));
+        return WithoutServerVariables(File.Exists(host) ? new ProcessStartInfo(host, [path + ".dll", .. arguments]) : new ProcessStartInfo(path + suffix, arguments));
     }
 
-    public static ProcessStartInfo Withholding(ProcessStartInfo start)
+    public static ProcessStartInfo WithoutServerVariables(ProcessStartInfo start)
     {
-        foreach (string variable in start.Environment.Keys.Where(IsWithheld).ToList())
+        foreach (string variable in start.Environment.Keys.Where(IsServerVariable).ToList())
             start.Environment.Remove(variable);
         return start;
     }
 
     /// <summary>Whether an environment variable would change a contender's options behind the comparison's back.</summary>
-    public static bool IsWithheld(string variable) =>
+    public static bool IsServerVariable(string variable) =>
         variable.StartsWith("TCPKV_", StringComparison.OrdinalIgnoreCase)
         || variable.StartsWith("DOTNET_SYSTEM_NET_SOCKETS_", StringComparison.OrdinalIgnoreCase);
 
-    /// <summary>Once it has exited, waits for the rest of what it wrote. Not for long, since a child may keep its streams open.</summary>
+    /// <summary>Once it has exited, waits for the rest of what it wrote. The wait is short, since a child may keep its streams open.</summary>
     public void AwaitLastOutput()
     {
         if (HasExited)
@@ -85,7 +85,7 @@ internal sealed class ChildProcess : IDisposable
     }
 
     /// <summary>The first lines of its errors, where an exception names its cause, or else the last of its output.</summary>
-    public string LastWords(int lines)
+    public string ErrorOutput(int lines)
     {
         AwaitLastOutput();
         return string.Join(' ', _errors.IsEmpty ? _output.TakeLast(lines) : _errors.Take(lines));
@@ -110,7 +110,7 @@ internal sealed class ChildProcess : IDisposable
     }
 
     /// <summary>Closes its input, on which a worker ends by itself, and gives it this long to do so.</summary>
-    public void Dismiss(TimeSpan timeout)
+    public void CloseInputAndDispose(TimeSpan timeout)
     {
         Input.BaseStream.Dispose();
         _process.WaitForExit(timeout);

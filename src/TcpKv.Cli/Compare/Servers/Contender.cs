@@ -17,7 +17,7 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>What it is asked to run, and must report. Null for a target, and for an app that keeps its own settings.</summary>
     public EngineSetting? Setting { get; init; }
 
-    /// <summary>Added to its environment.</summary>
+    /// <summary>The variables that are added to its environment.</summary>
     public IEnumerable<(string Name, string Value)> Variables => (App is null || Setting is null ? [] : Setting.Variables)
         .Concat(UsesServerGC ? [("DOTNET_gcServer", "1")] : [])
         .Concat(SpinLimit is null ? [] : [(SpinVariable, SpinLimit)])
@@ -41,7 +41,7 @@ internal sealed record Contender(string Name, ContenderKind Kind, IReadOnlyList<
     /// <summary>Whether the program's code runs on a thread that others' I/O needs, with nothing to take over if it blocks.</summary>
     public bool RunsCodeInline => Setting is { InlineCompletions: true } || (Kind == ContenderKind.Model && App?.Facts?.Report is { IsTransport: true, Dispatch: "Inline" });
 
-    /// <summary>Without it, a runtime on one core waits ten times as long before each stage of optimizing, which outlasts a warm-up.</summary>
+    /// <summary>Without this setting, a runtime on one core waits ten times as long before each stage of optimizing, which outlasts a warm-up.</summary>
     public bool OptimizesPromptly { get; init; }
 
     /// <summary>A model with a known weakness, which is a finding to report and not a failure.</summary>
@@ -73,13 +73,15 @@ internal static class Contenders
     public static readonly Contender IoUring = Model("IoUring");
     public static readonly Contender Kestrel = new("Kestrel", ContenderKind.Kestrel, []) { Setting = new("Kestrel") };
     public static readonly Contender KestrelInline = Inline(Kestrel);
-    public static readonly Contender KestrelNoSpinning = NoSpinning(Kestrel);
-    public static readonly Contender Defaults = Auto with { Name = "TcpKv", StopsSpinning = true };
+    public static readonly Contender KestrelNoSpinning = Kestrel with { Name = "Kestrel, no spinning", StopsSpinning = true };
 
-    /// <summary>An app with nothing set for it.</summary>
+    /// <summary>What an app gets from the package, with nothing set.</summary>
+    public static readonly Contender PackageDefaults = Auto with { Name = "TcpKv", StopsSpinning = true };
+
+    /// <summary>An app that keeps its own settings.</summary>
     public static readonly Contender AsConfigured = new("As configured", ContenderKind.Model, []);
 
-    public static readonly IReadOnlyList<Contender> ForWebApp = [Kestrel, KestrelNoSpinning, Defaults];
+    public static readonly IReadOnlyList<Contender> ForWebApp = [Kestrel, KestrelNoSpinning, PackageDefaults];
 
     public static readonly IReadOnlyList<Contender> ForLibraryApp = [Kestrel, KestrelNoSpinning, ThreadPerConnection, EventLoop, MultiLoop, IoUring];
 
@@ -130,34 +132,32 @@ internal static class Contenders
         string name = text[..Math.Max(equals, 0)].Trim();
         if (name.Length == 0)
             throw new FormatException($"'{text}' has no name. Write NAME=HOST:PORT, such as mine=127.0.0.1:7000.");
-        RequireFitName(name);
+        ValidateName(name);
         return new Contender(name, ContenderKind.Target, []) { Address = ServerAddress.Parse(text[(equals + 1)..]) };
     }
 
     /// <exception cref="FormatException">It wouldn't fit a table.</exception>
-    public static void RequireFitName(string name)
+    public static void ValidateName(string name)
     {
         const int MaxNameLength = 60;
         if (name.Length > MaxNameLength || name.Any(char.IsControl))
             throw new FormatException($"A name has at most {MaxNameLength} characters, and no control characters.");
     }
 
-    private static IEnumerable<Contender> Named(string name) => Squash(name) switch
+    private static IEnumerable<Contender> Named(string name) => Normalize(name) switch
     {
         "all" => [.. Production, KestrelNoSpinning, .. Textbook],
         "textbook" => Textbook,
         "none" => [],
-        string squashed => [Array.Find(Known, known => Squash(known.Name) == squashed) ?? throw UnknownModel(name)],
+        string normalized => [Array.Find(Known, known => Normalize(known.Name) == normalized) ?? throw UnknownModel(name)],
     };
 
     private static FormatException UnknownModel(string name) => new(
         $"There is no model '{name}'. Choose from {string.Join(", ", Known.Select(known => known.Name.Replace(" i", "I").Replace(", no s", "NoS")))}, Textbook, All and None.");
 
-    private static string Squash(string name) => string.Concat(name.Where(char.IsLetterOrDigit)).ToLowerInvariant();
+    private static string Normalize(string name) => string.Concat(name.Where(char.IsLetterOrDigit)).ToLowerInvariant();
 
     private static Contender Model(string name) => new(name, ContenderKind.Model, ["--Model", name]) { Setting = new(name) };
-
-    private static Contender NoSpinning(Contender model) => model with { Name = $"{model.Name}, no spinning", StopsSpinning = true };
 
     private static Contender Inline(Contender model) =>
         model.With($"{model.Name} inline", "--InlineCompletions", "true") with { Setting = model.Setting! with { InlineCompletions = true } };

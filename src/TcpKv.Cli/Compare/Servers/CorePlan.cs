@@ -26,7 +26,7 @@ internal sealed partial record CorePlan(IReadOnlyList<int> Server, IReadOnlyList
     /// <summary>Halves the processors that this process may use, where the system lets it choose.</summary>
     public static CorePlan ForThisMachine() => Split(WithinQuota(AllowedProcessors(), KernelFiles.CpuQuota()), PhysicalCoreOf);
 
-    /// <summary>As many as a container's quota can keep busy. With more, the kernel would stop every process for part of each period.</summary>
+    /// <summary>Takes as many processors as a container's quota can keep busy. With more, the kernel would stop every process for part of each period.</summary>
     public static int[] WithinQuota(int[] processors, double? quota) =>
         processors[..(int)Math.Min(processors.Length, Math.Min(Environment.ProcessorCount, quota ?? double.MaxValue))];
 

@@ -1,4 +1,3 @@
-using System.Diagnostics;
 using System.Net;
 using System.Text.Json;
 using TcpKv.Engine.Diagnostics;
@@ -17,7 +16,7 @@ internal sealed record EngineReport(int Version, int Pid)
 
     public bool InlineCompletions { get; init; }
 
-    /// <summary>The major version of .NET. Like the next, it is reported from release 1.3 on.</summary>
+    /// <summary>The major version of .NET. This and <see cref="SpinLimit"/> are reported from release 1.3 on.</summary>
     public int Runtime { get; init; }
 
     /// <summary>The limit on the thread pool's spinning that the program's runtimeconfig.json or the hook has set, if any.</summary>
@@ -57,36 +56,31 @@ internal sealed class ReportChannel : IDisposable
         : File.Exists(Path.Combine(_folder.FullName, HookContract.LoadedFile)) ? HookProgress.Loaded
         : HookProgress.None;
 
-    public void Offer(ProcessStartInfo start)
-    {
-        start.Environment[StartReport.FileVariable] = FilePath;
-        start.Environment[HookContract.FolderVariable] = _folder.FullName;
-        start.Environment[HookContract.ToolVariable] = $"{Environment.ProcessId}";
-    }
+    /// <summary>The environment variables that tell a program where to report.</summary>
+    public (string Name, string Value)[] Variables =>
+        [(StartReport.FileVariable, FilePath), (HookContract.FolderVariable, _folder.FullName), (HookContract.ToolVariable, $"{Environment.ProcessId}")];
 
     /// <exception cref="ContenderException">The program has a later TcpKv than this tool.</exception>
     public List<EngineReport> Read()
     {
-        if (!File.Exists(FilePath))
-            return [];
-
         // What follows the last line end is still being written.
-        using var reader = new StreamReader(new FileStream(FilePath, FileMode.Open, FileAccess.Read, FileShare.ReadWrite));
-        List<EngineReport> reports = [.. reader.ReadToEnd().Split('\n')[..^1].Select(line => JsonSerializer.Deserialize<EngineReport>(line, JsonSerializerOptions.Web)!)];
+        List<EngineReport> reports = [.. ReadIfExists(FilePath).Split('\n')[..^1].Select(line => JsonSerializer.Deserialize<EngineReport>(line, JsonSerializerOptions.Web)!)];
         return reports.TrueForAll(report => report.Version == StartReport.Version)
             ? reports
             : throw new ContenderException("It has a later version of TcpKv than this tool. Update tcpkv.");
     }
 
-    public AppCounters ReadCounters(int processId)
-    {
-        string path = Path.Combine(_folder.FullName, HookContract.CountersFile + processId);
-        if (!File.Exists(path))
-            return new AppCounters("");
-
-        using var reader = new StreamReader(new FileStream(path, FileMode.Open, FileAccess.Read, FileShare.ReadWrite | FileShare.Delete));
-        return new AppCounters(reader.ReadToEnd());
-    }
+    public AppCounters ReadCounters(int processId) => new(ReadIfExists(Path.Combine(_folder.FullName, HookContract.CountersFile + processId)));
 
     public void Dispose() => _folder.Delete(recursive: true);
+
+    /// <summary>The program may be writing or replacing the file, which <c>File.ReadAllText</c> would not allow on Windows.</summary>
+    private static string ReadIfExists(string path)
+    {
+        if (!File.Exists(path))
+            return "";
+
+        using var reader = new StreamReader(new FileStream(path, FileMode.Open, FileAccess.Read, FileShare.ReadWrite | FileShare.Delete));
+        return reader.ReadToEnd();
+    }
 }

@@ -9,19 +9,6 @@ namespace TcpKv.Cli.Compare;
 
 internal readonly record struct ServerSample(TimeSpan CpuTime, long ResidentBytes, int Threads);
 
-/// <summary>What a server must report to count as started.</summary>
-internal sealed record Expectation(Func<ReportedPort, bool> IsWanted, TimeSpan Timeout)
-{
-    /// <summary>The port in words, for the message if it never comes.</summary>
-    public string Where { get; init; } = "";
-
-    /// <summary>Runs while there is no report yet, and throws if there will be none.</summary>
-    public Func<ServerProcess, CancellationToken, Task>? CheckAsync { get; init; }
-
-    /// <summary>Gives the likely cause of a start that failed.</summary>
-    public Func<ServerProcess, string>? Hint { get; init; }
-}
-
 /// <summary>A contender that is running. What is measured is the process that has the engine, and not a wrapper around it.</summary>
 internal sealed partial class ServerProcess : IDisposable
 {
@@ -30,17 +17,20 @@ internal sealed partial class ServerProcess : IDisposable
 
     private static readonly TimeSpan Poll = TimeSpan.FromMilliseconds(20);
     private static readonly TimeSpan CauseDelay = TimeSpan.FromSeconds(0.2);
+    private static readonly TimeSpan OwnStartTimeout = TimeSpan.FromSeconds(60);
 
     private readonly ReportChannel _channel = new();
     private readonly ChildProcess _child;
-    private List<EngineReport> _reports = [];
     private Process? _engine;
 
-    private ServerProcess(ProcessStartInfo start, CorePlan cores)
+    /// <summary>Starts the program. Call <see cref="WaitUntilListeningAsync"/> next.</summary>
+    /// <exception cref="ContenderException">There is no such program.</exception>
+    public ServerProcess(ProcessStartInfo start, Contender contender, CorePlan cores)
     {
+        foreach ((string name, string value) in contender.Variables.Concat(_channel.Variables))
+            start.Environment[name] = value;
         try
         {
-            _channel.Offer(start);
             _child = new ChildProcess(start, cores);
         }
         catch
@@ -57,6 +47,9 @@ internal sealed partial class ServerProcess : IDisposable
     /// <summary>What its engine says that it runs.</summary>
     public EngineReport Report { get; private set; } = null!;
 
+    /// <summary>The address that its engine has bound for the load.</summary>
+    public IPEndPoint EndPoint { get; private set; } = null!;
+
     public HookProgress Hook => _channel.Hook;
 
     /// <summary>The latest lines of the server's log.</summary>
@@ -64,29 +57,21 @@ internal sealed partial class ServerProcess : IDisposable
 
     /// <summary>Starts one of the tool's own servers on free ports, and waits until it has bound the protocol's.</summary>
     /// <exception cref="ContenderException">It exited, or didn't listen in time.</exception>
-    public static Task<ServerProcess> StartAsync(
+    public static async Task<ServerProcess> StartAsync(
         Contender contender, LoadProtocol protocol, IReadOnlyList<string> extraArguments, CorePlan cores, CancellationToken cancellation)
     {
-        // This process holds the other end of the child's input, so the child ends even if this one is killed.
         string[] ports = protocol == LoadProtocol.Kv ? ["--Port", "0"] : ["--Port", "0", $"--{protocol}Port", "0"];
         if (protocol == LoadProtocol.Ingest && !contender.Arguments.Contains("--IngestLog"))
             ports = [.. ports, "--DiscardIngest", "true"];
 
+        // This process holds the other end of the child's input, so the child ends even if this one is killed.
         ProcessStartInfo start = ChildProcess.OwnProgram(contender.Program, [.. ports, "--ExitWithStdin", "true", .. contender.Arguments, .. extraArguments]);
-        return StartAsync(start, contender, new Expectation(port => IsNamed(port, $"{protocol}"), TimeSpan.FromSeconds(60)), cores, cancellation);
-    }
-
-    /// <exception cref="ContenderException">It exited, or didn't listen in time.</exception>
-    public static async Task<ServerProcess> StartAsync(
-        ProcessStartInfo start, Contender contender, Expectation expectation, CorePlan cores, CancellationToken cancellation)
-    {
-        foreach ((string name, string value) in contender.Variables)
-            start.Environment[name] = value;
-        var server = new ServerProcess(start, cores);
+        var server = new ServerProcess(start, contender, cores);
         try
         {
-            await server.WaitUntilListeningAsync(expectation, cancellation);
-            return server;
+            return await server.WaitUntilListeningAsync(port => port.Name.Equals($"{protocol}", StringComparison.OrdinalIgnoreCase), OwnStartTimeout, cancellation)
+                ? server
+                : throw server.Failure($"The server did not listen within {OwnStartTimeout.TotalSeconds} s.");
         }
         catch
         {
@@ -106,9 +91,32 @@ internal sealed partial class ServerProcess : IDisposable
                 : error;
     }
 
-    public IPEndPoint EndPoint(string listener) => EndPoint(port => IsNamed(port, listener));
+    /// <returns>False if it is running, but has not reported the wanted port within the time-out.</returns>
+    /// <exception cref="ContenderException">It exited, or can't run its model on this system.</exception>
+    public async Task<bool> WaitUntilListeningAsync(Func<ReportedPort, bool> isWanted, TimeSpan timeout, CancellationToken cancellation)
+    {
+        for (long start = Stopwatch.GetTimestamp(); ; await Task.Delay(Poll, cancellation))
+        {
+            // The exit is checked first, so that a report written just before it is not missed.
+            bool hasExited = _child.HasExited;
+            if (hasExited)
+                _child.AwaitLastOutput();
+            List<EngineReport> reports = _channel.Read();
+            if (reports.Find(report => report.Refused is not null) is { } refusal)
+                throw new ContenderException(refusal.Refused!) { IsUnavailable = true };
+            if (reports.Find(report => report.Ports.Any(isWanted)) is { } found && TryAttach(found.Pid))
+            {
+                (Report, EndPoint) = (found, found.Ports.First(isWanted).Address!);
+                return true;
+            }
+            if (hasExited)
+                throw ExitFailure();
+            if (Stopwatch.GetElapsedTime(start) > timeout)
+                return false;
+        }
+    }
 
-    public IPEndPoint EndPoint(Func<ReportedPort, bool> isWanted) => _reports.SelectMany(report => report.Ports).First(isWanted).Address!;
+    public string[] ReportedEndPoints() => [.. _channel.Read().SelectMany(report => report.Ports).Select(port => port.EndPoint)];
 
     /// <summary>CPU time of all the server's threads, in user and kernel mode. It is cheap enough to read under load.</summary>
     public TimeSpan CpuTime()
@@ -133,8 +141,16 @@ internal sealed partial class ServerProcess : IDisposable
     public Dictionary<int, TimeSpan> ThreadCpuTimes() =>
         Inspect(process => process.Threads.Cast<ProcessThread>().ToDictionary(thread => thread.Id, CpuTimeOf));
 
-    /// <summary>The exit status and last words of a server that has exited.</summary>
-    public ContenderException ExitFailure() => Failure(DescribeExit());
+    /// <summary>An error that says what happened, and adds what the server's output shows of the cause.</summary>
+    public ContenderException Failure(string what)
+    {
+        string lastOutput = _child.ErrorOutput(ShownLines);
+        return new ContenderException($"{what} {FailureCause.In(Log)}".Trim(), lastOutput);
+    }
+
+    public ContenderException ExitFailure() => Failure(!_child.HasExited
+        ? "The server exited."
+        : $"The server exited with status {_child.ExitCode}.{(_child.ExitCode == KilledStatus ? " It was killed, as the system does when memory runs out." : "")}");
 
     public AppCounters ReadCounters() => _channel.ReadCounters(Id);
 
@@ -142,13 +158,11 @@ internal sealed partial class ServerProcess : IDisposable
     {
         _child.Dispose();
 
-        // Only Linux finds a process whose wrapper has ended.
+        // If a wrapper has ended, ending the child reaches the engine's process only on Linux.
         _engine?.Kill(entireProcessTree: true);
         _engine?.Dispose();
         _channel.Dispose();
     }
-
-    private static bool IsNamed(ReportedPort port, string name) => port.Name.Equals(name, StringComparison.OrdinalIgnoreCase);
 
     private static TimeSpan CpuTimeOf(ProcessThread thread)
     {
@@ -163,59 +177,17 @@ internal sealed partial class ServerProcess : IDisposable
         }
     }
 
-    private async Task WaitUntilListeningAsync(Expectation expectation, CancellationToken cancellation)
-    {
-        for (long start = Stopwatch.GetTimestamp(); ; await Task.Delay(Poll, cancellation))
-        {
-            // Asked first, so that a report written just before the exit is not missed.
-            bool hasExited = _child.HasExited;
-            if (hasExited)
-                _child.AwaitLastOutput();
-            _reports = _channel.Read();
-            if (_reports.Find(report => report.Refused is not null) is { } refusal)
-                throw new ContenderException(refusal.Refused!) { IsUnavailable = true };
-            if (_reports.Find(report => report.Ports.Any(expectation.IsWanted)) is { } found && TryAttach(found))
-                return;
-            if (hasExited)
-                throw FailedStart(DescribeExit());
-
-            if (expectation.CheckAsync is { } check)
-                await check(this, cancellation);
-            if (Stopwatch.GetElapsedTime(start) > expectation.Timeout)
-                throw FailedStart(DescribeSilence(expectation));
-        }
-
-        ContenderException FailedStart(string what) => Failure($"{what} {expectation.Hint?.Invoke(this)}".Trim());
-    }
-
-    private ContenderException Failure(string what)
-    {
-        string lastOutput = _child.LastWords(ShownLines);
-        return new ContenderException($"{what} {FailureCause.In(Log)}".Trim(), lastOutput);
-    }
-
-    private string DescribeExit() => !_child.HasExited ? "The server exited."
-        : $"The server exited with status {_child.ExitCode}.{(_child.ExitCode == KilledStatus ? " It was killed, as the system does when memory runs out." : "")}";
-
-    private bool TryAttach(EngineReport report)
+    private bool TryAttach(int processId)
     {
         try
         {
-            _engine = Process.GetProcessById(report.Pid);
-            Report = report;
+            _engine = Process.GetProcessById(processId);
             return true;
         }
         catch (ArgumentException)
         {
             return false;
         }
-    }
-
-    private string DescribeSilence(Expectation expectation)
-    {
-        string[] others = [.. _reports.SelectMany(report => report.Ports).Select(port => port.EndPoint)];
-        string instead = others.Length > 0 ? $" It listens on {string.Join(", ", others)}." : "";
-        return $"The server did not listen{expectation.Where} within {expectation.Timeout.TotalSeconds} s.{instead}";
     }
 
     private T Inspect<T>(Func<Process, T> read)

@@ -27,18 +27,18 @@ internal sealed class CoTcpSuite : Suite
 
     private static Scenario Point(Workload workload, int delayMs, CompareRun run)
     {
-        List<Entrant> entrants =
+        List<RowPlan> rows =
         [
             .. from model in run.Models([Contenders.Auto])
                from way in new[] { (Protocol: LoadProtocol.Kv, Name: "KV"), (Protocol: LoadProtocol.CoTcp, Name: "CoTCP") }
-               select new Entrant(model.With(model.Name, "--ResponseDelayMs", $"{delayMs}"), new LoadTrial(workload with { Protocol = way.Protocol }))
+               select new RowPlan(model.With(model.Name, "--ResponseDelayMs", $"{delayMs}"), new LoadTrial(workload with { Protocol = way.Protocol }))
                {
                    Name = $"{way.Name} on {model.Name}",
                },
         ];
         string delay = delayMs == 0 ? "No delay" : $"Replies delayed by {delayMs} ms";
         string ideal = delayMs == 0 ? "" : $" The ideal is {Wording.Number(Math.Round(workload.Workers!.Value * 1000.0 / delayMs))} req/s.";
-        return new Scenario($"{delay}, {Wording.Count(workload.Connections, "connection")}", $"{workload.Describe()}; and the same on KV.{ideal}", entrants, run.ScheduleOf(new(3, 0.4)))
+        return new Scenario($"{delay}, {Wording.Count(workload.Connections, "connection")}", $"{workload.Describe()}; and the same on KV.{ideal}", rows, run.ScheduleOf(new(3, 0.4)))
         {
             Sweep = new SweepPoint(delay, "Connections", workload.Connections),
             RankBy = Metrics.Rate,

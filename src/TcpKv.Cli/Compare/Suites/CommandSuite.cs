@@ -35,7 +35,7 @@ internal sealed partial class CommandSuite : Suite
 
     /// <summary>The tool can't know how long a run takes, so it announces their number.</summary>
     public int MostRuns(CompareRun run) =>
-        Plan(run).Sum(scenario => scenario.Entrants.Count * (scenario.Schedule.Rounds + (run.Settings.NoWarmUp ? 0 : WarmUp.MaxSlicesWhileCompiling)));
+        Plan(run).Sum(scenario => scenario.Rows.Count * (scenario.Schedule.Rounds + (run.Settings.NoWarmUp ? 0 : WarmUp.MaxSlicesWhileCompiling)));
 
     [GeneratedRegex(@"^\w+=")]
     private static partial Regex Assignment();

@@ -45,19 +45,19 @@ internal sealed class IngestSuite : Suite
             ("Throttled", batched with { Pipeline = 1 }, []),
             ("Batched", batched, []),
         ];
-        List<Entrant> entrants =
+        List<RowPlan> rows =
         [
             .. from model in run.Models([Contenders.Auto]).Index()
                from way in ways
                let log = logged ? (string[])["--IngestLog", Path.Combine(_logs, $"{model.Index}-{way.Options.Length}.log")] : []
-               select new Entrant(model.Item.With(model.Item.Name, [.. way.Options, .. log]), new LoadTrial(way.Workload))
+               select new RowPlan(model.Item.With(model.Item.Name, [.. way.Options, .. log]), new LoadTrial(way.Workload))
                {
                    Name = $"{way.Name} on {model.Item.Name}",
                },
         ];
         string title = logged ? "Acknowledged once on disk" : "Counted and dropped";
         string description = $"Batched: {batched.Describe()}. Throttled: a write for each message. Lock step: an ack for each, awaited before the next.";
-        return new Scenario($"{title}, {Wording.Count(batched.Connections, "client")}", description, entrants, run.ScheduleOf(new(3, 0.3)))
+        return new Scenario($"{title}, {Wording.Count(batched.Connections, "client")}", description, rows, run.ScheduleOf(new(3, 0.3)))
         {
             Sweep = new SweepPoint(title, "Clients", batched.Connections),
             RankBy = Metrics.Rate,

@@ -22,7 +22,7 @@ internal abstract class Suite
     public virtual async Task RunAsync(CompareRun run, SuiteResult result, CancellationToken cancellation)
     {
         using var servers = new ServerPool(run.Testbed);
-        foreach (Scenario scenario in Plan(run).Where(scenario => scenario.Entrants.Count > 0))
+        foreach (Scenario scenario in Plan(run).Where(scenario => scenario.Rows.Count > 0))
         {
             if (!GoesOnAfter(await new ScenarioRunner(run, scenario, servers, cancellation).RunAsync(result)))
                 break;
@@ -41,26 +41,26 @@ internal abstract class Suite
         double waitSeconds = 8 * run.ReplyTime.TotalSeconds;
         double seconds = 0;
         bool wasInService = false;
-        IReadOnlyList<Entrant> running = [];
+        IReadOnlyList<RowPlan> running = [];
         foreach (Scenario scenario in plan)
         {
-            Entrant[] cold = scenario.IsInService && !wasInService && run.Cores != run.ServiceCores
-                ? [.. scenario.Entrants]
-                : [.. scenario.Entrants.Where(entrant => !entrant.Trial.NeedsNewServer).ExceptBy(running.Select(ServerPool.KeyOf), ServerPool.KeyOf)];
+            RowPlan[] cold = scenario.IsInService && !wasInService && run.Cores != run.ServiceCores
+                ? [.. scenario.Rows]
+                : [.. scenario.Rows.Where(row => !row.Trial.NeedsNewServer).ExceptBy(running.Select(ServerPool.KeyOf), ServerPool.KeyOf)];
             wasInService = scenario.IsInService;
-            seconds += cold.Sum(entrant => entrant.Contender.App?.Facts?.StartTime.TotalSeconds ?? StartSeconds);
+            seconds += cold.Sum(row => row.Contender.App?.Facts?.StartTime.TotalSeconds ?? StartSeconds);
             seconds += cold.Length > 0 && !run.Settings.NoWarmUp ? WarmUp.MostSeconds(cold.Length, scenario.HasUsersApp, waitSeconds) : 0;
             seconds += scenario.HasShortSlices
-                ? run.SecondsFor(scenario) + (scenario.Entrants.Count * waitSeconds)
-                : scenario.Schedule.Rounds * scenario.Entrants.Sum(entrant => entrant.Trial.EstimateSeconds(scenario.Schedule.SliceSeconds) + waitSeconds)
-                    * (scenario is { HasUsersApp: true, Entrants.Count: 1 } ? 2 : 1);
-            running = scenario.Entrants;
+                ? run.SecondsFor(scenario) + (scenario.Rows.Count * waitSeconds)
+                : scenario.Schedule.Rounds * scenario.Rows.Sum(row => row.Trial.EstimateSeconds(scenario.Schedule.SliceSeconds) + waitSeconds)
+                    * (scenario is { HasUsersApp: true, Rows.Count: 1 } ? 2 : 1);
+            running = scenario.Rows;
         }
 
         return TimeSpan.FromSeconds(seconds);
     }
 
-    /// <summary>A suite's workload with the user's flags on top.</summary>
+    /// <summary>A suite's workload, with the user's flags applied to it.</summary>
     protected Workload WorkloadOf(Workload defaults, CompareRun run)
     {
         if (run.Settings.ChosenProtocol is { } protocol && protocol != defaults.Protocol)

@@ -26,7 +26,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
         : protocol is LoadProtocol.Script or LoadProtocol.Http ? "Your own server. Every reply is checked."
         : "The same handler on each of TcpKv's I/O models and on Kestrel. Every reply is checked.";
 
-    /// <summary>A lower rate needs longer slices, so an app's is planned from the least that its peak can be: what one connection got.</summary>
+    /// <summary>A lower rate needs longer slices, so the plan for an app assumes its lowest possible peak, which is the rate of one connection.</summary>
     public override IEnumerable<Scenario> Plan(CompareRun run) =>
         [.. AtPeak(run), .. InService(run, run.Settings.Rate is null && run.ReplyTime > TimeSpan.Zero ? 1 / run.ReplyTime.TotalSeconds : TypicalPeak)];
 
@@ -52,7 +52,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
         foreach (Scenario scenario in InService(run, peak))
             await new ScenarioRunner(run, scenario, servers, cancellation).RunAsync(result);
 
-        // What the advice comes from is shown first.
+        // The table that the verdict comes from is shown first.
         if (result.Scenarios is [.., { Regime: Regime.Service } service] && result.Scenarios.Remove(service))
             result.Scenarios.Insert(0, service);
     }
@@ -64,7 +64,7 @@ internal sealed class WorkloadSuite(LoadProtocol protocol) : Suite
         return decade * RoundRates.MinBy(round => Math.Abs(Math.Log(round * decade / rate)));
     }
 
-    /// <summary>Workers and a rate of connecting pace the load by themselves, and ingest streams.</summary>
+    /// <summary>Unless it has a rate, a workload that paces itself is measured only at the peak: one with workers, a rate of connecting, or ingest's stream.</summary>
     private static bool HasService(CompareRun run, Workload workload) => run.Settings.Regime != RegimeChoice.Peak
         && (workload.Rate is not null || workload is { Workers: null, ConnectRate: null, Protocol: not LoadProtocol.Ingest });
 

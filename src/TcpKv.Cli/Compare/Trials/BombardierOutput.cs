@@ -38,7 +38,7 @@ internal sealed record BombardierOutput(
         return output.Req2xx > 0 && output.Failures().Sum(kind => kind.Count) == 0 ? output : throw new ContenderException(output.DescribeFailures());
     }
 
-    /// <summary>Its own rate is a mean of samples, failures included, so the rate is worked out from the counts.</summary>
+    /// <summary>Bombardier's own rate is a mean of samples, failures included, so the rate is worked out from the counts.</summary>
     public Reading ToReading()
     {
         var reading = new Reading { [Metrics.Rate] = Req2xx / TimeTakenSeconds };

@@ -11,7 +11,7 @@ namespace TcpKv.Cli.Compare;
 /// <param name="warmUp">Stands in during warm-up, whose slices are shorter than Bombardier can run.</param>
 internal sealed class BombardierTrial(string program, int connections, bool keepAlive, Trial warmUp) : Trial
 {
-    public const double MinSliceSeconds = 1;
+    private const double MinSliceSeconds = 1;
 
     private static readonly TimeSpan ExitTimeout = TimeSpan.FromSeconds(15);
 
@@ -21,7 +21,7 @@ internal sealed class BombardierTrial(string program, int connections, bool keep
 
     public override int Connections => connections;
 
-    // Its default client ignores -a, and silently retries a request whose connection was dropped.
+    // Bombardier's default client ignores -a, and silently retries a request whose connection was dropped.
     private string[] Flags => ["-c", $"{connections}", "-m", "PUT", "-H", "Device-Id:1234", "--http1", .. keepAlive ? (string[])[] : ["-a"]];
 
     /// <summary>The path that the user gave, or else the first Bombardier on the PATH.</summary>
@@ -60,6 +60,6 @@ internal sealed class BombardierTrial(string program, int connections, bool keep
         Task<string> printed = process.Output.ReadToEndAsync(cancellation);
         if (!await process.WaitForExitAsync(timeout, cancellation))
             throw new ContenderException($"Bombardier did not end within {Wording.Duration(timeout)}.");
-        return string.IsNullOrWhiteSpace(await printed) ? process.LastWords(lines: 4) : await printed;
+        return string.IsNullOrWhiteSpace(await printed) ? process.ErrorOutput(lines: 4) : await printed;
     }
 }

@@ -36,7 +36,7 @@ internal sealed class Crowd(IPEndPoint server, int keyBytes) : IDisposable
 
     private async Task<bool> VisitAsync(byte[] key, CancellationTokenSource waiting)
     {
-        // Closing with a reset leaves no port in TIME_WAIT, of which a few rounds would else run out.
+        // Closing with a reset leaves no port in TIME_WAIT, of which a few rounds would otherwise run out.
         var socket = new Socket(server.AddressFamily, SocketType.Stream, ProtocolType.Tcp) { NoDelay = true, LingerState = new(true, 0) };
         _sockets.Add(socket);
         byte[] request = new byte[KvFrame.MaxRequestBytes];

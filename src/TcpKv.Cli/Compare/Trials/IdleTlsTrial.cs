@@ -4,7 +4,7 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 internal sealed class IdleTlsTrial(Workload workload, int connections)
-    : IdleTrial(connections, forerunners: Math.Min(connections, 200), wave: 50)
+    : IdleTrial(connections, uncounted: Math.Min(connections, 200), wave: 50)
 {
     public override string Description { get; } =
         $"The growth of a new server's resident memory as it gains {Wording.Count(connections, "TLS connection")}, each idle after a write.";

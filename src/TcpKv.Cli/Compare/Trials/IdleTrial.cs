@@ -3,10 +3,10 @@ using TcpKv.Cli.Reports;
 namespace TcpKv.Cli.Compare;
 
 /// <summary>What a connection costs a server while it does nothing.</summary>
-/// <param name="connections">Those that are counted.</param>
-/// <param name="forerunners">These come first and aren't counted: they make the server load its code and fill its pools.</param>
-/// <param name="wave">Few enough at a time that the growth is from connections that stay, not from requests that overlap.</param>
-internal class IdleTrial(int connections, int forerunners = 500, int wave = 16) : Trial
+/// <param name="connections">The connections whose cost is measured.</param>
+/// <param name="uncounted">These connections come first, to make the server load its code and fill its pools.</param>
+/// <param name="wave">How many connections are opened at a time. They are so few that overlapping requests add nothing to the growth.</param>
+internal class IdleTrial(int connections, int uncounted = 500, int wave = 16) : Trial
 {
     public static readonly Metric Bytes = new("residentBytesPerConnection", "memory per idle connection", "bytes", Better.Lower, "Memory each");
     public static readonly Metric Threads = new("threadsPerConnection", "threads per idle connection", "", Better.Neither, "Threads each");
@@ -14,10 +14,10 @@ internal class IdleTrial(int connections, int forerunners = 500, int wave = 16) 
     private const int KeyBytes = 8;
 
     public override string Description =>
-        $"The growth of a new server's resident memory as it goes from {forerunners} to {Wording.Number(Connections)} connections, "
+        $"The growth of a new server's resident memory as it goes from {uncounted} to {Wording.Number(Connections)} connections, "
         + "each idle after a write and a read. The kernel's memory for sockets is not included.";
 
-    public override int Connections => forerunners + connections;
+    public override int Connections => uncounted + connections;
 
     public override bool NeedsNewServer => true;
 
@@ -29,7 +29,7 @@ internal class IdleTrial(int connections, int forerunners = 500, int wave = 16) 
         int served = 0;
         try
         {
-            if (await GrowToAsync(forerunners) is not { } before || await GrowToAsync(Connections) is not { } after)
+            if (await GrowToAsync(uncounted) is not { } before || await GrowToAsync(Connections) is not { } after)
                 return new Reading { [Metrics.Unserved] = Connections - served };
 
             return new Reading
@@ -58,7 +58,7 @@ internal class IdleTrial(int connections, int forerunners = 500, int wave = 16) 
                     return null;
             }
 
-            await slice.Server.RestAsync(cancellation);
+            await slice.Server.WaitUntilIdleAsync(cancellation);
             return slice.Server.Process!.Sample();
         }
     }

@@ -43,7 +43,7 @@ internal class LoadTrial(Workload workload) : Trial
 
     protected virtual async Task<Reading> MeasureAsync(ILoadSession session, Slice slice, CancellationToken cancellation)
     {
-        // The lead-in's requests caused their share of it, and they aren't counted.
+        // The lead-in's requests caused a share of the deferred work, and that share is left out as they are.
         TimeSpan deferred = slice.Server.TakeDeferredWork() * (slice.Duration / (slice.LeadIn + slice.Duration));
         if (slice.LeadIn > TimeSpan.Zero)
             RequireNoFault(await session.RunAsync(slice.LeadIn, cancellation), slice);

@@ -9,10 +9,10 @@ internal sealed record Slice(ServerUnderTest Server, TimeSpan Duration, Testbed 
     /// <summary>Load that comes first and isn't measured, while the server's caches fill and its threads wake.</summary>
     public TimeSpan LeadIn { get; init; }
 
-    /// <summary>Takes the requests that were measured, if they are the tool's own.</summary>
+    /// <summary>Receives the requests that were measured, if the tool's own client made them.</summary>
     public Action<LoadResult>? OnMeasured { get; init; }
 
-    /// <summary>For a user's program: this copy and an idle one, which the trial watches for just as long as it measures.</summary>
+    /// <summary>For a user's program, the CPU of this copy and of an idle one. The trial starts and stops both with its own measurement.</summary>
     public List<CpuWindow> Windows { get; init; } = [];
 
     public CpuMeter NewMeter() => new(Server.Process, Testbed);

@@ -46,7 +46,7 @@ internal static class Metrics
     public static readonly Metric Memory = new("residentMegabytes", "resident memory", "MB", Better.Lower, "Memory");
     public static readonly Metric Threads = new("threads", "threads", "", Better.Neither, "Threads");
     public static readonly Metric Unserved = new("unservedClients", "clients never served", "", Better.Lower, "Unserved");
-    public static readonly Metric IdleCpu = new("idleCpuPercent", "CPU while idle", "% of a core", Better.Neither, "Idle CPU");
+    public static readonly Metric IdleCpuPercent = new("idleCpuPercent", "CPU while idle", "% of a core", Better.Neither, "Idle CPU");
     public static readonly Metric ServerBusy = new("serverBusyPercent", "use of the server's cores", "%", Better.Neither);
     public static readonly Metric LoadBusy = new("loadBusyPercent", "use of the load client's cores", "%", Better.Neither);
     public static readonly Metric OtherLoad = new("otherLoadPercent", "other load on the machine", "%", Better.Neither);

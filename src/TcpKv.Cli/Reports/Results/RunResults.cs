@@ -39,6 +39,8 @@ internal sealed record RunResults
 
     public IEnumerable<ScenarioResult> AllScenarios() => Suites.SelectMany(suite => suite.Scenarios);
 
+    public IEnumerable<Entry> AllEntries() => AllScenarios().SelectMany(scenario => scenario.Entries);
+
     public void Declare(IEnumerable<Metric> metrics) =>
         Metrics.AddRange([.. metrics.Distinct().ExceptBy(Metrics.Select(known => known.Key), metric => metric.Key)]);
 }
@@ -97,14 +99,14 @@ internal enum Regime
 {
     Peak,
 
-    /// <summary>At a rate that leaves the server mostly idle, on two cores or more. The advice comes from this one.</summary>
+    /// <summary>At a rate that leaves the server mostly idle, on two cores or more. The verdict comes from this one.</summary>
     Service,
 
     /// <summary>As in service, but briefly and at other rates, for a chart.</summary>
     Curve,
 }
 
-/// <summary>What it takes to run a program as a contender does. The baseline of the advice has the size 0.</summary>
+/// <summary>What it takes to run a program as a contender does. The baseline of the verdict has the size 0.</summary>
 internal sealed record Change(int Size, string Steps);
 
 /// <summary>How many calls into an app ran on the thread that saw their I/O complete, and how many hopped to the thread pool.</summary>
@@ -122,12 +124,12 @@ internal sealed record DispatchCounts(ThreadCounts Requests, ThreadCounts? Compl
 }
 
 /// <summary>All the requests of an entry's rounds, taken together.</summary>
-/// <param name="Requests">Errors included.</param>
-/// <param name="Errors">Those that <c>--MaxErrorPercent</c> let pass.</param>
-/// <param name="Percentiles">By metric key.</param>
+/// <param name="Requests">The number of requests, including those that failed.</param>
+/// <param name="Errors">The failed requests that <c>--MaxErrorPercent</c> let pass.</param>
+/// <param name="Percentiles">The latencies, by metric key.</param>
 internal sealed record Pooled(long Requests, long Errors, Dictionary<string, double> Percentiles)
 {
-    /// <summary>Those that fell due under a fixed rate and were never sent. They are not among the requests.</summary>
+    /// <summary>The requests that fell due under a fixed rate and were never sent. <see cref="Requests"/> leaves them out.</summary>
     public long Missed { get; init; }
 
     public double ErrorPercent() => 100.0 * Errors / Requests;

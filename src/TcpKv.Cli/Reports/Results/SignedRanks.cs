@@ -6,11 +6,11 @@ namespace TcpKv.Cli.Reports;
 /// <summary>The middle of paired ratios: Hodges and Lehmann's estimate with Wilcoxon's 95% interval, on logarithms.</summary>
 /// <remarks>
 /// It is the median of the averages of every two values. A few stalls move it as little as they do a plain median, but it
-/// is far steadier where the values gather in two heaps, as on a machine that flips between a fast state and a slow one.
+/// is far steadier where the values gather in two clusters, as on a machine that flips between a fast state and a slow one.
 /// </remarks>
 internal static class SignedRanks
 {
-    /// <summary>Fewer tell too little of how alike neighbours are.</summary>
+    /// <summary>With fewer values, the correlation of neighbouring rounds can't be estimated.</summary>
     public const int LeastValues = 16;
 
     private const int Halvings = 64;
@@ -37,7 +37,7 @@ internal static class SignedRanks
         return correlation > 0 ? Math.Sqrt(1 + (2 * correlation)) : 1;
     }
 
-    /// <summary>Found by halving, since a long run has too many averages to list and sort after every round.</summary>
+    /// <summary>The average of this rank is found by bisection, since a long run has too many averages to list and sort after every round.</summary>
     private static double AverageAt(double[] sorted, double rank)
     {
         (double low, double high) = (sorted[0], sorted[^1]);

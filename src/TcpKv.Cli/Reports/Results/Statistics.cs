@@ -9,7 +9,7 @@ internal readonly record struct Estimate(double Median, double Low, double High,
     public bool HasInterval => Count > 1;
 
     /// <summary>The interval's longer side, as a share of the median.</summary>
-    public double Reach => Math.Max(High - Median, Median - Low) / Median;
+    public double RelativeError => Math.Max(High - Median, Median - Low) / Median;
 }
 
 internal enum Outcome
@@ -103,7 +103,7 @@ internal static class Statistics
     }
 
     /// <summary>A quotient that stays finite and positive when either side is zero, so that it can be ordered and logged.</summary>
-    public static double Ratio(double numerator, double denominator) =>
+    private static double Ratio(double numerator, double denominator) =>
         numerator == denominator ? 1 : Math.Clamp(numerator / denominator, 1 / LargestRatio, LargestRatio);
 
     /// <summary>The sign test's interval, which assumes nothing about the noise. It needs six values to reach 95%.</summary>
@@ -120,8 +120,8 @@ internal static class Statistics
     {
         bool positive = sorted[0] > 0;
         (double mean, double deviation) = (positive ? sorted.Select(value => Math.Log(value)) : sorted).MeanStandardDeviation();
-        double reach = StudentT.InvCDF(0, 1, sorted.Length - 1, 1 - TailProbability) * deviation / Math.Sqrt(sorted.Length);
-        (double low, double high) = positive ? (Math.Exp(mean - reach), Math.Exp(mean + reach)) : (Math.Max(0, mean - reach), mean + reach);
+        double halfWidth = StudentT.InvCDF(0, 1, sorted.Length - 1, 1 - TailProbability) * deviation / Math.Sqrt(sorted.Length);
+        (double low, double high) = positive ? (Math.Exp(mean - halfWidth), Math.Exp(mean + halfWidth)) : (Math.Max(0, mean - halfWidth), mean + halfWidth);
         return (Math.Min(low, sorted[0]), Math.Max(high, sorted[^1]));
     }
 }

@@ -9,7 +9,7 @@ internal sealed record Drawback(string Text, bool IsCertain)
 {
     private const double SteadilyWorse = 1.2;
 
-    /// <summary>A tail is worse if it is by both the factor and the microseconds. Less than that is what two runs of one server differ by.</summary>
+    /// <summary>A percentile is worse only if it exceeds the baseline's by both the factor and the microseconds. Two runs of one server differ by less.</summary>
     private static readonly (Metric Metric, double Factor, double Microseconds)[] Tails = [(Metrics.P99, 1.2, 1000), (Metrics.P999, 2, 10_000)];
 
     /// <returns>Null if the entry serves its clients as well as the baseline does.</returns>
@@ -42,7 +42,7 @@ internal sealed record Drawback(string Text, bool IsCertain)
 
     private static double Value(Entry entry, Metric metric) => entry.Estimate(metric)?.Median ?? double.NaN;
 
-    /// <summary>More than two standard deviations of the difference of two counts above what the baseline's share would give.</summary>
+    /// <summary>Whether the errors exceed what the baseline's share would give by over two standard deviations of the difference of two counts.</summary>
     private static bool HasMoreErrors(Pooled own, Pooled other)
     {
         double expected = own.Requests * other.ErrorPercent() / 100;

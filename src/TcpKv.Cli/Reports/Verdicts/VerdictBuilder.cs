@@ -7,7 +7,7 @@ namespace TcpKv.Cli.Reports;
 /// <param name="baseline">The row that savings are measured from.</param>
 /// <param name="changes">The program's other rows that may be advised.</param>
 /// <param name="results">The whole run.</param>
-internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entry> changes, RunResults results)
+internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, List<Entry> changes, RunResults results)
 {
     /// <summary>A smaller saving doesn't pay for a change.</summary>
     private const double WorthwhileRatio = 1.1;
@@ -19,10 +19,10 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
 
     private readonly Ranking _ranking = new(scenario, results.MetricOf(scenario.RankBy));
 
-    public Advice Advise()
+    public Verdict Build()
     {
         if (Evidence.WhatIsLacking(scenario, baseline, changes, _ranking) is { } lack)
-            return Advice.NoVerdict(lack);
+            return Verdict.None(lack);
 
         List<Entry> cheapestFirst = _ranking.Ranked.FindAll(changes.Contains);
         List<Entry> safe = cheapestFirst.FindAll(entry => DrawbackOf(entry) is null);
@@ -34,7 +34,7 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
             choice = IsWorthwhile(entry, choice) ? entry : choice;
 
         if (Doubt(choice, cheapestFirst) is { } doubt)
-            return Advice.NoVerdict($"{doubt} {MeasureLonger}");
+            return Verdict.None($"{doubt} {MeasureLonger}");
 
         string?[] sentences =
         [
@@ -43,7 +43,7 @@ internal sealed class Adviser(ScenarioResult scenario, Entry baseline, List<Entr
             changes.Exists(entry => entry.Unavailable is not null) ? "The rows marked n/a could not be run, and are not part of this verdict." : null,
             .. cheapestFirst.Select(entry => Hops.Describe(entry, isChosen: entry == choice)).OfType<string>().Take(1),
         ];
-        return new Advice(choice == baseline ? AdviceKind.NoChangePays : AdviceKind.ChangePays, string.Join(' ', sentences.OfType<string>()));
+        return new Verdict(choice == baseline ? VerdictKind.NoChangePays : VerdictKind.ChangePays, string.Join(' ', sentences.OfType<string>()));
     }
 
     private static int SizeOf(Entry entry) => entry.Change!.Size;

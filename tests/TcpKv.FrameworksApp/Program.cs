@@ -8,18 +8,29 @@ if (args is ["call", string grpcUrl, string hubUrl])
 var builder = WebApplication.CreateSlimBuilder(args);
 int port = builder.Configuration.GetValue<int>("Port"), grpcPort = builder.Configuration.GetValue<int>("GrpcPort");
 builder.Logging.SetMinimumLevel(LogLevel.Warning);
-builder.WebHost.ConfigureKestrel(kestrel =>
+
+// Each framework slows the start, so a test gets only those that it asks for.
+bool hasRpc = grpcPort > 0, hasProxy = builder.Configuration.GetValue<bool>("Proxy");
+if (hasRpc)
 {
-    kestrel.Listen(IPAddress.Loopback, grpcPort, listen => listen.Protocols = HttpProtocols.Http2);
-    kestrel.Listen(IPAddress.Loopback, port);
-});
-builder.Services.AddHttpForwarder().AddSignalR().Services.AddGrpc();
+    builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(IPAddress.Loopback, grpcPort, listen => listen.Protocols = HttpProtocols.Http2));
+    builder.Services.AddSignalR().Services.AddGrpc();
+}
+if (hasProxy)
+    builder.Services.AddHttpForwarder();
+
+// The tool waits for this port, so it is bound last.
+builder.WebHost.ConfigureKestrel(kestrel => kestrel.Listen(IPAddress.Loopback, port));
 
 var app = builder.Build();
-app.MapGrpcService<EchoService>();
-app.MapHub<EchoHub>("/hub");
+if (hasRpc)
+{
+    app.MapGrpcService<EchoService>();
+    app.MapHub<EchoHub>("/hub");
+}
+if (hasProxy)
+    app.MapForwarder("/proxy", $"http://127.0.0.1:{port}", "/origin");
 app.MapGet("/origin", () => "from the origin");
-app.MapForwarder("/proxy", $"http://127.0.0.1:{port}", "/origin");
 Workloads.AddTo(app);
 await app.RunAsync();
 return 0;

@@ -6,7 +6,8 @@ namespace TcpKv.Cli.Tests.Compare;
 public abstract class AppComparison : IDisposable
 {
     private protected static readonly string Shop = $"'{Examples.Program("Shop")}'";
-    private protected static readonly string Frameworks = $"'{Examples.FrameworksApp}' --Port {{port}} --GrpcPort {{port2}}";
+    private protected static readonly string Frameworks = $"'{Examples.FrameworksApp}' --Port {{port}}";
+    private protected static readonly string Stub = $"sh '{Samples.Fixture("stub-server.sh")}' {{port}}";
 
     protected TempFolder Folder { get; } = new();
 

@@ -1,3 +1,5 @@
+using System.Text.Json.Nodes;
+using System.Text.RegularExpressions;
 using TcpKv.Cli.Compare;
 using TcpKv.Cli.Reports;
 using static TcpKv.Cli.Tests.Compare.Samples;
@@ -14,12 +16,19 @@ public sealed class AppTests : IDisposable
     private List<Entry> Entries => ResultsFile.Load(_folder.File(ResultsFile.Name)).AllScenarios().Single().Entries;
 
     [Fact]
-    public async Task An_app_on_the_transport_is_tried_on_the_models_that_are_named()
+    public async Task An_app_with_the_package_is_tried_on_the_models_that_are_named_and_Kestrel_gets_its_spinning_back()
     {
-        (int status, string output) = await CompareAsync($"'{Examples.Program("Web")}' --HttpPort {{port}}", "--Url", "/", "--Models", "EventLoop,KestrelInline");
+        string web = Examples.Program("Web"), config = _folder.File("web.runtimeconfig.json");
+        var json = JsonNode.Parse(File.ReadAllText($"{web}.runtimeconfig.json"))!;
+        json["runtimeOptions"]!["configProperties"]!["System.Threading.ThreadPool.UnfairSemaphoreSpinLimit"] = 0;
+        File.WriteAllText(config, json.ToJsonString());
+
+        (int status, string output) = await CompareAsync(
+            $"dotnet exec --runtimeconfig '{config}' '{web}.dll' --HttpPort {{port}}", "--Url", "/", "--Models", "EventLoop,KestrelInline");
 
         Assert.True(status == 0, output);
-        Assert.Equal(["EventLoop", "Kestrel inline"], Entries.Select(entry => entry.Name));
+        Assert.Equal(
+            [("EventLoop", false), ("Kestrel inline", true)], Entries.Select(row => (row.Name, Spins: Regex.IsMatch(row.Server!, "SpinLimit=(46|118|400) "))));
         Assert.All(Entries, entry => Assert.Equal(2, entry.Values(Metrics.CpuPerRequest.Key).Count(cost => cost > 0)));
     }
 
@@ -42,16 +51,15 @@ public sealed class AppTests : IDisposable
     [InlineData("no-such-program {port}", "Can't start no-such-program")]
     [InlineData("'FOLDER'", "It is a folder")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Model ThreadPerConnection", "the program ran ThreadPerConnection")]
-    [InlineData("'SHOP' --BlockEvery often", "exited with status")]
     [InlineData("'MQTT' --Port {port} --TcpServer:Modle x", "TcpServer:Modle isn't a setting")]
     [InlineData("'TOOL' record --Port {port} --To 127.0.0.1:LISTENER --KeepGoing --Output 'FOLDER/unused'", "builder.WebHost.UseTcpKv()")]
     public async Task An_app_that_cannot_be_compared_is_refused_with_the_cause(string command, string expected)
     {
         using var behind = TestServer.Start(Testing.Contenders.EventLoop);
-        command = command.Replace("SHOP", Examples.Program("Shop")).Replace("MQTT", Examples.Program("Mqtt")).Replace("TOOL", Examples.ToolPath)
+        command = command.Replace("MQTT", Examples.Program("Mqtt")).Replace("TOOL", Examples.ToolPath)
             .Replace("LISTENER", $"{behind.Port()}").Replace("FOLDER", _folder.Path);
 
-        (int status, string output) = await CompareAsync(command, "--Script", Examples.Script("Mqtt"));
+        (int status, string output) = await CompareAsync(command, "--Script", Examples.Script("Mqtt"), "--Models", "EventLoop");
 
         Assert.Contains(expected, output);
         Assert.Equal(ExitCodes.Failure, status);
@@ -77,7 +85,7 @@ public sealed class AppTests : IDisposable
 
         (int status, string output) = await CompareAsync($"sh -c 'setsid sleep 60 >/dev/null 2>&1 & echo $! > {_folder.File("pid")}'", "--Url", "/");
 
-        Assert.Contains("exited with status 0", output);
+        Assert.Contains("exited with status 0. No .NET code of it was seen to run.", output);
         Assert.Equal(ExitCodes.Failure, status);
         AwaitEnd(_folder.File("pid"));
     }

@@ -16,18 +16,18 @@ public sealed class IdleCpuTests
 
     [Theory, MemberData(nameof(Jobs))]
     public void A_job_makes_no_saving_out_of_a_tie(double jobCores, double periodSeconds) =>
-        Assert.DoesNotContain(AdviceKind.ChangePays, Simulate(truth: 1, jobCores, periodSeconds, isKestrelsJob: true));
+        Assert.DoesNotContain(VerdictKind.ChangePays, Simulate(truth: 1, jobCores, periodSeconds, isKestrelsJob: true));
 
     [Theory, MemberData(nameof(Jobs))]
     public void A_job_never_hides_a_saving_behind_a_verdict(double jobCores, double periodSeconds) =>
-        Assert.DoesNotContain(AdviceKind.NoChangePays, Simulate(truth: 1.4, jobCores, periodSeconds, isKestrelsJob: false));
+        Assert.DoesNotContain(VerdictKind.NoChangePays, Simulate(truth: 1.4, jobCores, periodSeconds, isKestrelsJob: false));
 
     [Theory]
     [InlineData(1, 0, false), InlineData(1, 0.1, true), InlineData(1, 0.1, false)]
     [InlineData(2, 0, false), InlineData(2, 0.1, true), InlineData(2, 0.1, false)]
     public void A_steady_job_leaves_the_verdict_as_it_is_without_one(double truth, double jobCores, bool isKestrelsJob)
     {
-        AdviceKind expected = truth > 1 ? AdviceKind.ChangePays : AdviceKind.NoChangePays;
+        VerdictKind expected = truth > 1 ? VerdictKind.ChangePays : VerdictKind.NoChangePays;
 
         Assert.InRange(Simulate(truth, jobCores, periodSeconds: 0.02, isKestrelsJob).Count(kind => kind == expected), Runs * 0.9, Runs);
     }
@@ -37,20 +37,20 @@ public sealed class IdleCpuTests
     {
         RunResults run = Run(new Random(1), truth: 2, jobCores: 0.6, periodSeconds: 0.02, isKestrelsJob: true);
 
-        Assert.Contains("too little to judge", Assert.Single(Advice.For(run)).Text);
+        Assert.Contains("too little to judge", Assert.Single(Verdict.For(run)).Text);
     }
 
     [Theory, InlineData(0), InlineData(0.1)]
     public void Copies_that_differ_when_idle_are_named(double jobCores) =>
         Assert.Equal(jobCores > 0, Evidence.IdleDifferences(Run(new Random(1), truth: 1, jobCores, periodSeconds: 2, isKestrelsJob: true)).Any());
 
-    private static List<AdviceKind> Simulate(double truth, double jobCores, double periodSeconds, bool isKestrelsJob) =>
-        [.. Enumerable.Range(0, Runs).Select(seed => Advice.For(Run(new Random(seed), truth, jobCores, periodSeconds, isKestrelsJob)).Single().Kind)];
+    private static List<VerdictKind> Simulate(double truth, double jobCores, double periodSeconds, bool isKestrelsJob) =>
+        [.. Enumerable.Range(0, Runs).Select(seed => Verdict.For(Run(new Random(seed), truth, jobCores, periodSeconds, isKestrelsJob)).Single().Kind)];
 
     /// <summary>As in a real run, the order is shuffled in each round, and each copy is watched during the slice before its own.</summary>
     private static RunResults Run(Random random, double truth, double jobCores, double periodSeconds, bool isKestrelsJob)
     {
-        Entry[] copies = [AdviceTests.Costing(Field.Kestrel, 1) with { Rounds = [] }, AdviceTests.Costing(Field.Defaults, 1) with { Rounds = [] }];
+        Entry[] copies = [VerdictTests.Costing(Field.Kestrel, 1) with { Rounds = [] }, VerdictTests.Costing(Field.PackageDefaults, 1) with { Rounds = [] }];
         double now = random.NextDouble() * periodSeconds;
         for (int round = 0; round < 30; round++)
         {
@@ -67,7 +67,7 @@ public sealed class IdleCpuTests
                 entry.Rounds.Add(reading.ByKey());
             }
         }
-        return AdviceTests.RunOf(AdviceTests.ScenarioOf(copies));
+        return VerdictTests.RunOf(VerdictTests.ScenarioOf(copies));
 
         double Noise(double deviation) => Math.Exp(Normal.Sample(random, 0, deviation));
 

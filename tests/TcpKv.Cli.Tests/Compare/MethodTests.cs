@@ -40,11 +40,32 @@ public class MethodTests
     {
         Skip.IfNot(OperatingSystem.IsLinux(), "It reads /proc.");
         using var testbed = new Testbed(IPAddress.Loopback, Wait.Limit);
+        Contender stub = new App("", ["sh", Fixture("stub-server.sh"), "{port}"]).On(Cli.Compare.Contenders.EventLoop);
 
-        using var server = await testbed.StartAsync(Cli.Compare.Contenders.EventLoop, warmsUp ? new LoadTrial(new Workload()) : new IdleTrial(1), default);
+        using var server = await testbed.StartAsync(stub, warmsUp ? new LoadTrial(new Workload()) : new IdleTrial(1), default);
 
-        string[] variables = (await File.ReadAllTextAsync($"/proc/{server.Process!.Id}/environ")).Split('\0');
+        // A process shows no variables for a moment while it runs exec.
+        string[] variables = [];
+        Wait.Until(() => (variables = File.ReadAllText($"/proc/{server.Process!.Id}/environ").Split('\0')).Contains("TcpServer__Model=EventLoop"), "its variables");
         Assert.Equal(warmsUp, variables.Contains("DOTNET_TC_DelaySingleProcMultiplier=1"));
+    }
+
+    [Fact]
+    public async Task A_server_is_warmed_up_before_its_first_round_and_those_requests_are_not_counted()
+    {
+        using var folder = new TempFolder();
+
+        (int status, string output) = await ToolAsync(
+            "compare", "--Models", "EventLoop", "--Regime", "Service", "--Rate", "100", "--Connections", "1", "--Keys", "10",
+            "--NoPinning", "--Rounds", "1", "--DurationSeconds", "0.2", "--Output", folder.Path);
+
+        Assert.True(status == 0, output);
+        Assert.Contains("warming up EventLoop", output);
+        RunResults results = ResultsFile.Load(folder.File(ResultsFile.Name));
+        Assert.True(results.ElapsedSeconds >= (WarmUp.MinSlices - 1) * WarmUp.Interval.TotalSeconds, output);
+
+        // About 20 requests fall due in the round. The warm-up, at full speed, makes thousands.
+        Assert.InRange(results.AllEntries().Single().Pooled!.Requests, 1, 60);
     }
 
     [Theory]

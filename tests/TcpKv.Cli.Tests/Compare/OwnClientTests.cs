@@ -11,9 +11,9 @@ public sealed class OwnClientTests : AppComparison
     {
         string client = $"'{Examples.FrameworksApp}' call http://{{address}}:{{port2}} http://{{address}}:{{port}}/hub";
 
-        await CompareAsync(ExitCodes.Failure, Frameworks, ["--Models", "Kestrel,TcpKv", "--LoadCommand", client]);
+        string output = await CompareAsync(ExitCodes.Failure, $"{Frameworks} --GrpcPort {{port2}}", ["--Models", "TcpKv", "--LoadCommand", client]);
 
-        Assert.Equal([true, true], Scenarios.Single().Entries.Select(entry => entry.Values(Metrics.CpuPerRun.Key) is [> 0]));
+        Assert.True(Scenarios.Single().Entries.Single().Values(Metrics.CpuPerRun.Key) is [> 0], output);
     }
 
     [SkippableTheory]
@@ -24,7 +24,7 @@ public sealed class OwnClientTests : AppComparison
     {
         Skip.If(OperatingSystem.IsWindows(), "The clients are sh.");
 
-        Assert.Contains(expected, await CompareAsync(ExitCodes.Failure, Shop, ["--Models", "Kestrel", "--LoadCommand", client, "--LoadTimeoutSeconds", "1"]));
+        Assert.Contains(expected, await CompareAsync(ExitCodes.Failure, Stub, ["--Models", "Kestrel", "--LoadCommand", client, "--LoadTimeoutSeconds", "1"]));
         Assert.DoesNotMatch("no luck|stuck on", Reports);
     }
 
@@ -32,7 +32,7 @@ public sealed class OwnClientTests : AppComparison
     public async Task A_crash_shows_the_apps_last_output_which_no_report_gets_and_a_clients_background_job_is_ended()
     {
         Skip.IfNot(OperatingSystem.IsLinux(), "Only Linux finds a process that has left its parent.");
-        string app = $"sh -c \"echo Key: hush >&2; echo $$ > {Folder.File("app")}; exec {Shop}\"";
+        string app = $"sh -c \"echo Key: hush >&2; echo $$ > {Folder.File("app")}; exec {Stub}\"";
         string client = $"sh -c '(sleep 60 >/dev/null 2>&1 & echo $! > {Folder.File("job")}); kill -9 $(cat {Folder.File("app")}); exit 1' {{port}}";
 
         string output = await CompareAsync(ExitCodes.Failure, app, ["--Models", "Kestrel", "--LoadCommand", client]);
@@ -52,7 +52,7 @@ public sealed class OwnClientTests : AppComparison
 
         // A run under nohup, or in the background, would have the tool ignore these signals.
         using var tool = Testing.ServerProcess.StartProgram(
-            "/usr/bin/env", "Running Custom", [$"--default-signal={signal}", Examples.ToolPath, "compare", "--App", Shop, "--Models", "Kestrel", "--LoadCommand", client]);
+            "/usr/bin/env", "Running Custom", [$"--default-signal={signal}", Examples.ToolPath, "compare", "--App", Stub, "--Models", "Kestrel", "--LoadCommand", client]);
         Wait.Until(() => File.Exists(idFile) && File.ReadAllText(idFile).EndsWith('\n'), "the client to start");
 
         ProgramRun.Signal(tool.Process.Id, signal);

@@ -1,5 +1,3 @@
-using System.Text.Json.Nodes;
-using System.Text.RegularExpressions;
 using TcpKv.Cli.Compare;
 using TcpKv.Cli.Reports;
 
@@ -25,11 +23,17 @@ public sealed class RealServiceTests : AppComparison
         Assert.True(ratio is { Low: < 1.25, High: > 0.8 }, output);
     }
 
-    [Fact]
-    public async Task Copies_that_crash_give_no_verdict_and_a_cause_without_the_secret()
+    /// <summary>Each copy logs its spin limit before it can crash, so one run shows both.</summary>
+    [SkippableFact]
+    public async Task Only_plain_Kestrel_spins_and_copies_that_crash_give_no_verdict_and_a_cause_without_the_secret()
     {
-        string output = await CompareAsync(ExitCodes.Failure, $"{Frameworks} --DatabaseLock '{Folder.File("lock")}'", [.. InService, "--Url", "/origin"]);
+        Skip.IfNot(OperatingSystem.IsLinux(), "The app reads the limit from the thread pool that Linux has.");
 
+        string output = await CompareAsync(
+            ExitCodes.Failure, $"{Frameworks} --StartLog '{Folder.File("starts")}' --DatabaseLock '{Folder.File("lock")}'", [.. InService, "--Url", "/origin"]);
+
+        int usual = new AppFacts(new EngineReport(1, 0) { Runtime = Environment.Version.Major }, IsUntouched: true).DefaultSpinLimit;
+        Assert.Equal(["Auto 0", "Kestrel 0", $"Kestrel {usual}"], File.ReadAllLines(Folder.File("starts")).Skip(1).Order());
         Assert.Equal(2, Scenarios.Single().Entries.Count(entry => entry.Failure is not null));
         Assert.All([output, File.ReadAllText(Folder.File("report.html"))], text =>
         {
@@ -53,33 +57,6 @@ public sealed class RealServiceTests : AppComparison
         Assert.All([output, Reports], text => Assert.Contains("The server said 401 Unauthorized to GET /private?...", text));
         Assert.Contains("No verdict: The first copy of the app failed.", output);
         Assert.DoesNotContain("hush", output + Reports);
-    }
-
-    [SkippableFact]
-    public async Task Only_the_row_of_plain_Kestrel_spins_and_it_does_so_as_the_runtime_would()
-    {
-        Skip.IfNot(OperatingSystem.IsLinux(), "The app reads the limit from the thread pool that Linux has.");
-
-        await CompareAsync(ExitCodes.Failure, $"{Frameworks} --StartLog '{Folder.File("starts")}'", [.. InService, "--Url", "/origin"]);
-
-        int usual = new AppFacts(new EngineReport(1, 0) { Runtime = Environment.Version.Major }, IsUntouched: true).DefaultSpinLimit;
-        Assert.Equal(["Auto 0", "Kestrel 0", $"Kestrel {usual}"], File.ReadAllLines(Folder.File("starts")).Skip(1).Order());
-    }
-
-    [SkippableFact]
-    public async Task An_app_that_was_built_with_the_package_gets_its_spinning_back_on_plain_Kestrel()
-    {
-        Skip.IfNot(OperatingSystem.IsLinux(), "The program's name has no extension there.");
-        string web = Examples.Program("Web"), config = Folder.File("web.runtimeconfig.json");
-        var json = JsonNode.Parse(File.ReadAllText($"{web}.runtimeconfig.json"))!;
-        json["runtimeOptions"]!["configProperties"]!["System.Threading.ThreadPool.UnfairSemaphoreSpinLimit"] = 0;
-        File.WriteAllText(config, json.ToJsonString());
-
-        await CompareAsync(ExitCodes.Failure, $"dotnet exec --runtimeconfig '{config}' '{web}.dll' --HttpPort {{port}}", [.. InService, "--Url", "/"]);
-
-        Assert.Equal(
-            [("Kestrel", true), ("Kestrel, no spinning", false), ("TcpKv", false)],
-            Scenarios.Single().Entries.Select(row => (row.Name, Spins: Regex.IsMatch(row.Server!, "SpinLimit=(46|118|400) "))));
     }
 
     [SkippableFact]

@@ -11,17 +11,17 @@ public class ReportTests
     private static readonly Entry Kestrel = Steady("Kestrel", 50_000, ContenderKind.Kestrel);
 
     [Fact]
-    public void The_verdict_names_the_winner_and_its_margin_over_both_Kestrels() => Assert.Equal(
+    public void The_summary_names_the_winner_and_its_margin_over_both_Kestrels() => Assert.Equal(
         "MultiLoop has the highest throughput (100,000 req/s). MultiLoop is 2.00× better than Kestrel (95% interval 2.00 to 2.00) "
             + "and 1.25× better than Kestrel inline (1.25 to 1.25).",
         Summary.Of(Run(Kestrel, Steady("Kestrel inline", 80_000, ContenderKind.Kestrel), Steady("MultiLoop", 100_000))));
 
     [Fact]
-    public void The_verdict_says_so_when_Kestrel_wins() =>
+    public void The_summary_says_so_when_Kestrel_wins() =>
         Assert.StartsWith("Kestrel has the highest throughput", Summary.Of(Run(Steady("MultiLoop", 30_000), Kestrel)));
 
     [Fact]
-    public void The_verdict_calls_a_tie_a_tie() =>
+    public void The_summary_calls_a_tie_a_tie() =>
         Assert.StartsWith("MultiLoop and Kestrel tie", Summary.Of(Run(Steady("MultiLoop", 50_400), Kestrel)));
 
     [Theory]

@@ -33,7 +33,7 @@ public sealed class ShortSliceTests : IDisposable
     {
         (int status, string output) = await ToolAsync(
             "compare", "--Quick", "--Regime", "Peak", "--NoWarmUp", "--NoPinning", "--Models", "EventLoop,EventLoop", "--Connections", "4", "--Keys", "100",
-            "--MaxSeconds", "3", "--PrecisionPercent", "0.1", "--Output", _folder.Path);
+            "--MaxSeconds", "2", "--PrecisionPercent", "0.1", "--Output", _folder.Path);
 
         Assert.True(status == 0, output);
         Assert.Contains("The noise prevented an answer", output);
@@ -44,15 +44,31 @@ public sealed class ShortSliceTests : IDisposable
         });
     }
 
+    [Fact]
+    public void A_round_weighs_its_short_slices_by_their_requests_and_takes_latency_only_from_a_long_slice()
+    {
+        Reading[] slices =
+        [
+            new() { [Metrics.Rate] = 100, [Metrics.CpuPerRequest] = 50, [Metrics.P99] = 1 },
+            new() { [Metrics.Rate] = 300, [Metrics.CpuPerRequest] = 10, [Metrics.P99] = 1 },
+        ];
+
+        Reading round = ShortSlices.Join(slices, new Reading { [Metrics.Rate] = 1, [Metrics.P99] = 700 });
+
+        Assert.Equal((200, 20, 700), (round[Metrics.Rate], round[Metrics.CpuPerRequest], round[Metrics.P99]));
+        Assert.False(ShortSlices.Join(slices, longSlice: null).ContainsKey(Metrics.P99));
+    }
+
+    /// <summary>Only FanOut has a server of its own, which must offer Kestrel too.</summary>
     [Theory]
-    [InlineData("Tls", 5)]
-    [InlineData("FanOut", 1)]
-    [InlineData("LargeValues --ValueBytes 100000", 2)]
-    public async Task A_new_suite_measures_a_model_and_Kestrel(string suite, int scenarios)
+    [InlineData("Tls", "Auto", 5)]
+    [InlineData("FanOut", "Auto,KestrelNoSpinning", 1)]
+    [InlineData("LargeValues --ValueBytes 100000", "Auto", 2)]
+    public async Task A_suite_measures_each_of_its_scenarios(string suite, string models, int scenarios)
     {
         (int status, string output) = await ToolAsync(
         [
-            "compare", "--Suite", .. suite.Split(' '), "--NoWarmUp", "--Models", "Auto,KestrelNoSpinning", "--Rounds", "1", "--DurationSeconds", "0.1",
+            "compare", "--Suite", .. suite.Split(' '), "--NoWarmUp", "--Models", models, "--Rounds", "1", "--DurationSeconds", "0.05",
             "--Connections", "4", "--Keys", "10", "--NoPinning", "--Output", _folder.Path,
         ]);
 
@@ -75,7 +91,7 @@ public sealed class ShortSliceTests : IDisposable
     private static (Estimate Ratio, bool WasEarly) Simulate(Random random, double truth, double sliceNoise)
     {
         const int MostRounds = 35;
-        var plan = new ShortSlices(new Schedule(13, 1), entrants: 7, seconds: 90, precisionPercent: 5);
+        var plan = new ShortSlices(new Schedule(13, 1), rows: 7, seconds: 90, precisionPercent: 5);
         double[] costs = [1, truth], own = [0, 0];
         double drift = 0;
         List<(double, double)> rounds = [];
@@ -94,7 +110,7 @@ public sealed class ShortSliceTests : IDisposable
             }
             rounds.Add((ShortSlices.Join(slices[0], null)[Metrics.CpuPerRequest], ShortSlices.Join(slices[1], null)[Metrics.CpuPerRequest]));
             Estimate ratio = Statistics.Compare(rounds, Better.Lower)!.Value.Ratio;
-            if (plan.IsPreciseEnough(rounds.Count, ratio.Reach) || rounds.Count == MostRounds)
+            if (plan.IsPreciseEnough(rounds.Count, ratio.RelativeError) || rounds.Count == MostRounds)
                 return (ratio, rounds.Count < MostRounds);
         }
     }

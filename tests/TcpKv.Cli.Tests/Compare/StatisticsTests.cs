@@ -31,7 +31,9 @@ public class StatisticsTests
     {
         var noise = new LogNormal(0, 0.2, new Random(rounds));
         int held = Enumerable.Range(0, Trials).Count(_ => Statistics.Estimate(noise.Samples().Take(rounds)) is { Low: <= 1, High: >= 1 });
-        Assert.InRange(held, Trials * 0.935, Trials);
+        
+        // An interval that always held the median would be too wide to be of use.
+        Assert.InRange(held, Trials * 0.935, Trials * 0.995);
     }
 
     /// <summary>The exact rank is one more than the critical value in tables of Wilcoxon's test. The interval may be one rank wider.</summary>
@@ -74,7 +76,7 @@ public class StatisticsTests
         (Estimate alike, Estimate unlike) = (SignedRanks.Estimate(rising), SignedRanks.Estimate(alternating));
 
         Assert.Equal(unlike.Median, alike.Median);
-        Assert.True(alike.Reach > 1.5 * unlike.Reach, $"{alike} against {unlike}");
+        Assert.True(alike.RelativeError > 1.5 * unlike.RelativeError, $"{alike} against {unlike}");
     }
 
     [Theory]

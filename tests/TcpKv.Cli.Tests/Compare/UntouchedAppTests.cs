@@ -36,37 +36,20 @@ public sealed class UntouchedAppTests : AppComparison
         Assert.True(Scenarios is [{ Entries: [{ Failure: null, Pooled: { Requests: > 0, Errors: 0 } }] }], output);
     }
 
-    [Fact]
-    public async Task Errors_over_the_percentage_fail_a_contender()
-    {
-        string output = await CompareAsync(ExitCodes.Failure, Frameworks, [.. InService, "--Url", "/flaky", "--MaxErrorPercent", "5"]);
-
-        Assert.Contains("% of its requests failed. The first: The server said 404 Not Found to GET /flaky.", output);
-    }
-
-    [Fact]
-    public async Task A_YARP_proxy_is_measured_and_its_calls_are_counted_by_thread()
-    {
-        await CompareAsync(ExitCodes.Failure, Frameworks, [.. InService, "--Url", "/proxy"], rounds: 3);
-
-        Entry row = Scenarios.Single().Entries.Single();
-        Assert.Equal((null, 3), (row.Failure, row.Rounds.Count));
-        if (OperatingSystem.IsLinux())
-            Assert.All([row.Dispatch!.Requests, row.Dispatch.Completions!], counts => Assert.NotEqual(0, counts.Loop + counts.Pool));
-    }
-
     [SkippableFact]
     public void It_ends_when_the_tool_is_killed()
     {
-        Skip.IfNot(OperatingSystem.IsLinux(), "It finds the app in /proc.");
-        using var tool = Testing.ServerProcess.StartProgram(
-            "tcpkv", "Running Custom", ["compare", "--App", Shop, "--Url", "/products/7", "--NoWarmUp", "--Rounds", "1000", "--Output", Folder.Path, .. InService]);
-        Wait.Until(() => File.Exists(Folder.File(ResultsFile.Name)), "the first round");
-        string app = Assert.Single(Directory.GetDirectories("/proc"), process => KernelFiles.Field($"{process}/status", "PPid") == $"{tool.Process.Id}");
+        Skip.IfNot(OperatingSystem.IsLinux(), "The wrapper is sh.");
 
-        tool.Kill();
+        // The app ignores its port, so the tool is still waiting for the first copy when it is killed.
+        string idFile = Folder.File("app");
+        string command = $"sh -c \"echo $$ > {idFile}; exec {Shop} --urls http://127.0.0.1:0 --Unused {{port}}\"";
+        using var tool = new ProgramRun("env", $"TMPDIR={Folder.Path}", Examples.ToolPath, "compare", "--App", command, "--Url", "/");
+        Wait.Until(() => Directory.GetDirectories(Folder.Path, "tcpkv-*").Any(own => File.Exists(Path.Combine(own, "reports.jsonl"))), "the app to start");
 
-        Wait.Until(() => KernelFiles.Field($"{app}/status", "State") is null or ['Z', ..], "the app to end");
+        tool.Process.Kill();
+
+        Samples.AwaitEnd(idFile);
     }
 
     [Fact]

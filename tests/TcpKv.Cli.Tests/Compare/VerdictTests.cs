@@ -5,9 +5,10 @@ using Field = TcpKv.Cli.Compare.Contenders;
 
 namespace TcpKv.Cli.Tests.Compare;
 
-public sealed class AdviceTests
+public sealed class VerdictTests
 {
     private static readonly App Untouched = AppOf(new EngineReport(1, 0) { Kind = "transport", Model = "MultiLoop", SpinLimit = "0" }, isUntouched: true);
+    private static readonly Pooled Faultless = Pool();
     private static readonly Entry Kestrel = Costing(Field.Kestrel, 100);
 
     [Fact]
@@ -15,80 +16,80 @@ public sealed class AdviceTests
         "Choose TcpKv: add the package TcpKv.AspNetCore and call builder.WebHost.UseTcpKv(). That saves 75% of the server CPU per request (95% interval 75% to 75%): "
         + "0.225 of the 0.300 cores that the requests took on Kestrel at 3,000 req/s. "
         + "Against Kestrel at its best safe setting (Kestrel, no spinning), it saves 50% (95% interval 50% to 50%).",
-        Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 25)));
+        VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.PackageDefaults, 25)));
 
     [Fact]
     public void A_saving_that_was_not_held_against_Kestrel_at_its_best_says_so() =>
-        Assert.EndsWith("Kestrel with no spinning wasn't measured, and it may get much of that saving.", Advise(Kestrel, Costing(Field.Defaults, 25)));
+        Assert.EndsWith("Kestrel with no spinning wasn't measured, and it may get much of that saving.", VerdictOn(Kestrel, Costing(Field.PackageDefaults, 25)));
 
     [Fact]
     public void A_setting_that_gets_the_saving_is_advised_before_a_dependency() =>
-        Assert.StartsWith("Choose Kestrel, no spinning: set the", Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 48)));
+        Assert.StartsWith("Choose Kestrel, no spinning: set the", VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.PackageDefaults, 48)));
 
     [Theory, InlineData(100), InlineData(95), InlineData(120)]
-    public void A_tie_or_a_trifle_changes_nothing(double cost) => Assert.StartsWith("Change nothing", Advise(Kestrel, Costing(Field.Defaults, cost)));
+    public void A_tie_or_a_trifle_changes_nothing(double cost) => Assert.StartsWith("Change nothing", VerdictOn(Kestrel, Costing(Field.PackageDefaults, cost)));
 
     [Fact]
     public void A_wide_interval_is_no_verdict() => Assert.StartsWith(
         "No verdict: The figures are too noisy: TcpKv is between 0.15 and 4.00 times as cheap as Kestrel. Measure for longer",
-        Advise(Kestrel, Costing(Field.Defaults, 100) with { Rounds = [.. new double[] { 25, 650, 90, 100, 110, 100, 100, 100 }.Select(cost => Round(cost))] }));
+        VerdictOn(Kestrel, Costing(Field.PackageDefaults, 100) with { Rounds = [.. new double[] { 25, 650, 90, 100, 110, 100, 100, 100 }.Select(cost => Round(cost))] }));
 
     [Fact]
     public void A_larger_change_that_the_noise_leaves_open_is_named() => Assert.Contains(
         "This run can't tell whether a larger change pays too: TcpKv is between",
-        Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 1) with { Rounds = [.. new double[] { 20, 60, 30, 30, 30, 30, 30, 30 }.Select(cost => Round(cost))] }));
+        VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.PackageDefaults, 1) with { Rounds = [.. new double[] { 20, 60, 30, 30, 30, 30, 30, 30 }.Select(cost => Round(cost))] }));
 
     [Fact]
     public void Inline_settings_are_never_advised()
     {
         App inline = AppOf(new EngineReport(1, 0) { Kind = "transport", Model = "MultiLoop", Dispatch = "Inline" }, isUntouched: true);
 
-        Assert.StartsWith("Change nothing", Advise(
+        Assert.StartsWith("Change nothing", VerdictOn(
             Kestrel, Costing(Field.KestrelNoSpinning, 100), Costing(Field.KestrelInline, 10), Costing(Field.EventLoopInline, 10), Costing(Field.MultiLoop, 10, inline)));
     }
 
     [Theory, InlineData(0), InlineData(1), InlineData(2)]
     public void Any_row_that_failed_leaves_no_verdict(int failed)
     {
-        Entry[] rows = [Kestrel with { }, Costing(Field.KestrelNoSpinning, 50), Costing(Field.Defaults, 10)];
+        Entry[] rows = [Kestrel with { }, Costing(Field.KestrelNoSpinning, 50), Costing(Field.PackageDefaults, 10)];
         rows[failed].Failure = "It crashed.";
 
-        Assert.StartsWith($"No verdict: \"{rows[failed].Name}\" failed. It crashed. Several copies", Advise(rows));
+        Assert.StartsWith($"No verdict: \"{rows[failed].Name}\" failed. It crashed. Several copies", VerdictOn(rows));
         Assert.Single(ReportText.Conclusion(RunOf(ScenarioOf(rows))));
     }
 
     [Fact]
     public void A_run_that_failed_at_the_peak_and_so_has_no_rate_leaves_no_verdict() => Assert.Equal(
-        AdviceKind.NoVerdict, Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel with { Failure = "It crashed." }) with { Regime = Regime.Peak }))).Kind);
+        VerdictKind.None, Assert.Single(Verdict.For(RunOf(ScenarioOf(Kestrel with { Failure = "It crashed." }) with { Regime = Regime.Peak }))).Kind);
 
     [Fact]
     public void An_overloaded_baseline_leaves_no_verdict() => Assert.StartsWith(
         "No verdict: Kestrel answered only 3,000 of the 9,000 requests a second.",
-        Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, Costing(Field.Defaults, 100)) with { OfferedRate = 9000 }))).Text);
+        Assert.Single(Verdict.For(RunOf(ScenarioOf(Kestrel, Costing(Field.PackageDefaults, 100)) with { OfferedRate = 9000 }))).Text);
 
     [Theory, InlineData(16_000, "No verdict: Kestrel answered only 3,000 of the 5,000"), InlineData(100, "Change nothing")]
     public void A_baseline_that_left_many_requests_unsent_leaves_no_verdict(int missed, string expected) => Assert.StartsWith(
         expected,
-        Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel with { Pooled = Pool(missed: missed) }, Costing(Field.Defaults, 100)) with { OfferedRate = 5000 }))).Text);
+        Assert.Single(Verdict.For(RunOf(ScenarioOf(Kestrel with { Pooled = Pool(missed: missed) }, Costing(Field.PackageDefaults, 100)) with { OfferedRate = 5000 }))).Text);
 
     [Fact]
     public void A_baseline_that_is_cheap_because_it_refuses_requests_leaves_no_verdict() => Assert.Matches(
-        "^No verdict: .* the copies didn't do the same work", Advise(Kestrel with { Pooled = Pool() with { Errors = 7200 } }, Costing(Field.Defaults, 100)));
+        "^No verdict: .* the copies didn't do the same work", VerdictOn(Kestrel with { Pooled = Faultless with { Errors = 7200 } }, Costing(Field.PackageDefaults, 100)));
 
     [Fact]
     public void An_app_whose_rows_lack_the_baseline_or_any_safe_change_gets_no_verdict()
     {
-        Assert.StartsWith("No verdict: The table lacks a safe change", Advise(Kestrel, Kestrel with { Name = "Kestrel #2" }, Costing(Field.KestrelInline, 10)));
-        Assert.All([Field.Defaults, Field.KestrelInline], row => Assert.StartsWith("No verdict: The table lacks the row that", Advise(Costing(row, 10))));
+        Assert.StartsWith("No verdict: The table lacks a safe change", VerdictOn(Kestrel, Kestrel with { Name = "Kestrel #2" }, Costing(Field.KestrelInline, 10)));
+        Assert.All([Field.PackageDefaults, Field.KestrelInline], row => Assert.StartsWith("No verdict: The table lacks the row that", VerdictOn(Costing(row, 10))));
     }
 
     [Fact]
     public void Two_programs_or_the_tools_own_servers_need_no_baseline()
     {
-        Entry row = Costing(Field.Defaults, 10);
+        Entry row = Costing(Field.PackageDefaults, 10);
 
-        Assert.Empty(Advice.For(RunOf(ScenarioOf(row with { App = "old" }, row with { App = "new" }))));
-        Assert.Empty(Advice.For(RunOf(ScenarioOf(row with { App = null }))));
+        Assert.Empty(Verdict.For(RunOf(ScenarioOf(row with { App = "old" }, row with { App = "new" }))));
+        Assert.Empty(Verdict.For(RunOf(ScenarioOf(row with { App = null }))));
     }
 
     [Theory, InlineData(48, "No verdict: The figures are too noisy: Kestrel, no spinning is between"), InlineData(25, "Choose TcpKv")]
@@ -96,7 +97,7 @@ public sealed class AdviceTests
     {
         Entry noisy = Costing(Field.KestrelNoSpinning, 1) with { Rounds = [.. new double[] { 50, 50, 110, 50, 50, 50 }.Select(own => Round(own))] };
 
-        Assert.StartsWith(expected, Advise(Kestrel, noisy, Costing(Field.Defaults, cost)));
+        Assert.StartsWith(expected, VerdictOn(Kestrel, noisy, Costing(Field.PackageDefaults, cost)));
     }
 
     [Theory]
@@ -104,18 +105,18 @@ public sealed class AdviceTests
     [InlineData("It shed load.", "Choose TcpKv")]
     public void A_contender_that_alone_failed_at_the_peak_is_not_advised(string? kestrelsFailure, string expected)
     {
-        Entry cheap = Costing(Field.Defaults, 10);
+        Entry cheap = Costing(Field.PackageDefaults, 10);
         ScenarioResult peak = ScenarioOf(Kestrel with { Failure = kestrelsFailure }, cheap with { Failure = "It crashed." }) with { Regime = Regime.Peak };
 
-        Assert.StartsWith(expected, Assert.Single(Advice.For(RunOf(ScenarioOf(Kestrel, cheap), peak))).Text);
+        Assert.StartsWith(expected, Assert.Single(Verdict.For(RunOf(ScenarioOf(Kestrel, cheap), peak))).Text);
     }
 
     [Fact]
     public void A_contender_that_is_slower_in_every_round_does_not_pay()
     {
-        Entry slow = Costing(Field.Defaults, 10) with { Pooled = null, Rounds = [.. Enumerable.Repeat(Round(10, p99: 900), 8)] };
+        Entry slow = Costing(Field.PackageDefaults, 10) with { Pooled = null, Rounds = [.. Enumerable.Repeat(Round(10, p99: 900), 8)] };
 
-        Assert.Matches("^Change nothing.* ruled out: its p99 latency was 900", Advise(Kestrel, slow));
+        Assert.Matches("^Change nothing.* ruled out: its p99 latency was 900", VerdictOn(Kestrel, slow));
     }
 
     [Theory]
@@ -126,11 +127,11 @@ public sealed class AdviceTests
     {
         App app = AppOf(new EngineReport(1, 0) { Kind = "engine", Model = "IoUring" }, isUntouched: false);
 
-        string advice = Advise(
+        string verdict = VerdictOn(
             Costing(Field.Kestrel, 500, app), Costing(Field.KestrelNoSpinning, kestrel, app), Costing(Field.EventLoop, eventLoop, app), Costing(Field.IoUring, 100, app));
 
-        Assert.StartsWith(expected, advice);
-        Assert.DoesNotContain("took on Kestrel", advice);
+        Assert.StartsWith(expected, verdict);
+        Assert.DoesNotContain("took on Kestrel", verdict);
     }
 
     [Theory]
@@ -140,8 +141,8 @@ public sealed class AdviceTests
     {
         App app = AppOf(new EngineReport(1, 0) { Kind = "transport", Model = "MultiLoop", SpinLimit = "0", Runtime = 11 }, isUntouched: false);
 
-        Assert.StartsWith(expected, Advise(Costing(Field.Kestrel, 100, app), Costing(Field.KestrelNoSpinning, kestrel, app), Costing(Field.Defaults, 50, app)));
-        Assert.Equal("400", app.On(Field.Kestrel).SpinLimit);
+        Assert.StartsWith(expected, VerdictOn(Costing(Field.Kestrel, 100, app), Costing(Field.KestrelNoSpinning, kestrel, app), Costing(Field.PackageDefaults, 50, app)));
+        Assert.Equal(["400", "0", "0"], Field.ForWebApp.Select(row => app.On(row).SpinLimit));
     }
 
     [Theory]
@@ -153,15 +154,15 @@ public sealed class AdviceTests
     {
         var counts = new DispatchCounts(new(requests, 100 - requests), completions is { } onLoop ? new(onLoop, 100 - onLoop) : null);
 
-        Assert.Contains(expected, Advise(Kestrel, Costing(Field.Defaults, cost) with { Dispatch = counts }));
+        Assert.Contains(expected, VerdictOn(Kestrel, Costing(Field.PackageDefaults, cost) with { Dispatch = counts }));
     }
 
     [Theory, InlineData(8, "Check that its requests succeed"), InlineData(800, "Choose TcpKv")]
     public void A_load_command_that_hardly_loaded_the_server_is_no_evidence(double cpuMs, string expected)
     {
-        ScenarioResult runs = ScenarioOf(Running(Kestrel, cpuMs), Running(Costing(Field.Defaults, 1), cpuMs / 2)) with { RankBy = Metrics.CpuPerRun.Key };
+        ScenarioResult runs = ScenarioOf(Running(Kestrel, cpuMs), Running(Costing(Field.PackageDefaults, 1), cpuMs / 2)) with { RankBy = Metrics.CpuPerRun.Key };
 
-        Assert.Contains(expected, Assert.Single(Advice.For(RunOf(runs))).Text);
+        Assert.Contains(expected, Assert.Single(Verdict.For(RunOf(runs))).Text);
 
         static Entry Running(Entry entry, double cpuMs) => entry with { Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.CpuPerRun] = cpuMs }.ByKey(), 9)] };
     }
@@ -169,29 +170,29 @@ public sealed class AdviceTests
     [Fact]
     public void A_stall_in_one_round_of_eight_rules_a_contender_out()
     {
-        Entry stalling = Costing(Field.Defaults, 10) with { Pooled = Pool(stalled: 750) };
+        Entry stalling = Costing(Field.PackageDefaults, 10) with { Pooled = Pool(stalled: 750) };
 
-        string advice = Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50), stalling);
+        string verdict = VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50), stalling);
 
-        Assert.StartsWith("Choose Kestrel, no spinning", advice);
-        Assert.Contains("TcpKv is cheaper than Kestrel but ruled out: its p99 latency was 250,", advice);
+        Assert.StartsWith("Choose Kestrel, no spinning", verdict);
+        Assert.Contains("TcpKv is cheaper than Kestrel but ruled out: its p99 latency was 250,", verdict);
     }
 
     [Theory]
     [InlineData(48, "^No verdict: Kestrel, no spinning is cheaper than Kestrel, but its p99")]
     [InlineData(25, "^Choose TcpKv.* Against Kestrel at its best safe setting .Kestrel, no spinning., it saves 50%")]
     public void A_stall_in_the_row_of_a_smaller_change_does_not_hand_the_verdict_to_a_larger_one(double cost, string expected) =>
-        Assert.Matches(expected, Advise(Kestrel, Costing(Field.KestrelNoSpinning, 50) with { Pooled = Pool(stalled: 750) }, Costing(Field.Defaults, cost)));
+        Assert.Matches(expected, VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50) with { Pooled = Pool(stalled: 750) }, Costing(Field.PackageDefaults, cost)));
 
     [Theory, InlineData(0, 1, true), InlineData(240, 250, false), InlineData(240, 400, true)]
     public void More_errors_than_chance_explains_rule_a_contender_out(int theirs, int ours, bool isRuledOut) => Assert.Equal(
         isRuledOut,
-        Advise(Kestrel with { Pooled = Pool(errors: theirs) }, Costing(Field.Defaults, 10) with { Pooled = Pool(errors: ours) }).Contains("of its requests failed"));
+        VerdictOn(Kestrel with { Pooled = Pool(errors: theirs) }, Costing(Field.PackageDefaults, 10) with { Pooled = Pool(errors: ours) }).Contains("of its requests failed"));
 
     [Theory, InlineData(true), InlineData(false)]
-    public void The_summary_marks_a_leader_that_the_advice_rejects_and_the_tally_leaves_it_out(bool isInline)
+    public void The_summary_marks_a_leader_that_the_verdict_rejects_and_the_count_of_wins_leaves_it_out(bool isInline)
     {
-        Entry cheapest = isInline ? Costing(Field.EventLoopInline, 10) : Costing(Field.Defaults, 10) with { Pooled = Pool(stalled: 750) };
+        Entry cheapest = isInline ? Costing(Field.EventLoopInline, 10) : Costing(Field.PackageDefaults, 10) with { Pooled = Pool(stalled: 750) };
         ScenarioResult service = ScenarioOf(Kestrel, cheapest, Costing(Field.MultiLoop, 200));
         RunResults results = RunOf(service, service);
 
@@ -200,10 +201,18 @@ public sealed class AdviceTests
         Assert.StartsWith("Kestrel has the lowest", Summary.Of(service with { Entries = [Kestrel, service.Entries[2]] }, results));
     }
 
+    [Theory, InlineData(25, 8, ExitCodes.Success), InlineData(100, 8, ExitCodes.Success), InlineData(25, 5, ExitCodes.Failure)]
+    public void Either_verdict_is_a_success_and_the_lack_of_one_is_a_failure(double cost, int rounds, int expected)
+    {
+        Entry change = Costing(Field.PackageDefaults, cost) with { Rounds = [.. Enumerable.Repeat(Round(cost), rounds)] };
+
+        Assert.Equal(expected, CompareCommand.ExitCodeFor(RunOf(ScenarioOf(Kestrel, change))));
+    }
+
     [Theory, InlineData(73_952, 15_000), InlineData(10_400, 2000), InlineData(48, 10)]
     public void The_rate_in_service_is_a_round_fifth_of_the_peak(double peak, double rate) => Assert.Equal(rate, WorkloadSuite.ServiceRate(peak));
 
-    private static string Advise(params Entry[] entries) => Assert.Single(Advice.For(RunOf(ScenarioOf(entries)))).Text;
+    private static string VerdictOn(params Entry[] entries) => Assert.Single(Verdict.For(RunOf(ScenarioOf(entries)))).Text;
 
     private static App AppOf(EngineReport report, bool isUntouched) => new("", ["app"]) { Facts = new AppFacts(report, isUntouched) };
 
@@ -222,7 +231,7 @@ public sealed class AdviceTests
         Kind = contender.Kind,
         App = "",
         Change = Migration.To((app ?? Untouched).On(contender)),
-        Pooled = Pool(),
+        Pooled = Faultless,
         Rounds = [.. Enumerable.Repeat(Round(cost), 8)],
     };
 

@@ -13,11 +13,15 @@ public sealed class ScaleSuiteTests
         using var tool = new ToolRun("compare --Suite Scale --Models Auto --Connections 200 --DurationSeconds 0.3 --NoWarmUp --NoPinning --Output FOLDER");
 
         tool.Expect(0);
-        Entry entry = Assert.Single(Assert.Single(ResultsFile.Load(ResultsFile.Locate(tool.Folder)).AllScenarios()).Entries);
-        Assert.Equal([200], entry.Values(ScaleTrial.Held.Key));
-        Assert.All(
-            [ScaleTrial.ConnectTime, ScaleTrial.StormTime, Metrics.P99, Metrics.Threads, Metrics.Memory],
-            metric => Assert.InRange(Assert.Single(entry.Values(metric.Key)), double.Epsilon, double.MaxValue));
+        RunResults results = ResultsFile.Load(ResultsFile.Locate(tool.Folder));
+        Dictionary<string, double> figures = Assert.Single(Assert.Single(results.AllEntries()).Rounds);
+        Assert.Equal(200, figures[ScaleTrial.Held.Key]);
+
+        // The bounds are wide, and catch a figure in the wrong unit.
+        Assert.All([ScaleTrial.ConnectTime, ScaleTrial.StormTime], time => Assert.InRange(figures[time.Key], 0.001, results.ElapsedSeconds));
+        Assert.InRange(figures[Metrics.P99.Key], 10, results.ElapsedSeconds * 1e6);
+        Assert.InRange(figures[Metrics.Threads.Key], 2, 199);
+        Assert.InRange(figures[Metrics.Memory.Key], 10, 1000);
     }
 
     [Fact]

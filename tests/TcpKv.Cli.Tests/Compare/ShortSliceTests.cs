@@ -109,6 +109,11 @@ public sealed class ShortSliceTests : IDisposable
                 }
             }
             rounds.Add((ShortSlices.Join(slices[0], null)[Metrics.CpuPerRequest], ShortSlices.Join(slices[1], null)[Metrics.CpuPerRequest]));
+
+            // Only the last few rounds before a stop count towards it, so earlier ones need no interval.
+            if (rounds.Count < ShortSlices.LeastRounds - 3)
+                continue;
+
             Estimate ratio = Statistics.Compare(rounds, Better.Lower)!.Value.Ratio;
             if (plan.IsPreciseEnough(rounds.Count, ratio.RelativeError) || rounds.Count == MostRounds)
                 return (ratio, rounds.Count < MostRounds);

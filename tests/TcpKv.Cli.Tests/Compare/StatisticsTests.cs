@@ -31,7 +31,7 @@ public class StatisticsTests
     {
         var noise = new LogNormal(0, 0.2, new Random(rounds));
         int held = Enumerable.Range(0, Trials).Count(_ => Statistics.Estimate(noise.Samples().Take(rounds)) is { Low: <= 1, High: >= 1 });
-        
+
         // An interval that always held the median would be too wide to be of use.
         Assert.InRange(held, Trials * 0.935, Trials * 0.995);
     }

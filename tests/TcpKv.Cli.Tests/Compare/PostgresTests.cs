@@ -1,3 +1,4 @@
+using System.Text.RegularExpressions;
 using TcpKv.Cli.Reports;
 
 namespace TcpKv.Cli.Tests.Compare;
@@ -5,7 +6,6 @@ namespace TcpKv.Cli.Tests.Compare;
 /// <summary>The README's comparison, on the example that calls a database.</summary>
 public sealed class PostgresTests : AppComparison
 {
-    /// <summary>A cold copy gets a request on every connection at once, so its first slice at the peak fills its pool.</summary>
     [SkippableFact]
     public async Task By_default_three_copies_with_Npgsqls_default_pool_fit_a_stock_PostgreSQL()
     {
@@ -20,5 +20,8 @@ public sealed class PostgresTests : AppComparison
         Assert.Contains("No verdict: The run has 1 round, and a verdict needs 6.", run.Output);
         Assert.Equal([(Regime.Service, 3), (Regime.Peak, 3)], Scenarios.Select(table => (table.Regime!.Value, table.Entries.Count)));
         Assert.All(Scenarios.SelectMany(table => table.Entries), row => Assert.True(row is { Failure: null, Pooled: { Requests: > 0, Errors: 0 } }, run.Output));
+
+        // A run this brief doesn't fill the pools. In a long one, each connection of the load can hold one of the database's 100.
+        Assert.All(Scenarios, table => Assert.InRange(3 * int.Parse(Regex.Match(table.Description, @"(\d+) connections").Groups[1].Value, null), 3 * 8, 100));
     }
 }

@@ -22,6 +22,23 @@ public sealed class VerdictTests
     public void A_saving_that_was_not_held_against_Kestrel_at_its_best_says_so() =>
         Assert.EndsWith("Kestrel with no spinning wasn't measured, and it may get much of that saving.", VerdictOn(Kestrel, Costing(Field.PackageDefaults, 25)));
 
+    [Theory, InlineData(4000, true), InlineData(3000, false), InlineData(2000, false)]
+    public void A_choice_that_serves_fewer_requests_at_the_peak_says_so(double kestrelRate, bool isSaid)
+    {
+        Entry ours = Costing(Field.PackageDefaults, 25);
+        Entry kestrelAtPeak = Kestrel with { Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.Rate] = kestrelRate }.ByKey(), 8)] };
+
+        string verdict = Assert.Single(Verdict.For(RunOf(ScenarioOf(Kestrel, ours), ScenarioOf(kestrelAtPeak, ours) with { Regime = Regime.Peak }))).Text;
+
+        Assert.StartsWith("Choose TcpKv", verdict);
+        Assert.Equal(isSaid, verdict.Contains("At the peak"));
+        Assert.Equal(isSaid, verdict.Contains("it served 25% fewer requests than Kestrel (95% interval 25% to 25%)."));
+    }
+
+    [Theory, InlineData(25, 50, true), InlineData(50, 25, false)]
+    public void Choosing_IoUring_comes_with_the_warning_that_Docker_forbids_it(double ioUring, double multiLoop, bool isSaid) =>
+        Assert.Equal(isSaid, VerdictOn(Kestrel, Costing(Field.IoUring, ioUring), Costing(Field.MultiLoop, multiLoop)).Contains("as in Docker by default"));
+
     [Fact]
     public void A_setting_that_gets_the_saving_is_advised_before_a_dependency() =>
         Assert.StartsWith("Choose Kestrel, no spinning: set the", VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.PackageDefaults, 48)));

@@ -69,9 +69,9 @@ internal static class RunConditions
                 entry.Notes.Add("It keeps a core busy even when no client sends anything.");
         }
 
-        if (Statistics.Estimate(scenario.Entries.SelectMany(entry => entry.Values(Metrics.OtherLoad.Key))) is { Median: > OtherLoadPercent })
+        if (Statistics.Estimate(scenario.Entries.SelectMany(entry => entry.Values(Metrics.OtherLoad.Key))) is { Median: > OtherLoadPercent and var percent })
         {
-            scenario.Notes.Add($"Other programs took over {OtherLoadPercent}% of the cores.");
+            scenario.Notes.Add($"Other programs took {Percent(percent / 100)} of the cores.");
             run.Warn("Other programs were using the machine, which disturbs rates and latencies most.");
         }
 

@@ -81,6 +81,8 @@ internal sealed record Scenario(string Name, string Description, IReadOnlyList<R
         App = row.Contender.IsUsersApp ? row.Contender.App!.Name : null,
         Setting = row.Contender.Setting?.ToJson(),
         Change = Regime == Reports.Regime.Service ? Migration.To(row.Contender) : null,
-        Notes = Regime == Reports.Regime.Service && row.Contender is { RunsCodeInline: true, IsAppBaseline: false } ? ["A call that blocks would stall other connections, so it is never advised."] : [],
+        Notes = Regime == Reports.Regime.Service && row.Contender is { RunsCodeInline: true, IsAppBaseline: false }
+            ? ["Any code in the process that blocks could stall other connections, so it is never advised."]
+            : [],
     };
 }

@@ -1,3 +1,4 @@
+using TcpKv.Engine;
 using static TcpKv.Cli.Reports.Wording;
 
 namespace TcpKv.Cli.Reports;
@@ -16,6 +17,9 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
     private const double UnsettledRatio = 1.25;
 
     private const string MeasureLonger = "Measure for longer with --MaxSeconds or --Rounds, on a machine that does nothing else.";
+
+    private const string IoUringMayBeForbidden =
+        "Where io_uring is forbidden, as in Docker by default, that setting stops the start. The default, \"Auto\", takes MultiLoop there.";
 
     private readonly Ranking _ranking = new(scenario, results.MetricOf(scenario.RankBy));
 
@@ -98,6 +102,8 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
         yield return $"Choose {choice.Name}: {choice.Change!.Steps}.";
         yield return $"That saves {Percent(Saved(ratio.Median))} of the {_ranking.Metric.Label} ({Interval(ratio)}){cores}.";
         yield return choice.Kind == ContenderKind.Model && baseline.Kind == ContenderKind.Kestrel ? AgainstBestKestrel(choice, cheapestFirst) : null;
+        yield return LowerPeak(choice);
+        yield return choice.Name == nameof(IoModel.IoUring) ? IoUringMayBeForbidden : null;
 
         Entry? unsettled = safe.Find(entry => SizeOf(entry) > SizeOf(choice) && IsUnsettled(entry, choice));
         yield return unsettled is null ? null : $"This run can't tell whether a larger change pays too: {Range(unsettled, choice)}. {MeasureLonger}";
@@ -113,6 +119,16 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
         Estimate ratio = Ratio(choice, tuned);
         return _ranking.Median(tuned) >= _ranking.Median(baseline) ? null
             : $"Against Kestrel at its best safe setting ({tuned.Name}), it saves {Percent(Saved(ratio.Median))} ({Interval(ratio)}).";
+    }
+
+    /// <summary>A reader who sees CPU saved may remove replicas, so a loss of capacity is always said.</summary>
+    private string? LowerPeak(Entry choice)
+    {
+        List<Entry>? atPeak = results.Suites.Find(suite => suite.Scenarios.Contains(scenario))?.Scenarios.Find(other => other.Regime == Regime.Peak)?.Entries;
+        return atPeak?.Find(entry => entry.Name == baseline.Name) is { } before && atPeak.Find(entry => entry.Name == choice.Name) is { } after
+            && Statistics.Compare(before, after, Metrics.Rate) is { Outcome: Outcome.Better, Ratio: var ratio }
+            ? $"At the peak, though, it served {Percent(Saved(ratio.Median))} fewer requests than {baseline.Name} ({Interval(ratio)})."
+            : null;
     }
 
     private static string Interval(Estimate ratio) => $"95% interval {Percent(Saved(ratio.Low))} to {Percent(Saved(ratio.High))}";

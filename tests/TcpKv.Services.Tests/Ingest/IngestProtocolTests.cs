@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using TcpKv.Services.Ingest;
 using static TcpKv.Testing.IngestPeer;
 
 namespace TcpKv.Services.Tests.Ingest;
@@ -43,7 +44,7 @@ public abstract class IngestProtocolTests
     [Theory, EveryContender]
     public async Task With_no_interval_each_message_gets_its_own_ack(string contender)
     {
-        const int Count = 50_000;
+        const int Count = 2 * LoggingHandler.MaxWaitingIds;
         using TestServer server = Start(contender, "--AckIntervalMs", "0");
         Peer peer = server.Connect("Ingest");
 

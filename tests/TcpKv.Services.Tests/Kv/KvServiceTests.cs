@@ -67,11 +67,11 @@ public class KvServiceTests
         string[] values = [.. Enumerable.Range(0, 5000).Select(number => $"{number}".PadRight(number % 256, '.'))];
         Task sending = Task.Run(() =>
         {
-            peer.Send([.. values.SelectMany(value => Write("k", value).Concat(Read("k")))]);
+            peer.Send([.. values.SelectMany(value => (byte[])[.. Write("k", value), .. Read("k")])]);
             peer.HalfClose();
         });
 
-        Assert.True(peer.ReceiveToEnd().AsSpan().SequenceEqual([.. values.SelectMany(value => Response(value).Concat(Response(value)))]));
+        Assert.True(peer.ReceiveToEnd().AsSpan().SequenceEqual([.. values.SelectMany(value => (byte[])[.. Response(value), .. Response(value)])]));
         await sending;
     }
 

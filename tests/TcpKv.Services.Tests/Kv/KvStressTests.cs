@@ -14,8 +14,8 @@ public class KvStressTests
     [SkippableTheory, EveryContender]
     public void Each_of_thousands_of_clients_gets_its_own_replies(string contender)
     {
-        // Starting 8,192 threads would take longer than all the other contenders together.
-        int count = contender == Contenders.ThreadPerConnection ? 2048 : 8192;
+        // Starting 8,192 threads would take longer than all the other contenders together, and the baseline's sockets aren't ours to test.
+        int count = contender is Contenders.ThreadPerConnection or Contenders.Kestrel ? 2048 : 8192;
         int needed = count + SpareDescriptors;
         Skip.If(OpenFiles.Limit < needed, $"{count} clients need an open-file limit of {needed}, and it is {OpenFiles.Limit}: raise ulimit -Hn.");
 

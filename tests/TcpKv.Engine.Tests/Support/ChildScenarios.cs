@@ -17,6 +17,9 @@ internal static class ChildScenarios
             RedirectStandardOutput = true,
             RedirectStandardError = true,
         };
+
+        // Another test's server sets this variable for a moment as it starts, and the child would keep it.
+        start.Environment.Remove("DOTNET_SYSTEM_NET_SOCKETS_THREAD_COUNT");
         using Process child = Process.Start(start)!;
         if (!child.WaitForExit(2 * Wait.Limit)) child.Kill();
         return (child.StandardOutput.ReadToEnd() + child.StandardError.ReadToEnd()).Trim();

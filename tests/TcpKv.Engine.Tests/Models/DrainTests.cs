@@ -54,6 +54,33 @@ public sealed class DrainTests
     }
 
     [Fact]
+    public void Test_connections_on_one_clock_each_have_their_own_time_for_a_drain_which_may_be_none()
+    {
+        var clock = new TestClock();
+        TestConnection[] connections = [Owed(drainSeconds: 0), Owed(drainSeconds: 5), Owed(drainSeconds: 5), Owed(drainSeconds: 0)];
+        connections[0].Drain();
+        connections[1].Drain();
+        Assert.Equal([true, false, false, false], connections.Select(connection => connection.WasReset));
+
+        // A second call doesn't start the time again.
+        clock.Advance(2 * Second);
+        connections[1].Drain();
+        connections[2].Drain();
+        clock.Advance(3 * Second);
+        Assert.Equal([true, true, false, false], connections.Select(connection => connection.WasReset));
+
+        clock.Advance(2 * Second);
+        Assert.Equal([CloseReason.DrainTimeout, CloseReason.DrainTimeout, CloseReason.DrainTimeout, null], connections.Select(connection => connection.CloseReason));
+
+        TestConnection Owed(double drainSeconds)
+        {
+            var connection = new TestConnection(new ScriptHandler(new ScriptState()), options: new() { DrainTimeoutSeconds = drainSeconds }, clock: clock);
+            connection.ReceiveText("await never\n");
+            return connection;
+        }
+    }
+
+    [Fact]
     public void A_frame_that_has_begun_behind_a_slow_one_is_answered()
     {
         var clock = new TestClock();

@@ -40,6 +40,14 @@ public sealed class VerdictTests
         Assert.Equal(isSaid, VerdictOn(Kestrel, Costing(Field.IoUring, ioUring), Costing(Field.MultiLoop, multiLoop)).Contains("as in Docker by default"));
 
     [Fact]
+    public void An_app_with_a_name_gets_the_warning_about_IoUring_too()
+    {
+        App shop = Untouched with { Name = "shop" };
+
+        Assert.Matches("^Choose shop: IoUring.* as in Docker by default", VerdictOn(Costing(shop.On(Field.Kestrel), 100), Costing(shop.On(Field.IoUring), 25)));
+    }
+
+    [Fact]
     public void A_setting_that_gets_the_saving_is_advised_before_a_dependency() =>
         Assert.StartsWith("Choose Kestrel, no spinning: set the", VerdictOn(Kestrel, Costing(Field.KestrelNoSpinning, 50), Costing(Field.PackageDefaults, 48)));
 

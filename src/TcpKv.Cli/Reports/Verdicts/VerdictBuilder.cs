@@ -103,7 +103,7 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
         yield return $"That saves {Percent(Saved(ratio.Median))} of the {_ranking.Metric.Label} ({Interval(ratio)}){cores}.";
         yield return choice.Kind == ContenderKind.Model && baseline.Kind == ContenderKind.Kestrel ? AgainstBestKestrel(choice, cheapestFirst) : null;
         yield return LowerPeak(choice);
-        yield return choice.Name == nameof(IoModel.IoUring) ? IoUringMayBeForbidden : null;
+        yield return choice.Change.Steps.Contains($"\"{IoModel.IoUring}\"", StringComparison.Ordinal) ? IoUringMayBeForbidden : null;
 
         Entry? unsettled = safe.Find(entry => SizeOf(entry) > SizeOf(choice) && IsUnsettled(entry, choice));
         yield return unsettled is null ? null : $"This run can't tell whether a larger change pays too: {Range(unsettled, choice)}. {MeasureLonger}";

@@ -16,6 +16,19 @@ public sealed class OwnClientTests : AppComparison
         Assert.True(Scenarios.Single().Entries.Single().Values(Metrics.CpuPerRun.Key) is [> 0], output);
     }
 
+    [SkippableFact]
+    public async Task A_run_that_reaches_a_verdict_prints_it_and_succeeds()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "The app reads /proc.");
+        using var pipes = new TempFolder();
+        string app = $"sh '{Fixture("working-server.sh")}' {{port}} '{pipes.Path}'";
+        string client = $"sh -c 'echo > $0.request; read reply < $0.reply' '{pipes.File("{port}")}'";
+
+        string output = await CompareAsync(ExitCodes.Success, app, ["--Models", "Kestrel,TcpKv", "--LoadCommand", client], Evidence.LeastRounds);
+
+        Assert.All([output, File.ReadAllText(Folder.File("report.html"))], text => Assert.Contains("Choose TcpKv:", text));
+    }
+
     [SkippableTheory]
     [InlineData("sh -c 'echo no luck on {port}; exit 3'", "exited with status 3. Last output: no luck on")]
     [InlineData("sh -c 'echo stuck on {port}; exec sleep 600'", "didn't end within --LoadTimeoutSeconds 1. Last output: stuck on")]

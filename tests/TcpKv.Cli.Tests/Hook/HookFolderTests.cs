@@ -23,7 +23,7 @@ public sealed class HookFolderTests : HookedProbe
     [SkippableTheory]
     [InlineData("TcpKv.Hook.dll")]
     [InlineData("TcpKv.Engine.dll")]
-    public async Task An_app_starts_though_theFolder_lacks_a_file(string file)
+    public async Task An_app_starts_though_the_folder_lacks_a_file(string file)
     {
         string variable = await WriteHookAsync();
         File.Delete(Folder.File(file));
@@ -50,7 +50,7 @@ public sealed class HookFolderTests : HookedProbe
     }
 
     [Fact]
-    public async Task AFolder_that_would_not_do_is_refused()
+    public async Task A_folder_that_would_not_do_is_refused()
     {
         File.WriteAllText(Folder.File("Shop.runtimeconfig.json"), "{}");
         (string[] Flags, string Message)[] cases =

@@ -64,7 +64,8 @@ public sealed class ExhaustionTests
     [LoopFact]
     public void The_gauge_stays_high_while_the_pool_is_starved_and_the_loops_hear_nothing() => ChildProcess.Run(() =>
     {
-        using var release = new ManualResetEventSlim();
+        // It isn't disposed, since a call that reached its wait only then would throw and end the process.
+        var release = new ManualResetEventSlim();
         using TestApp app = new TestApp("Auto").Listen().Start(web => web.Run(context => context.ReplyAsync("hello")));
         using var metrics = new AppMetrics(app);
         Peer client = app.Connect();

@@ -14,7 +14,8 @@ public sealed class InboundDispatchTests
     [LoopFact]
     public void Flushes_leave_though_their_call_then_blocks()
     {
-        using var release = new ManualResetEventSlim();
+        // It isn't disposed, since a call that reached its wait only then would throw and end the process.
+        var release = new ManualResetEventSlim();
         using var calls = new ResumedCalls(new TestApp(OneLoop));
         Peer client = calls.OnInput(connection =>
         {

@@ -12,7 +12,9 @@ public sealed class PollingThreadsTests
     public void Work_that_waits_behind_calls_which_block_in_a_batch_is_passed_on()
     {
         using var source = new ScriptedSource();
-        using var release = new ManualResetEventSlim();
+
+        // It isn't disposed, since a call that reached its wait only then would throw and end the process.
+        var release = new ManualResetEventSlim();
         using var blocked = new CountdownEvent(5);
         var deferred = new SignalledWork();
         var places = new ConcurrentQueue<string>();

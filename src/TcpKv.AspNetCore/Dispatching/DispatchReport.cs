@@ -30,7 +30,7 @@ internal sealed class DispatchReport(
 
         string requests = settings.Dispatch switch
         {
-            Dispatch.Auto => $"on up to {settings.Engine.Loops * SharedEpollLoop.ApplicationThreads} threads that poll, and then on the thread pool",
+            Dispatch.Auto => $"on up to {settings.Engine.Loops * SharedEpollLoop.ApplicationThreads} polling threads, or on the thread pool when those are busy",
             Dispatch.Inline => "inline",
             _ => "on the thread pool",
         };

@@ -22,8 +22,8 @@ internal sealed partial class TransportLog(ILoggerFactory loggers, TelemetryQueu
     [LoggerMessage(6, LogLevel.Warning, "Code that resumed after outbound calls has held all {Threads} polling threads for over a second. Until one returns, completions go to the thread pool, which costs more CPU. Put await Task.Yield() before code that blocks for long")]
     public partial void OutboundStuck(int threads);
 
-    [LoggerMessage(10, LogLevel.Information, "TcpKv is off, since {Why}. Kestrel uses its own sockets")]
-    public partial void Off(string why);
+    [LoggerMessage(10, LogLevel.Information, "TcpKv is off, since {Why}. Kestrel uses its own sockets. The thread pool's spinning is {Spinning}")]
+    public partial void Off(string why, string spinning);
 
     [LoggerMessage(11, LogLevel.Warning, "TcpServer:{Setting} does nothing under Kestrel here: {Advice}")]
     public partial void SettingUnused(string setting, string advice);

@@ -4,6 +4,7 @@ using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
 using TcpKv.Engine;
+using TcpKv.Engine.Diagnostics;
 using TcpKv.Engine.Edge;
 using TcpKv.Engine.Hosting;
 
@@ -86,7 +87,7 @@ internal sealed class UnusedSettings(
 
     private void ReportOff(string why)
     {
-        _log.Off(why);
+        _log.Off(why, SpinLimit.IsZero ? "off" : "on");
         foreach (Setting limit in Limits.Where(limit => limit.Read(given.Value) is not null))
             _log.LimitLifted(limit.Name, limit.Alternative);
         foreach ((string name, _) in endpoints.Used.Where(port => port.Value.MaxConnectionsPerAddress > 0))

@@ -60,7 +60,7 @@ internal sealed class CompareSettings : WorkloadSettings
     public bool Quick { get; init; }
 
     [CommandOption("--PrecisionPercent <N>")]
-    [Description("Stop once every ratio's 95% interval is within this much of it.")]
+    [Description("Stop measuring at the peak once every ratio's 95% interval is within this much of it.")]
     [DefaultValue(5.0)]
     public double PrecisionPercent { get; init; }
 

@@ -10,7 +10,8 @@ internal sealed class Section(List<ScenarioResult> scenarios, RunResults results
 
     public string Title => IsSweep ? scenarios[0].Sweep!.Title : scenarios[0].Name + (scenarios[0].Regime == Regime.Peak ? ", at the peak" : "");
 
-    public string Description => (IsSweep ? "First point: " : "") + scenarios[0].Description;
+    public string Description => (IsSweep ? "The first column's load: " : "") + scenarios[0].Description
+        + (scenarios[0].Regime == Regime.Curve ? " These brief runs show only the trend, and the verdict doesn't use them." : "");
 
     /// <summary>It is empty in a run with a single scenario, whose report opens with the same sentences.</summary>
     public string Conclusion => results.AllScenarios().Count() == 1 ? ""

@@ -44,9 +44,10 @@ internal static class Wording
 
     public static string Count(double count, string noun) => $"{Number(count)} {noun}{(count == 1 ? "" : "s")}";
 
+    /// <summary>An item with a comma of its own, such as "Kestrel, no spinning", makes the separator a semicolon.</summary>
     public static string List(IEnumerable<string> items) => items.ToArray() switch
     {
-        [.. { Length: > 0 } rest, string last] => $"{string.Join(", ", rest)} and {last}",
+        [.. { Length: > 0 } rest, string last] => $"{string.Join(rest.Any(item => item.Contains(", ")) ? "; " : ", ", rest)} and {last}",
         var one => string.Concat(one),
     };
 

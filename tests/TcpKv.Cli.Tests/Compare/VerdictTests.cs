@@ -35,6 +35,17 @@ public sealed class VerdictTests
         Assert.Equal(isSaid, verdict.Contains("it served 25% fewer requests than Kestrel (95% interval 25% to 25%)."));
     }
 
+    [Theory, InlineData(25.1, "Choose MultiLoop"), InlineData(30, "Choose ThreadPerConnection")]
+    public void Of_the_models_that_tie_in_service_the_one_with_the_highest_peak_is_chosen(double multiLoopCost, string expected)
+    {
+        Entry threads = Costing(Field.ThreadPerConnection, 25), loops = Costing(Field.MultiLoop, multiLoopCost);
+        Entry loopsAtPeak = loops with { Rounds = [.. Enumerable.Repeat(new Reading { [Metrics.Rate] = 9000 }.ByKey(), 8)] };
+
+        RunResults results = RunOf(ScenarioOf(Kestrel, threads, loops), ScenarioOf(Kestrel, threads, loopsAtPeak) with { Regime = Regime.Peak });
+
+        Assert.StartsWith(expected, Assert.Single(Verdict.For(results)).Text);
+    }
+
     [Theory, InlineData(25, 50, true), InlineData(50, 25, false)]
     public void Choosing_IoUring_comes_with_the_warning_that_Docker_forbids_it(double ioUring, double multiLoop, bool isSaid) =>
         Assert.Equal(isSaid, VerdictOn(Kestrel, Costing(Field.IoUring, ioUring), Costing(Field.MultiLoop, multiLoop)).Contains("as in Docker by default"));

@@ -28,7 +28,7 @@ internal static class Migration
         [
             installs ? "add the package TcpKv.AspNetCore" : null,
             installs ? "call builder.WebHost.UseTcpKv()" : null,
-            setsModel ? $"put {contender.Setting.ToJson()} in appsettings.json" : null,
+            setsModel ? $"put {contender.Setting.ToJson()} in {(app is null ? "the appsettings.json of your own server" : "appsettings.json")}" : null,
             spinLimit is null ? null : $"set the environment variable {Contender.SpinVariable}={spinLimit}",
         ];
         return new Change(SizeOf(contender, app, setsSpinning: spinLimit is not null), Wording.List(steps.OfType<string>()));

@@ -16,7 +16,7 @@ internal static class Hops
 
         double? outbound = ShareOnLoop(completions);
         string polling = completions is null ? "Outbound polling was off, so any reply from a database or another service took that hop. From TcpKv 1.3 on, the app's log says why."
-            : outbound is null ? "Outbound polling was on, but the app waited for no outbound socket."
+            : outbound is null ? "Outbound polling was on, but the app never waited for a database or another service."
             : $"Outbound polling was on, and {Percent(outbound.Value)} of the outbound completions ran without one.";
         string meaning = isChosen ? ""
             : inbound < Most || outbound < Most ? " Work goes to the pool when TcpKv's threads are busy, as they are when the app blocks or computes, or the machine is overloaded."

@@ -34,7 +34,7 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
 
         // A larger change must pay for itself against the smaller one.
         Entry choice = baseline;
-        foreach (Entry entry in safe.Where(entry => IsWorthwhile(entry, baseline)).DistinctBy(SizeOf).OrderBy(SizeOf))
+        foreach (Entry entry in safe.Where(entry => IsWorthwhile(entry, baseline)).GroupBy(SizeOf).Select(BestOf).OrderBy(SizeOf))
             choice = IsWorthwhile(entry, choice) ? entry : choice;
 
         if (Doubt(choice, cheapestFirst) is { } doubt)
@@ -59,6 +59,14 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
     private Estimate Ratio(Entry entry, Entry other) => _ranking.Compare(entry, other)!.Value.Ratio;
 
     private bool IsWorthwhile(Entry entry, Entry other) => _ranking.Compare(entry, other) is { Outcome: Outcome.Better, Ratio.Median: >= WorthwhileRatio };
+
+    /// <summary>Chance orders the rows that tie for the lowest cost, so the one that serves the most at the peak is taken.</summary>
+    private Entry BestOf(IEnumerable<Entry> cheapestFirst) => cheapestFirst
+        .Where(entry => _ranking.Compare(cheapestFirst.First(), entry)?.Outcome != Outcome.Better)
+        .MaxBy(entry => AtPeak(entry)?.Estimate(Metrics.Rate)?.Median ?? 0)!;
+
+    private Entry? AtPeak(Entry entry) => results.Suites.Find(suite => suite.Scenarios.Contains(scenario))
+        ?.Scenarios.Find(other => other.Regime == Regime.Peak)?.Entries.Find(row => row.Name == entry.Name);
 
     private bool IsUnsettled(Entry entry, Entry other) => Ratio(entry, other).High >= UnsettledRatio;
 
@@ -122,14 +130,10 @@ internal sealed class VerdictBuilder(ScenarioResult scenario, Entry baseline, Li
     }
 
     /// <summary>A reader who sees CPU saved may remove replicas, so a loss of capacity is always said.</summary>
-    private string? LowerPeak(Entry choice)
-    {
-        List<Entry>? atPeak = results.Suites.Find(suite => suite.Scenarios.Contains(scenario))?.Scenarios.Find(other => other.Regime == Regime.Peak)?.Entries;
-        return atPeak?.Find(entry => entry.Name == baseline.Name) is { } before && atPeak.Find(entry => entry.Name == choice.Name) is { } after
-            && Statistics.Compare(before, after, Metrics.Rate) is { Outcome: Outcome.Better, Ratio: var ratio }
+    private string? LowerPeak(Entry choice) =>
+        AtPeak(baseline) is { } before && AtPeak(choice) is { } after && Statistics.Compare(before, after, Metrics.Rate) is { Outcome: Outcome.Better, Ratio: var ratio }
             ? $"At the peak, though, it served {Percent(Saved(ratio.Median))} fewer requests than {baseline.Name} ({Interval(ratio)})."
             : null;
-    }
 
     private static string Interval(Estimate ratio) => $"95% interval {Percent(Saved(ratio.Low))} to {Percent(Saved(ratio.High))}";
 }

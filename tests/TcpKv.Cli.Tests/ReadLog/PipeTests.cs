@@ -56,6 +56,25 @@ public sealed partial class PipeTests : IDisposable
         Assert.Equal(Ids(0, 3), Resume().Ids);
     }
 
+    [SkippableFact]
+    public async Task A_followers_cursor_stays_behind_a_full_buffer_that_was_only_partly_read()
+    {
+        Skip.IfNot(OperatingSystem.IsLinux(), "Other systems don't say what a pipe holds.");
+
+        // This line fills the tool's buffer, and the pipe has room for the rest of it once its start has been read.
+        _peer.Send(Message(0, new byte[50_000]));
+        _peer.Receive(12);
+        Process left = Start("--Follow");
+        await left.StandardOutput.BaseStream.ReadExactlyAsync(new byte[20_000]).AsTask().WaitAsync(Wait.Limit);
+        Wait.Until(() => !File.Exists(CursorPath + ".writing"), "the whole line to be written");
+
+        left.StandardOutput.Close();
+        _peer.Deliver(1, 1);
+        await left.WaitForExitAsync().WaitAsync(Wait.Limit);
+
+        Assert.Equal(Ids(0, 2), Resume().Ids);
+    }
+
     [Fact]
     public void Follow_ends_at_damage_with_status_1_and_the_next_run_goes_on_after_it()
     {

@@ -9,7 +9,7 @@ namespace TcpKv.Engine.Core;
 /// <param name="TimeSincePeerRead">How long ago the peer last took some.</param>
 internal readonly record struct Delivery(bool IsOutstanding, bool HasPeerVanished, long AcknowledgedBytes, TimeSpan TimeSincePeerRead)
 {
-    /// <summary>As long as keep-alive takes over a quiet connection.</summary>
+    /// <summary>This is as long as keep-alive needs to give up on a quiet connection.</summary>
     public static TimeSpan SilenceOfTheVanished => TimeSpan.FromMinutes(2);
 
     public static Delivery? From(TcpInfo? info) => info is { } known

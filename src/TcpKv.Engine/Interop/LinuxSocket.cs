@@ -47,12 +47,12 @@ internal static unsafe partial class LinuxSocket
         fixed (byte* bytes = buffer) return Errno.Or(send(socket, bytes, (nuint)buffer.Length, DontWait | NoSignal | (isLast ? More : 0)));
     }
 
-    public static int Send(int socket, ReadOnlySpan<IoVector> pieces)
+    public static int Send(int socket, ReadOnlySpan<IoVector> buffers)
     {
-        fixed (IoVector* vectors = pieces)
+        fixed (IoVector* vectors = buffers)
         {
-            // struct msghdr: an address and its length, the pieces and their count, control data and its length, flags.
-            nint* message = stackalloc nint[] { 0, 0, (nint)vectors, pieces.Length, 0, 0, 0 };
+            // struct msghdr: an address and its length, the buffers and their count, control data and its length, flags.
+            nint* message = stackalloc nint[] { 0, 0, (nint)vectors, buffers.Length, 0, 0, 0 };
             return Errno.Or(sendmsg(socket, message, DontWait | NoSignal));
         }
     }

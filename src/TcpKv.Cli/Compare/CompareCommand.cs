@@ -99,7 +99,8 @@ internal sealed class CompareCommand(IAnsiConsole console) : AsyncCommand<Compar
             ? $"runs your load command up to {Wording.Count(command.MostRuns(run), "time")}"
             : $"takes up to about {Wording.Duration(time.TotalSeconds < 90 ? time : TimeSpan.FromMinutes(Math.Ceiling(time.TotalMinutes)))}";
         _terminal.WriteLine($"Running {Wording.List(run.Suites.Select(suite => suite.Name))}, which {length}. Ctrl+C keeps the finished rounds.");
-        string inService = run.Cores == run.ServiceCores || run.Settings.Regime == RegimeChoice.Peak ? "" : " In service, both share all cores.";
+        bool measuresInService = run.Settings.Regime != RegimeChoice.Peak && run.Suites.Any(suite => suite is WorkloadSuite);
+        string inService = measuresInService && run.Cores != run.ServiceCores ? " In service, both share all cores." : "";
         _terminal.WriteLine($"{run.Results.Machine[RunResults.ProcessorFact]}; {run.Cores}.{inService}");
         RunConditions.ReviewMachine(run);
         _terminal.WriteWarnings(run.Results.Warnings);

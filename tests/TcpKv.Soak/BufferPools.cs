@@ -1,3 +1,4 @@
+using System.Runtime.InteropServices;
 using Microsoft.Diagnostics.Runtime;
 
 namespace TcpKv.Soak;
@@ -8,9 +9,16 @@ namespace TcpKv.Soak;
 /// </summary>
 internal static class BufferPools
 {
+    // ClrMD reads a heap through this native library of the runtime, which isn't made for several threads.
+    private static readonly Lock Gate = new();
+
+    // ClrMD unloads the library after each use, but a thread that has used it calls into it as it ends. So it is kept loaded.
+    static BufferPools() => NativeLibrary.Load("mscordaccore", typeof(object).Assembly, DllImportSearchPath.AssemblyDirectory);
+
     /// <summary>The bytes that each type of pool holds. The server must be idle, and have just collected its garbage.</summary>
     public static SortedDictionary<string, long> Measure(int processId)
     {
+        using Lock.Scope scope = Gate.EnterScope();
         using var process = DataTarget.AttachToProcess(processId, suspend: false);
         using ClrRuntime runtime = process.ClrVersions.Single().CreateRuntime();
         var bytesByPool = new SortedDictionary<string, long>(StringComparer.Ordinal);

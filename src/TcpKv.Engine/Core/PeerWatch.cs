@@ -17,7 +17,7 @@ internal static class PeerWatch
         if (deadlines.HasUnconfirmedOutput) return;
 
         deadlines.HasUnconfirmedOutput = true;
-        deadlines.CheckBy(now + Delivery.SilenceOfTheVanished.Ticks);
+        deadlines.CheckBy(now + Delivery.DeadPeerTimeout.Ticks);
     }
 
     /// <summary>Aborts a connection whose peer has gone. Returns whether the peer is still sending, has finished, or is lost.</summary>

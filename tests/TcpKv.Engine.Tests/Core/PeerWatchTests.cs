@@ -13,7 +13,7 @@ public sealed class PeerWatchTests
         SimulatedConnection client = server.Connect(new ScriptHandler(new ScriptState()));
         client.Arrive("hello\n"u8);
         client.Delivery = new Delivery(IsOutstanding: true, HasPeerVanished: false, AcknowledgedBytes: 0, TimeSpan.Zero);
-        server.Wait(Delivery.SilenceOfTheVanished);
+        server.Wait(Delivery.DeadPeerTimeout);
         Assert.False(client.IsClosed);
 
         client.Delivery = client.Delivery.Value with { HasPeerVanished = hasVanished };

@@ -70,9 +70,9 @@ public sealed class PollingThreadsTests
     {
         const int Calls = 100_000;
         using var source = new ScriptedSource();
-        using var release = new ManualResetEventSlim();
         using var held = new CountdownEvent(Environment.ProcessorCount);
         using var done = new CountdownEvent(Calls);
+        bool isReleased = false;
 
         // The pool is held, so that the queues on the way to it must grow.
         Assert.True(ThreadPool.SetMaxThreads(held.InitialCount, 1));
@@ -81,32 +81,37 @@ public sealed class PollingThreadsTests
 
         for (int count = 0; count < Calls; count++) source.Threads.Add(new Call(static done => ((CountdownEvent)done!).Signal(), done));
         var ballast = new List<byte[]>(1000);
-        FillAllButHalfAMegabyte(ballast);
+        long deadlineMs = Environment.TickCount64 + (long)Wait.Limit.TotalMilliseconds;
+        FillAllButAMegabyte(ballast);
         int collections = GC.CollectionCount(2);
         source.Wake();
 
-        // An allocation fails only after a full collection.
-        Wait.Until(() => GC.CollectionCount(2) > collections + 5, "the memory to run out");
+        // An allocation fails only after a full collection. The test's threads yield, since any other wait may allocate.
+        while (GC.CollectionCount(2) <= collections + 5 && Environment.TickCount64 < deadlineMs) Thread.Yield();
         ballast.Clear();
-        release.Set();
+        Assert.True(Environment.TickCount64 < deadlineMs, "The memory never ran out.");
+        Volatile.Write(ref isReleased, true);
         Assert.True(done.Wait(Wait.Limit), $"{done.CurrentCount} calls were lost.");
 
         void Hold()
         {
+            Thread.Yield();
             held.Signal();
-            release.Wait();
+            while (!Volatile.Read(ref isReleased)) Thread.Yield();
         }
     }, "DOTNET_GCHeapHardLimit=0x2000000");
 
-    private static void FillAllButHalfAMegabyte(List<byte[]> ballast)
+    /// <summary>What stays free is among the small objects, where the runtime needs it, and is of no use to a queue that must grow.</summary>
+    private static void FillAllButAMegabyte(List<byte[]> ballast)
     {
+        byte[]?[] small = [.. Enumerable.Range(0, 64).Select(_ => new byte[16 << 10])];
         try
         {
             while (true) ballast.Add(new byte[128 << 10]);
         }
         catch (OutOfMemoryException)
         {
-            ballast.RemoveRange(0, 4);
+            Array.Clear(small);
         }
     }
 

@@ -224,18 +224,20 @@ internal sealed class PollingThreads : IThreadPoolWorkItem
     private void GiveToPool(Call call)
     {
         Interlocked.Increment(ref _pooledCalls);
-        for (bool isStored = false; ; Libc.Sleep(TickMs))
+        for (bool isStored = false, isRetry = false; ; isRetry = true)
         {
             try
             {
+                if (isRetry) Libc.Sleep(TickMs);
                 if (!isStored) _forPool.Enqueue(call);
                 isStored = true;
                 ThreadPool.UnsafeQueueUserWorkItem(this, preferLocal: false);
                 return;
             }
-            catch (Exception error) when (IsOutOfMemory(error))
+            catch (Exception)
             {
-                // The calls that are running will free some memory.
+                // Only a lack of memory fails these calls, and the calls that are running will free some. Nothing is outside
+                // the try, not even a filter, since any code may need memory the first time that it runs.
             }
         }
     }
